@@ -1,0 +1,78 @@
+//! What a topic does about slow subscribers, and which entry of a config applies to a topic.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::message::{Pattern, TopicName};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TopicPolicy {
+    /// Messages of this topic that may wait for one subscriber before eviction starts.
+    pub pending_limit: PendingLimit,
+    /// Bytes that may wait for one subscriber before eviction starts, whatever the count or grace.
+    pub pending_bytes_max: usize,
+    pub eviction: Eviction,
+    /// How long a backlog may stay over the pending limit before eviction starts.
+    pub eviction_grace: Duration,
+    /// The same, for messages that have credit and wait only for room in the socket.
+    pub socket_grace: Duration,
+    /// Keys that may wait for one subscriber before it is closed.
+    pub keys_max: usize,
+    /// Bytes of last values on one shard before the subscriber with the most keys is closed.
+    pub key_bytes_max: usize,
+    /// Pins the topic's home, counting from 0. `None` places it by the hash of its name.
+    pub shard: Option<usize>,
+}
+
+impl Default for TopicPolicy {
+    fn default() -> Self {
+        Self {
+            pending_limit: PendingLimit::Constant(100_000),
+            pending_bytes_max: 64 << 20,
+            eviction: Eviction::Oldest,
+            eviction_grace: Duration::ZERO,
+            socket_grace: Duration::from_secs(1),
+            keys_max: 2_000_000,
+            key_bytes_max: 1 << 30,
+            shard: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PendingLimit {
+    Constant(usize),
+    /// A multiple of the most credit that the subscriber has granted at once, rounded down.
+    PrefetchMultiple(f64),
+    /// Only `pending_bytes_max` bounds the backlog.
+    Unlimited,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Eviction {
+    Oldest,
+    OldestLowestPriority,
+    /// Keeps the newest message for each value of the named property.
+    ByKey(Arc<str>),
+}
+
+/// The policy of every topic. One entry wins whole, as in ActiveMQ.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policies {
+    /// No two have the same pattern.
+    pub entries: Vec<(Pattern, Arc<TopicPolicy>)>,
+    /// For a topic that no entry matches.
+    pub default: Arc<TopicPolicy>,
+}
+
+impl Policies {
+    /// Of the entries that match, those that cover another drop out, and the pattern that sorts
+    /// first as text wins. File order plays no part.
+    pub fn lookup(&self, topic: &TopicName) -> &Arc<TopicPolicy> {
+        let matching = || self.entries.iter().filter(|(own, _)| own.matches(topic));
+        matching()
+            .filter(|(own, _)| !matching().any(|(other, _)| own.covers(other) && !other.covers(own)))
+            .min_by_key(|(own, _)| own.as_str())
+            .map_or(&self.default, |(_, policy)| policy)
+    }
+}

@@ -1,0 +1,83 @@
+//! Settings that hold for the whole broker, with their defaults.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Policies;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// Each is `HOST:PORT`, resolved when the broker starts.
+    pub listen: Vec<String>,
+    /// `None` runs a shard on every CPU that the process may use.
+    pub shards: Option<usize>,
+    pub io: Io,
+    /// How long a shard that has run out of work keeps polling before it parks.
+    pub spin: Duration,
+    pub data: Option<PathBuf>,
+    pub limits: Limits,
+    pub topics: Policies,
+}
+
+impl Config {
+    pub const SHARDS_MAX: usize = 256;
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: vec!["127.0.0.1:5672".to_owned()],
+            shards: None,
+            io: Io::Auto,
+            spin: Duration::ZERO,
+            data: None,
+            limits: Limits::default(),
+            topics: Policies::default(),
+        }
+    }
+}
+
+/// The driver that waits for sockets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Io {
+    /// io_uring where the kernel allows it, else epoll
+    Auto,
+    /// glommio on io_uring, or refuse to start
+    Uring,
+    /// epoll
+    Epoll,
+}
+
+/// What one client may ask of the broker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The largest frame accepted: from 512 bytes to 16 MiB.
+    pub frame_bytes_max: u32,
+    /// The largest encoded message accepted: at most 1 GiB.
+    pub message_bytes_max: usize,
+    /// Topics whose home is any one shard.
+    pub topics_max: usize,
+    /// Links on one connection.
+    pub links_max: usize,
+    /// Deliveries that one subscriber may leave unsettled before it is sent no more.
+    pub unsettled_max: usize,
+    /// The time from connecting to a finished login.
+    pub login_timeout: Duration,
+    /// Silence after which a connection is closed. Zero never closes one.
+    pub idle_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            frame_bytes_max: 128 << 10,
+            message_bytes_max: 16 << 20,
+            topics_max: 500_000,
+            links_max: 10_000,
+            unsettled_max: 100_000,
+            login_timeout: Duration::from_secs(10),
+            idle_timeout: Duration::from_secs(60),
+        }
+    }
+}

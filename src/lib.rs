@@ -1,0 +1,25 @@
+//! A thread-per-core message broker for price feeds.
+//!
+//! `docs/architecture.md` describes the layers. The crate exports only the `freshmq` command.
+
+/// Declares modules that are private, except to this repository's own tests, benches and tools.
+macro_rules! layers {
+    ($($layer:ident),* $(,)?) => {$(
+        #[cfg(feature = "internals")]
+        #[doc(hidden)]
+        pub mod $layer;
+        #[cfg(not(feature = "internals"))]
+        mod $layer;
+    )*};
+}
+
+layers! {
+    codec,
+    message,
+    config,
+    protocol,
+    cli,
+}
+
+#[doc(hidden)]
+pub use cli::main;

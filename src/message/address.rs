@@ -1,0 +1,149 @@
+//! Topic names and the wildcard patterns that match them.
+//!
+//! A name is words joined by dots. In a pattern, the word `*` stands for one word, and a last
+//! word `>` or `#` for zero or more. Inside a longer word these characters are ordinary text.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The longest name or pattern.
+pub const NAME_BYTES_MAX: usize = 1024;
+
+/// Why a text is not a topic name or pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NameError {
+    #[error("the name is empty")]
+    Empty,
+    #[error("the name is longer than {NAME_BYTES_MAX} bytes")]
+    TooLong,
+    #[error("`>` and `#` can only be the last word of a pattern; `*` stands for one word")]
+    RestNotLast,
+    #[error("a message goes to one topic, so its name cannot have the word `*`, `>` or `#`")]
+    Wildcard,
+}
+
+/// The name of one topic.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TopicName(Arc<str>);
+
+impl TopicName {
+    pub fn new(text: &str) -> Result<Self, NameError> {
+        Pattern::new(text)?.exact().ok_or(NameError::Wildcard)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A topic name that may have wildcards.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern(Arc<str>);
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, NameError> {
+        if text.is_empty() {
+            Err(NameError::Empty)
+        } else if text.len() > NAME_BYTES_MAX {
+            Err(NameError::TooLong)
+        } else if text.rsplit('.').skip(1).any(is_rest) {
+            Err(NameError::RestNotLast)
+        } else {
+            Ok(Self(text.into()))
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The one topic this names, if it has no wildcard.
+    pub fn exact(&self) -> Option<TopicName> {
+        let wild = self.0.split('.').any(|word| word == "*" || is_rest(word));
+        (!wild).then(|| TopicName(self.0.clone()))
+    }
+
+    pub fn matches(&self, topic: &TopicName) -> bool {
+        covers(&self.0, &topic.0)
+    }
+
+    /// Whether every topic that `other` matches is matched by this pattern too.
+    pub fn covers(&self, other: &Pattern) -> bool {
+        covers(&self.0, &other.0)
+    }
+}
+
+fn is_rest(word: &str) -> bool {
+    word == ">" || word == "#"
+}
+
+fn covers(wide: &str, narrow: &str) -> bool {
+    let mut narrow = narrow.split('.');
+    for word in wide.split('.') {
+        if is_rest(word) {
+            return true;
+        }
+        match narrow.next() {
+            Some(other) if !is_rest(other) && (word == "*" || word == other) => {}
+            _ => return false,
+        }
+    }
+    narrow.next().is_none()
+}
+
+impl fmt::Display for TopicName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(pattern: &str, topic: &str) -> bool {
+        Pattern::new(pattern)
+            .unwrap()
+            .matches(&TopicName::new(topic).unwrap())
+    }
+
+    #[test]
+    fn a_star_is_exactly_one_word() {
+        assert!(matches("A.*.C", "A.B.C"));
+        assert!(!matches("A.*", "A"));
+        assert!(!matches("A.*", "A.B.C"));
+        assert!(!matches("A.B*", "A.BC"));
+    }
+
+    #[test]
+    fn a_last_angle_or_hash_is_zero_or_more_words() {
+        for pattern in ["A.>", "A.#"] {
+            assert!(matches(pattern, "A"));
+            assert!(matches(pattern, "A.B.C"));
+            assert!(!matches(pattern, "AB"));
+        }
+    }
+
+    #[test]
+    fn a_pattern_covers_only_narrower_ones() {
+        let covers = |a, b| Pattern::new(a).unwrap().covers(&Pattern::new(b).unwrap());
+        assert!(covers("A.>", "A.B.#"));
+        assert!(covers("A.>", "A.*"));
+        assert!(!covers("A.*", "A.>"));
+        assert!(!covers("A.B", "A.*"));
+    }
+
+    #[test]
+    fn bad_names_are_refused_with_their_cause() {
+        assert_eq!(Pattern::new(""), Err(NameError::Empty));
+        assert_eq!(Pattern::new("A.>.B"), Err(NameError::RestNotLast));
+        assert_eq!(Pattern::new(&"x".repeat(1025)), Err(NameError::TooLong));
+        assert_eq!(TopicName::new("A.*"), Err(NameError::Wildcard));
+    }
+}

@@ -1,0 +1,1 @@
+//! Connection state machines. They translate; the engine decides.
