@@ -1,0 +1,1 @@
+"""Tools that test and measure freshmq from outside. See README.md."""

@@ -1,0 +1,91 @@
+"""The brokers that freshmq is compared with, each installed on first use.
+
+with Server(PEERS["artemis"].launch(free_port()), cpus=[0]) as broker:
+    print(broker.url, broker.process.pid)
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+from string import Template
+from typing import Protocol
+
+from tools.cache import cached
+from tools.maven import JavaProgram
+from tools.server import Launch
+
+HERE = Path(__file__).parent
+
+JVM_OPTIONS = ("-Xms3g", "-Xmx3g", "-Xmn1g", "-XX:+UseSerialGC", "-XX:-UsePerfData")
+JVM_READY = "peer is ready"
+
+
+class Peer(Protocol):
+    def version(self) -> str:
+        """Install the peer if need be, and return its name and version."""
+
+    def launch(self, port: int) -> Launch:
+        """Install the peer if need be, and return how to run it."""
+
+
+def _config(template: str, **values: object) -> str:
+    return Template((HERE / template).read_text()).substitute(values)
+
+
+class ActiveMq:
+    """ActiveMQ Classic. `policy` is a `<destinationPolicy>` element that replaces the tuned one."""
+
+    PROGRAM = JavaProgram(HERE / "activemq", "freshmq.peers.ActiveMq")
+
+    def __init__(self, policy: str | None = None, transport: str = "amqp") -> None:
+        self._policy = policy or _config("activemq/fan-out.xml")
+        self._transport = transport
+
+    def version(self) -> str:
+        return f"ActiveMQ {self.PROGRAM.version_of('activemq-broker')}"
+
+    def launch(self, port: int) -> Launch:
+        config = _config(
+            "activemq/activemq.xml", port=port, policy=self._policy, transport=self._transport
+        )
+        command = [*self.PROGRAM.command(*JVM_OPTIONS), "file:activemq.xml"]
+        return Launch(command, "amqp", port, JVM_READY, {"activemq.xml": config})
+
+
+class Artemis:
+    PROGRAM = JavaProgram(HERE / "artemis", "freshmq.peers.Artemis")
+
+    def version(self) -> str:
+        return f"Artemis {self.PROGRAM.version_of('artemis-server')}"
+
+    def launch(self, port: int) -> Launch:
+        config = _config("artemis/broker.xml", port=port)
+        options = (*JVM_OPTIONS, "-Dio.netty.leakDetection.level=disabled")
+        command = [*self.PROGRAM.command(*options), "file:broker.xml"]
+        return Launch(command, "amqp", port, JVM_READY, {"broker.xml": config})
+
+
+class Nats:
+    """Debian's nats-server, unpacked and not installed: that needs no root and adds no service."""
+
+    def version(self) -> str:
+        printed = subprocess.check_output([self._binary(), "--version"], text=True)
+        return f"NATS {printed.split()[-1].removeprefix('v')}"
+
+    def launch(self, port: int) -> Launch:
+        files = {"nats.conf": _config("nats/nats.conf", port=port)}
+        return Launch([self._binary(), "-c", "nats.conf"], "nats", port, "Server is ready", files)
+
+    @staticmethod
+    def _binary() -> str:
+        def unpack(folder: Path) -> None:
+            download = ["apt-get", "-qq", "download", "nats-server"]
+            subprocess.run(download, cwd=folder, check=True, stdout=sys.stderr)
+            (package,) = folder.glob("*.deb")
+            subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
+
+        (binary,) = cached("nats", [], unpack).glob("usr/*bin/nats-server")
+        return str(binary)
+
+
+PEERS: dict[str, Peer] = {"activemq": ActiveMq(), "artemis": Artemis(), "nats": Nats()}
