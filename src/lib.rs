@@ -17,6 +17,7 @@ layers! {
     codec,
     message,
     config,
+    ring,
     protocol,
     cli,
 }

@@ -1,0 +1,157 @@
+//! A lock-free ring for one producer and one consumer.
+//!
+//! Each side works on a private position and publishes it once per batch, and looks at the other
+//! side's only when its last view has run out. So the shared cache lines move once per batch.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crossbeam_utils::CachePadded;
+
+use super::sync::{Arc, AtomicUsize, UnsafeCell};
+
+/// Positions count up for ever and wrap. Slots from `read` up to `written` hold items.
+struct Shared<T> {
+    written: CachePadded<AtomicUsize>,
+    read: CachePadded<AtomicUsize>,
+    slots: Box<[UnsafeCell<MaybeUninit<T>>]>,
+}
+
+// SAFETY: The two positions give each slot to one side at a time, and items only move across.
+unsafe impl<T: Send> Sync for Shared<T> {}
+
+impl<T> Shared<T> {
+    fn slot(&self, position: usize) -> &UnsafeCell<MaybeUninit<T>> {
+        &self.slots[position & (self.slots.len() - 1)]
+    }
+}
+
+impl<T> Drop for Shared<T> {
+    fn drop(&mut self) {
+        let mut position = self.read.load(Relaxed);
+        while position != self.written.load(Relaxed) {
+            // SAFETY: Both sides published their positions as they were dropped, so this slot
+            // was written and never read.
+            self.slot(position)
+                .with_mut(|slot| unsafe { (*slot).assume_init_drop() });
+            position = position.wrapping_add(1);
+        }
+    }
+}
+
+/// Makes a ring. `capacity` must be a power of two, so that positions can wrap.
+pub fn ring<T>(capacity: usize) -> (Producer<T>, Consumer<T>) {
+    assert!(capacity.is_power_of_two());
+    let slots = (0..capacity).map(|_| UnsafeCell::new(MaybeUninit::uninit()));
+    let shared = Arc::new(Shared {
+        written: CachePadded::new(AtomicUsize::new(0)),
+        read: CachePadded::new(AtomicUsize::new(0)),
+        slots: slots.collect(),
+    });
+    let producer = Producer {
+        shared: shared.clone(),
+        written: 0,
+        published: 0,
+        read_seen: 0,
+    };
+    let consumer = Consumer {
+        shared,
+        read: 0,
+        published: 0,
+        written_seen: 0,
+    };
+    (producer, consumer)
+}
+
+pub struct Producer<T> {
+    shared: Arc<Shared<T>>,
+    written: usize,
+    published: usize,
+    read_seen: usize,
+}
+
+impl<T> Producer<T> {
+    pub fn has_room(&mut self) -> bool {
+        let capacity = self.shared.slots.len();
+        if self.written.wrapping_sub(self.read_seen) == capacity {
+            self.read_seen = self.shared.read.load(Acquire);
+        }
+        self.written.wrapping_sub(self.read_seen) < capacity
+    }
+
+    /// Adds an item, which the consumer sees after `publish`. A full ring hands it back.
+    pub fn push(&mut self, item: T) -> Result<(), T> {
+        if !self.has_room() {
+            return Err(item);
+        }
+        self.shared.slot(self.written).with_mut(|slot| {
+            // SAFETY: The slot is free: the Acquire load in `has_room` saw the Release store
+            // that the consumer made after emptying it. Nobody else writes.
+            unsafe { (*slot).write(item) };
+        });
+        self.written = self.written.wrapping_add(1);
+        Ok(())
+    }
+
+    /// Shows the consumer what was pushed. Returns whether there was anything.
+    pub fn publish(&mut self) -> bool {
+        let moved = self.published != self.written;
+        if moved {
+            self.published = self.written;
+            self.shared.written.store(self.written, Release);
+        }
+        moved
+    }
+}
+
+impl<T> Drop for Producer<T> {
+    fn drop(&mut self) {
+        self.publish();
+    }
+}
+
+pub struct Consumer<T> {
+    shared: Arc<Shared<T>>,
+    read: usize,
+    published: usize,
+    written_seen: usize,
+}
+
+impl<T> Consumer<T> {
+    pub fn has_items(&mut self) -> bool {
+        if self.read == self.written_seen {
+            self.written_seen = self.shared.written.load(Acquire);
+        }
+        self.read != self.written_seen
+    }
+
+    /// Takes the oldest item. The producer can reuse its slot after `publish`.
+    pub fn pop(&mut self) -> Option<T> {
+        if !self.has_items() {
+            return None;
+        }
+        let item = self.shared.slot(self.read).with_mut(|slot| {
+            // SAFETY: The slot holds an item: the Acquire load in `has_items` saw the Release
+            // store that the producer made after writing it. `read` moves on, so it is read once.
+            unsafe { (*slot).assume_init_read() }
+        });
+        self.read = self.read.wrapping_add(1);
+        Some(item)
+    }
+
+    /// Gives emptied slots back to the producer. Returns whether there were any.
+    pub fn publish(&mut self) -> bool {
+        let moved = self.published != self.read;
+        if moved {
+            self.published = self.read;
+            self.shared.read.store(self.read, Release);
+        }
+        moved
+    }
+}
+
+impl<T> Drop for Consumer<T> {
+    fn drop(&mut self) {
+        self.publish();
+    }
+}
