@@ -1,7 +1,15 @@
 //! The broker's settings, as one typed value whatever file they came from.
 
+mod activemq;
+mod entries;
+mod load;
+mod native;
 mod policy;
 mod settings;
+mod source;
+mod spelling;
 
+pub use load::{Loaded, load, parse};
 pub use policy::{Eviction, PendingLimit, Policies, TopicPolicy};
 pub use settings::{Config, Io, Limits};
+pub use source::{ConfigError, Note};

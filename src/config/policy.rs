@@ -76,3 +76,47 @@ impl Policies {
             .map_or(&self.default, |(_, policy)| policy)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pattern that wins, whichever way round the entries are written.
+    fn winner<'a>(patterns: &[&'a str], topic: &str) -> Option<&'a str> {
+        let entry = |(index, pattern): (usize, &&str)| {
+            let policy = TopicPolicy { shard: Some(index), ..TopicPolicy::default() };
+            (Pattern::new(pattern).unwrap(), Arc::new(policy))
+        };
+        let mut policies = Policies {
+            entries: patterns.iter().enumerate().map(entry).collect(),
+            ..Policies::default()
+        };
+        let topic = TopicName::new(topic).unwrap();
+        let index = policies.lookup(&topic).shard;
+        policies.entries.reverse();
+        assert_eq!(policies.lookup(&topic).shard, index);
+        index.map(|index| patterns[index])
+    }
+
+    #[test]
+    fn the_exact_name_beats_every_pattern() {
+        assert_eq!(winner(&["*.*", "A.B.>", "A.B", ">"], "A.B"), Some("A.B"));
+    }
+
+    #[test]
+    fn a_pattern_beats_one_that_covers_it() {
+        assert_eq!(winner(&[">", "A.#", "A.B.>"], "A.B.C"), Some("A.B.>"));
+        assert_eq!(winner(&["A.>", "A.*"], "A.B"), Some("A.*"));
+        assert_eq!(winner(&["*.*.C", "A.*.C"], "A.B.C"), Some("A.*.C"));
+    }
+
+    #[test]
+    fn of_overlapping_patterns_the_first_as_text_wins() {
+        assert_eq!(winner(&["A.>", "*.reply.>"], "A.reply.1"), Some("*.reply.>"));
+    }
+
+    #[test]
+    fn a_topic_that_nothing_matches_has_the_default() {
+        assert_eq!(winner(&["A.>"], "B"), None);
+    }
+}

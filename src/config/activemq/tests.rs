@@ -1,0 +1,202 @@
+use std::path::Path;
+
+use crate::config::{Config, Eviction, Loaded, PendingLimit, TopicPolicy, parse};
+use crate::message::TopicName;
+
+const PUBLISHED: &str = r#"<destinationPolicy><policyMap><policyEntries>
+  <policyEntry topic="PRD.STOCK.PRICES">
+    <pendingMessageLimitStrategy><constantPendingMessageLimitStrategy limit="5"/></pendingMessageLimitStrategy>
+    <slowConsumerStrategy><uniquePropertyMessageEvictionStrategy propertyName="TICKER"/></slowConsumerStrategy>
+  </policyEntry>
+</policyEntries></policyMap></destinationPolicy>"#;
+
+const WHOLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
+<beans xmlns="http://www.springframework.org/schema/beans" xmlns:amq="http://activemq.apache.org/schema/core"
+       xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:schemaLocation="a b">
+  <amq:broker brokerName="prices" dataDirectory="${not.set}">
+    <amq:destinationPolicy><amq:policyMap>
+      <amq:policyEntries>
+        <amq:policyEntry queue="${not.set}"><amq:deadLetterStrategy/></amq:policyEntry>
+        <amq:policyEntry topic="FX.&gt;, topic://RATES.*" memoryLimit="1mb">
+          <amq:pendingMessageLimitStrategy><amq:prefetchRatePendingMessageLimitStrategy/></amq:pendingMessageLimitStrategy>
+          <amq:messageEvictionStrategy><amq:oldestMessageWithLowestPriorityEvictionStrategy/></amq:messageEvictionStrategy>
+        </amq:policyEntry>
+      </amq:policyEntries>
+      <amq:defaultEntry><amq:policyEntry/></amq:defaultEntry>
+    </amq:policyMap></amq:destinationPolicy>
+    <amq:systemUsage><amq:systemUsage><amq:memoryUsage/></amq:systemUsage></amq:systemUsage>
+    <amq:transportConnectors>
+      <amq:transportConnector name="openwire" uri="tcp://${not.set}:61616"/>
+      <amq:transportConnector uri="amqp+nio://0.0.0.0:${not.set:5673}?maximumConnections=${not.set}&amp;trace=true"/>
+      <amq:transportConnector uri="${not.set:auto://localhost:5674}"/>
+    </amq:transportConnectors>
+  </amq:broker>
+</beans>"#;
+
+fn loaded(text: &str) -> Loaded {
+    parse(Path::new("activemq.xml"), text).unwrap()
+}
+
+fn policy(config: &Config, topic: &str) -> (PendingLimit, Eviction) {
+    let policy = config.topics.lookup(&TopicName::new(topic).unwrap());
+    (policy.pending_limit, policy.eviction.clone())
+}
+
+fn entry(strategy: &str) -> String {
+    format!("<policyEntry topic='A'>\n{strategy}</policyEntry>")
+}
+
+fn connector(uri: &str) -> String {
+    format!("<broker><transportConnectors>\n<transportConnector uri='{uri}'/></transportConnectors></broker>")
+}
+
+#[track_caller]
+fn assert_notes(text: &str, expected: &[(usize, &str)]) {
+    let notes = loaded(text).notes;
+    assert_eq!(notes.len(), expected.len(), "{notes:#?}");
+    for (note, (line, words)) in notes.iter().zip(expected) {
+        assert!(note.line == *line && note.text.contains(words), "{note}");
+    }
+}
+
+#[track_caller]
+fn assert_refused(text: &str, line: usize, remedy: &str) {
+    let error = parse(Path::new("activemq.xml"), text).unwrap_err().to_string();
+    assert!(error.starts_with(&format!("activemq.xml:{line}: ")), "{error}");
+    assert!(error.contains(remedy), "{error}");
+}
+
+#[test]
+fn the_published_fragment_works_by_itself() {
+    let config = loaded(PUBLISHED).config;
+    let keyed = (PendingLimit::Constant(5), Eviction::ByKey("TICKER".into()));
+    assert_eq!(policy(&config, "PRD.STOCK.PRICES"), keyed);
+    assert_eq!(*config.topics.default, TopicPolicy::default());
+    assert_eq!(config.listen, Config::default().listen);
+    assert_notes(PUBLISHED, &[(4, "is applied, but belongs in <messageEvictionStrategy>")]);
+}
+
+#[test]
+fn a_fragment_may_start_at_any_level() {
+    let expected = loaded(PUBLISHED).config;
+    let mut text = format!("<broker>{PUBLISHED}</broker>");
+    for wrapper in ["broker", "destinationPolicy", "policyMap", "policyEntries"] {
+        assert_eq!(loaded(&text).config, expected);
+        text = text.replace(&format!("<{wrapper}>"), "").replace(&format!("</{wrapper}>"), "");
+    }
+    assert_eq!(loaded(&text).config, expected);
+}
+
+#[test]
+fn a_whole_file_gives_listeners_and_policies() {
+    let config = loaded(WHOLE).config;
+    assert_eq!(config.listen, ["0.0.0.0:5673", "localhost:5674"]);
+    let expected = (PendingLimit::PrefetchMultiple(0.5), Eviction::OldestLowestPriority);
+    assert_eq!(policy(&config, "FX.EUR"), expected);
+    assert_eq!(policy(&config, "RATES.EUR"), expected);
+    assert_eq!(policy(&config, "OTHER"), (PendingLimit::Unlimited, Eviction::Oldest));
+}
+
+#[test]
+fn everything_without_effect_gets_one_note() {
+    assert_notes(
+        WHOLE,
+        &[
+            (4, "`brokerName`, `dataDirectory` on <broker> have no effect"),
+            (7, "<policyEntry queue="),
+            (8, "`memoryLimit`"),
+            (13, "evicted, not spooled"),
+            (15, "<systemUsage> has no effect"),
+            (17, "`tcp` connector is not served"),
+            (18, "maximumConnections, trace"),
+            (19, "AMQP 1.0 only"),
+        ],
+    );
+}
+
+#[test]
+fn a_negative_or_absent_limit_is_none() {
+    for strategy in [
+        "<constantPendingMessageLimitStrategy/>",
+        "<constantPendingMessageLimitStrategy limit='-1'/>",
+        "<prefetchRatePendingMessageLimitStrategy multiplier='-1'/>",
+    ] {
+        let text = entry(&format!("<pendingMessageLimitStrategy>{strategy}</pendingMessageLimitStrategy>"));
+        assert_eq!(policy(&loaded(&text).config, "A").0, PendingLimit::Unlimited);
+        assert_notes(&text, &[(2, "no pending limit")]);
+    }
+}
+
+#[test]
+fn a_misspelt_or_misplaced_name_gets_the_right_one() {
+    let text = entry(
+        "<pendingMessageLimitStrategy><constantPendingMessageLimitStrategy\nlimt='5'/></pendingMessageLimitStrategy>
+         <messageEvictionStrategy><uniquePropertyEvictionStrategy/></messageEvictionStrategy>
+         <policyMap/>",
+    );
+    assert_notes(
+        &text,
+        &[
+            (2, "no pending limit"),
+            (3, "did you mean `limit`?"),
+            (4, "did you mean <uniquePropertyMessageEvictionStrategy>?"),
+            (5, "belongs in <destinationPolicy>"),
+        ],
+    );
+}
+
+#[test]
+fn without_an_amqp_connector_the_default_listener_applies() {
+    let text = connector("stomp://0.0.0.0:61613");
+    assert_eq!(loaded(&text).config.listen, Config::default().listen);
+    assert_notes(&text, &[(1, "127.0.0.1:5672"), (2, "not served")]);
+}
+
+#[test]
+fn security_that_cannot_be_honoured_stops_start_up() {
+    for plugin in [
+        "<simpleAuthenticationPlugin/>",
+        "<jaasCertificateAuthenticationPlugin/>",
+        "<authorizationPlugin/>",
+        "<bean class='com.example.TokenAuthPlugin'/>",
+    ] {
+        assert_refused(&format!("<broker><plugins>\n{plugin}</plugins></broker>"), 2, "access");
+    }
+    for scheme in ["amqp+ssl", "auto+nio+ssl", "AMQPS", "ssl", "${not.set:amqp+ssl}"] {
+        assert_refused(&connector(&format!("{scheme}://0.0.0.0:5671")), 2, "TLS");
+    }
+}
+
+#[test]
+fn a_mistake_names_its_line_and_remedy() {
+    let bad = |strategy, remedy| assert_refused(&entry(strategy), 2, remedy);
+    bad("<constantPendingMessageLimitStrategy limit='five'/>", "whole number");
+    bad("<constantPendingMessageLimitStrategy limit='${not.set}'/>", "NOT_SET");
+    bad("<prefetchRatePendingMessageLimitStrategy multiplier='NaN'/>", "a number");
+    bad("<uniquePropertyMessageEvictionStrategy/>", "propertyName=\"TICKER\"");
+    bad("<uniquePropertyMessageEvictionStrategy propertyname='K'/>", "instead of `propertyname`");
+    bad("<oldestMessageEvictionStrategy/><oldestMessageEvictionStrategy/>", "keep only one");
+    bad("<open>", "not valid XML");
+    assert_refused("\n\n<policyEntry topik='A'/>", 3, "instead of `topik`");
+    assert_refused("<policyEntry topic='A' queue='A'/>", 1, "an entry for each");
+    assert_refused("<policyEntry\ntopic='A.>,A.#'/>", 2, "already has an entry");
+    assert_refused("<policyEntry topic='A'/>\n<policyEntry topic='B'/>", 2, "inside one element");
+    assert_refused("\n<amq:policyEntry topic='A'/>", 2, "xmlns:amq");
+    assert_refused("<beans><broker/>\n<broker/></beans>", 2, "keep only one");
+    assert_refused(&connector("amqp://0.0.0.0"), 2, "HOST:PORT");
+    assert_refused(&connector("amqp://a:1?b=1&c=2"), 2, "&amp;");
+}
+
+#[test]
+fn other_kinds_of_xml_are_refused() {
+    assert_refused("<configuration xmlns='urn:activemq'><core/></configuration>", 1, "Artemis");
+    assert_refused("<project/>", 1, "<destinationPolicy>");
+    assert_refused("<beans><import resource='other.xml'/></beans>", 1, "no <broker>");
+}
+
+#[test]
+fn entities_and_deep_nesting_are_refused() {
+    assert_refused("<?xml version='1.0'?>\n<!DOCTYPE a [<!ENTITY b 'c'>]><broker/>", 2, "DOCTYPE");
+    let deep = ["<broker>", "</broker>"].map(|tag| tag.repeat(200_000)).concat();
+    assert_refused(&deep, 1, "nested");
+}
