@@ -1,4 +1,4 @@
-"""One broker process on loopback: its start, its log and its end."""
+"""One server process on loopback: its start, its log and its end."""
 
 import re
 import signal
@@ -16,19 +16,20 @@ HOST = "127.0.0.1"
 
 
 class ServerError(Exception):
-    """A broker did not do what was awaited. The text ends with its log."""
+    """A server did not do what was awaited. The text ends with its log."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """How to run a broker."""
+    """How to run a server."""
 
     command: Sequence[str]
     scheme: str
     port: int
-    #: A regular expression for the log line that says the port accepts.
+    #: A regular expression for the log line that says the port accepts. If `port` is 0, its first
+    #: group is the port.
     ready: str
-    #: Written, by name, into the empty folder in which the broker runs.
+    #: Written, by name, into the empty folder in which the server runs.
     files: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -43,11 +44,9 @@ def pinned(command: Sequence[str], cpus: Collection[int]) -> list[str]:
 
 
 class Server:
-    """A broker that is ready once constructed, and stopped on leaving a `with` block."""
+    """A server that is ready once constructed, and stopped on leaving a `with` block."""
 
     def __init__(self, launch: Launch, cpus: Collection[int] = ()) -> None:
-        self.port = launch.port
-        self.url = f"{launch.scheme}://{HOST}:{launch.port}"
         self.log: list[str] = []
         self._log_changed = threading.Condition()
         self._log_ended = False
@@ -67,22 +66,25 @@ class Server:
         self._log_reader = threading.Thread(target=self._read_log, daemon=True)
         self._log_reader.start()
         try:
-            self.ready_line = self.wait_for_log(launch.ready, timeout=120)
+            ready = self.wait_for_log(launch.ready, timeout=120)
         except BaseException:
             self.stop()
             raise
         self.ready_seconds = time.monotonic() - started
+        self.ready_line = ready.string
+        self.port = launch.port or int(ready[1])
+        self.url = f"{launch.scheme}://{HOST}:{self.port}"
 
-    def wait_for_log(self, pattern: str, timeout: float = 30) -> str:
-        """Return the first line, past or to come, in which `pattern` is found."""
+    def wait_for_log(self, pattern: str, timeout: float = 30) -> re.Match[str]:
+        """Return the first match of `pattern` in a line of the log, past or to come."""
 
-        def find() -> str | None:
-            return next((line for line in self.log if re.search(pattern, line)), None)
+        def find() -> re.Match[str] | None:
+            return next(filter(None, (re.search(pattern, line) for line in self.log)), None)
 
         with self._log_changed:
             self._log_changed.wait_for(lambda: find() or self._log_ended, timeout)
-            if line := find():
-                return line
+            if found := find():
+                return found
             raise ServerError(f"no line matches {pattern!r} in:\n{''.join(self.log[-50:])}")
 
     def stop(self) -> int:

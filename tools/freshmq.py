@@ -1,0 +1,29 @@
+"""How the tools run `freshmq serve`."""
+
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.server import HOST, Launch
+
+
+@dataclass(frozen=True)
+class Freshmq:
+    binary: Path
+    #: Further arguments of `freshmq serve`.
+    arguments: Sequence[str] = ()
+    #: The text of a TOML or activemq.xml config.
+    config: str = ""
+
+    def version(self) -> str:
+        return subprocess.check_output([self.binary, "--version"], text=True).strip()
+
+    def launch(self, port: int) -> Launch:
+        command = [str(self.binary.resolve()), "serve", "--listen", f"{HOST}:{port}"]
+        files = {}
+        if self.config:
+            name = "activemq.xml" if self.config.lstrip().startswith("<") else "freshmq.toml"
+            files[name] = self.config
+            command += ["--config", name]
+        return Launch([*command, *self.arguments], "amqp", port, r"ready on [\d.]+:(\d+)", files)

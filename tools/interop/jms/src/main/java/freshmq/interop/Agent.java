@@ -1,0 +1,63 @@
+package freshmq.interop;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.FieldNamingPolicy;
+import com.google.gson.Gson;
+import com.google.gson.GsonBuilder;
+import jakarta.jms.JMSException;
+import jakarta.jms.JMSRuntimeException;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.Collections;
+import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
+
+/** The agent for Qpid JMS. client.py describes what an agent does. */
+public final class Agent {
+    private static final Gson JSON = new GsonBuilder()
+            .setFieldNamingPolicy(FieldNamingPolicy.LOWER_CASE_WITH_UNDERSCORES)
+            .serializeNulls()
+            .create();
+
+    private Agent() {}
+
+    public static void main(String[] args) throws IOException {
+        try (ServerSocket server = new ServerSocket(0, 0, InetAddress.getByName("127.0.0.1"))) {
+            System.out.println("agent on port " + server.getLocalPort());
+            while (true) {
+                Socket control = server.accept();
+                new Thread(() -> serve(control)).start();
+            }
+        }
+    }
+
+    private static void serve(Socket control) {
+        Client client = new Client();
+        try (control) {
+            control.setTcpNoDelay(true);
+            var lines = new BufferedReader(new InputStreamReader(control.getInputStream(), UTF_8));
+            for (String line = lines.readLine(); line != null; line = lines.readLine()) {
+                String answer = JSON.toJson(answer(client, JSON.fromJson(line, Request.class)));
+                control.getOutputStream().write((answer + "\n").getBytes(UTF_8));
+            }
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+    }
+
+    private static Map<String, Object> answer(Client client, Request request) {
+        try {
+            return Collections.singletonMap("ok", client.handle(request));
+        } catch (JMSException | JMSRuntimeException | ExecutionException | InterruptedException
+                | TimeoutException error) {
+            return Map.of("error", error.toString());
+        }
+    }
+}
