@@ -1,0 +1,1 @@
+"""Measures freshmq beside its peers. See ../README.md."""

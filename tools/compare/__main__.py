@@ -1,0 +1,114 @@
+"""Measure freshmq beside ActiveMQ, Artemis and NATS, and print the tables of PERF.md."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shlex
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from tools import cargo
+from tools.cache import TOOLS
+from tools.compare.cases import SUBSCRIBER_COUNTS, Case, Timing
+from tools.compare.contenders import NAMES, Contender, line_up
+from tools.compare.report import report
+from tools.compare.results import Run, Status
+from tools.compare.sections import sections
+from tools.compare.track import Track
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python3 -m tools.compare",
+        description=__doc__,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    parts = [*sections([])]
+    add("--sections", nargs="+", choices=parts, default=parts, help="what to measure")
+    add("--brokers", nargs="+", choices=NAMES, default=NAMES, help="whom to measure")
+    add("--variant", action="append", default=[], metavar="NAME=ARGS", help="one more freshmq")
+    add("--subscribers", nargs="+", type=int, default=SUBSCRIBER_COUNTS, help="for fan-out")
+    add("--repeats", type=int, default=3, help="runs of each case")
+    add("--duration", type=float, default=2, help="measured seconds in a run")
+    add("--warmup", type=float, default=0.5, help="unmeasured seconds before them")
+    add("--jvm-warmup", type=float, default=21, help="seconds of load before a JVM's first run")
+    add("--load-args", type=shlex.split, default=[], help="for both load generators")
+    add("--keyed-config", type=Path, default=TOOLS / "compare/keyed.toml", help="for stalled runs")
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    add("--cpus", nargs=2, type=int, default=cpus, metavar=("BROKER", "LOAD"), help="to pin to")
+    add("--freshmq", type=Path, help="a binary to use, instead of building for release")
+    add("--json", type=Path, default=TOOLS.parent / "target/compare.json", help="for every run")
+    args = parser.parse_args()
+    if len(set(args.cpus)) < 2:
+        parser.error("the broker and the load each need a CPU")
+    variants = [variant.partition("=") for variant in args.variant]
+    if any(not equals or name in NAMES for name, equals, _ in variants):
+        parser.error("a variant is a new name and arguments, such as 'spin=--spin 50us'")
+    args.variants = {name: shlex.split(arguments) for name, _, arguments in variants}
+    return args
+
+
+def schedule(
+    cases: Sequence[Case], contenders: Sequence[Contender], repeats: int
+) -> Iterator[tuple[Case, Contender]]:
+    """Interleave, so that the machine's drift hits all alike. Each round starts one later."""
+    for repeat in range(repeats):
+        first = repeat % len(contenders)
+        for case in cases:
+            if case.repeated or repeat == 0:
+                order = [*contenders[first:], *contenders[:first]]
+                yield from ((case, contender) for contender in order if case.admits(contender))
+
+
+def describe(args: argparse.Namespace, runs: Sequence[Run]) -> dict[str, str]:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    reports = [run.outcome.raw for run in runs if isinstance(run.outcome.raw, dict)]
+    return {
+        "command": f"`{shlex.join(['python3', '-m', 'tools.compare', *sys.argv[1:]])}`",
+        "machine": f"{os.cpu_count()} CPUs ({models[0] if models else platform.machine()}), "
+        f"Linux {platform.release()}",
+        "pinning": "broker on CPU {}, load on CPU {}".format(*args.cpus),
+        "figures": f"median (least to most) of {args.repeats} runs of {args.duration:g} s",
+        "settle mode": ", ".join(sorted({str(each["settle"]) for each in reports})),
+    }
+
+
+def main() -> None:
+    args = parse_arguments()
+    # Unwinding resumes and stops the suspended brokers.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    binary = args.freshmq or cargo.build(release=True)
+    keyed_config = args.keyed_config.read_text()
+    contenders = line_up(args.brokers, args.variants, binary, keyed_config, args.load_args)
+    versions = {contender.name: contender.broker.version() for contender in contenders}
+    chosen = [sections(args.subscribers)[name] for name in args.sections]
+    cases = [case for section in chosen for case in section.cases]
+    turns = [*schedule(cases, contenders, args.repeats)]
+
+    broker_cpu, load_cpu = args.cpus
+    os.sched_setaffinity(0, [load_cpu])  # The load generators inherit this.
+    runs: list[Run] = []
+    with Track(broker_cpu, args.jvm_warmup) as track:
+        for case, contender in turns:
+            outcome = case.measure(track, contender, Timing(args.duration, args.warmup))
+            runs.append(Run(case.name, contender.name, outcome))
+            detail = "" if outcome.status is Status.OK else f": {outcome.raw}"
+            progress = f"{len(runs)}/{len(turns)} {case.name}, {contender.name}"
+            print(f"{progress}: {outcome.status}{detail}", file=sys.stderr)
+
+    setup = describe(args, runs)
+    for name, line in track.ready_lines.items():
+        setup[name] = " ".join([versions[name], *re.findall(r"\b(?:io|shards|spin)=\S+", line)])
+    args.json.parent.mkdir(parents=True, exist_ok=True)
+    args.json.write_text(json.dumps({"setup": setup, "runs": [*map(asdict, runs)]}, indent=1))
+    print(report(setup, chosen, contenders, runs))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""What is measured, in sections."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+
+from tools.compare import load, usage
+from tools.compare.contenders import CONTROL, Contender
+from tools.compare.load import Load
+from tools.compare.results import Outcome, Status
+from tools.compare.track import Track
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    warmup_seconds: float
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    measure: Callable[[Track, Contender, Timing], Outcome]
+    admits: Callable[[Contender], bool] = lambda _: True
+    repeated: bool = True
+
+
+def _under(name: str, work: Load, stretch: float = 1) -> Case:
+    def measure(track: Track, contender: Contender, timing: Timing) -> Outcome:
+        return track.run(contender, work, timing.seconds * stretch, timing.warmup_seconds)
+
+    return Case(name, measure, lambda contender: bool(contender.keyed) or not work.keys)
+
+
+def _idle(track: Track, contender: Contender, timing: Timing) -> Outcome:
+    with track.start(contender, contender.broker) as server:
+        time.sleep(timing.warmup_seconds)
+        values = {
+            "ready_ms": 1000 * server.ready_seconds,
+            "cpu_percent": 100 * usage.cpu_share(server.process.pid, timing.seconds),
+            "resident_mb": usage.resident_mb(server.process.pid),
+        }
+    return Outcome(Status.OK, values)
+
+
+MEMORY_LOAD = Load(subscribers=1, stalled=1, keys=100, rate=100_000)
+MEMORY_SECONDS = 10
+#: Resident memory is reported when these percentages of the run have passed.
+MEMORY_MARKS = [10, 25, 50, 75, 95]
+
+
+def _memory(track: Track, contender: Contender, _: Timing) -> Outcome:
+    assert contender.keyed
+    with track.start(contender, contender.keyed) as server, ThreadPoolExecutor(1) as thread:
+        pid = server.process.pid
+        start = time.monotonic()
+        samples = {0.0: usage.resident_mb(pid)}
+        running = thread.submit(
+            load.run, contender.generator, server, MEMORY_LOAD, MEMORY_SECONDS, 0
+        )
+        while wait([running], timeout=0.05).not_done:
+            samples[100 * (time.monotonic() - start) / MEMORY_SECONDS] = usage.resident_mb(pid)
+        values = {"before": samples[0], "peak": max(samples.values())}
+        for mark in MEMORY_MARKS:
+            values[f"at {mark}%"] = samples[max(when for when in samples if when <= mark)]
+    outcome = running.result()
+    return replace(outcome, values=outcome.values | values)
+
+
+def fan_out(subscribers: int) -> Case:
+    return _under(f"{subscribers:,} subscriber{'s' * (subscribers > 1)}", Load(subscribers))
+
+
+SUBSCRIBER_COUNTS = [1, 10, 100, 1000]
+LATENCY = [
+    _under("10,000 msg/s", Load(subscribers=10, rate=10_000)),
+    # Few messages make a poor p99, so this one runs longer.
+    _under("100 msg/s", Load(subscribers=10, rate=100), stretch=2),
+]
+ALONE = _under("none stalled", Load(subscribers=10, rate=10_000, keys=100))
+BESIDE_STALLED = _under("10 stalled", Load(subscribers=10, rate=10_000, keys=100, stalled=10))
+IDLE = Case("idle", _idle, lambda contender: contender.name != CONTROL)
+MEMORY = Case(
+    "memory", _memory, lambda each: each.is_freshmq and each.name != CONTROL, repeated=False
+)

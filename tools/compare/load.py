@@ -1,0 +1,75 @@
+"""One run of a load generator: `freshmq bench` or `nats-load`, which share flags and output."""
+
+import json
+import subprocess
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tools.compare.results import Outcome, Status
+from tools.server import Server
+
+#: Time allowed beyond the run's own, for connecting and for the last messages.
+OVERTIME_SECONDS = 45
+#: A paced run is behind if it delivers less than this share of its rate, or has a greater median.
+RATE_SHARE_MIN = 0.95
+LATENCY_P50_US_MAX = 100_000
+
+
+@dataclass(frozen=True)
+class Load:
+    """Each field that is not zero becomes the generator's flag of that name."""
+
+    subscribers: int
+    rate: int = 0
+    stalled: int = 0
+    keys: int = 0
+    body_bytes: int = 100
+
+
+def run(
+    generator: Sequence[str], broker: Server, load: Load, seconds: float, warmup_seconds: float
+) -> Outcome:
+    flags = {
+        **{name: value for name, value in asdict(load).items() if value},
+        "url": broker.url,
+        # A topic of its own, so that nothing left from one run reaches the next.
+        "topic": f"compare.{uuid.uuid4().hex[:4]}",
+        "duration": f"{seconds * 1000:.0f}ms",
+        "warmup": f"{warmup_seconds * 1000:.0f}ms",
+        "broker_pid": broker.process.pid,
+    }
+    command = [*generator, "--json"]
+    for name, value in flags.items():
+        command += [f"--{name.replace('_', '-')}", str(value)]
+    timeout = warmup_seconds + seconds + OVERTIME_SECONDS
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
+        return judge(load, json.loads(done.stdout))
+    except subprocess.TimeoutExpired:
+        return Outcome(Status.FAILED, raw=f"no result within {timeout:.0f} s")
+    except json.JSONDecodeError:
+        return Outcome(Status.FAILED, raw=done.stderr)
+
+
+def judge(load: Load, report: dict[str, Any]) -> Outcome:
+    if report["void"]:
+        return Outcome(Status.VOID, raw=report)
+    if not report["delivered"] or (
+        load.rate
+        and (
+            report["deliveries_per_second"] < RATE_SHARE_MIN * load.rate * load.subscribers
+            or report["latency_us"]["p50"] > LATENCY_P50_US_MAX
+        )
+    ):
+        return Outcome(Status.BEHIND, raw=report)
+    values = {
+        "published": report["published"],
+        "millions_per_cpu_second": report["deliveries_per_broker_cpu_second"] / 1e6,
+        "millions_per_second": report["deliveries_per_second"] / 1e6,
+        "broker_cpu_percent": 100 * report["broker_cpu_seconds"] / report["seconds"],
+        "load_cpu_percent": 100 * report["load_cpu_seconds"] / report["seconds"],
+        **(report.get("latency_us") or {}),
+    }
+    return Outcome(Status.OK, values, report)

@@ -1,0 +1,88 @@
+"""The parts of a comparison: each has cases, tables of their figures, and targets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tools.compare import cases, targets
+from tools.compare.cases import Case
+from tools.compare.targets import Target
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row for each contender."""
+
+    title: str
+    #: Each heading's case and metric.
+    columns: Mapping[str, tuple[Case, str]]
+    spread: bool = True
+
+
+@dataclass(frozen=True)
+class Section:
+    cases: Sequence[Case]
+    tables: Sequence[Table]
+    targets: Sequence[Target] = ()
+
+
+def _columns(of: Sequence[Case], **metrics: str) -> dict[str, tuple[Case, str]]:
+    """Each keyword is a metric, and its value a heading in which `{}` is the case's name."""
+    return {
+        heading.format(case.name): (case, metric)
+        for case in of
+        for metric, heading in metrics.items()
+    }
+
+
+def sections(subscriber_counts: Sequence[int]) -> dict[str, Section]:
+    fan_outs = [*map(cases.fan_out, subscriber_counts)]
+    isolation = [cases.ALONE, cases.BESIDE_STALLED]
+    shares = {"broker_cpu_percent": "{}: broker", "load_cpu_percent": "{}: load"}
+    percentiles = {"p50": "{}: p50", "p99": "{}: p99"}
+    idle = {"resident_mb": "resident MB", "cpu_percent": "CPU %", "ready_ms": "ms until ready"}
+    marks = ["before", *(f"at {mark}%" for mark in cases.MEMORY_MARKS), "peak"]
+    memory = {"published": "updates", **{mark: mark for mark in marks}}
+    return {
+        "fan-out": Section(
+            fan_outs,
+            [
+                Table(
+                    "Million deliveries per broker CPU-second",
+                    _columns(fan_outs, millions_per_cpu_second="{}"),
+                ),
+                Table("Million deliveries a second", _columns(fan_outs, millions_per_second="{}")),
+                Table("CPU % in those runs", _columns(fan_outs, **shares), spread=False),
+            ],
+            [target for case in fan_outs for target in targets.fan_out(case)],
+        ),
+        "latency": Section(
+            cases.LATENCY,
+            [
+                Table("Latency in µs, to 10 subscribers", _columns(cases.LATENCY, **percentiles)),
+                Table("CPU % in those runs", _columns(cases.LATENCY, **shares), spread=False),
+            ],
+            targets.LATENCY,
+        ),
+        "isolation": Section(
+            isolation,
+            [
+                Table(
+                    "Latency in µs of 10 healthy subscribers, at 10,000 msg/s over 100 keys",
+                    _columns(isolation, **percentiles),
+                )
+            ],
+            [targets.ISOLATION],
+        ),
+        "idle": Section(
+            [cases.IDLE], [Table("Idle", _columns([cases.IDLE], **idle))], targets.IDLE
+        ),
+        "memory": Section(
+            [cases.MEMORY],
+            [
+                Table(
+                    "Resident MB while updates over 100 keys pass a stalled subscriber",
+                    _columns([cases.MEMORY], **memory),
+                )
+            ],
+        ),
+    }

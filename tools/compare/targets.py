@@ -1,0 +1,88 @@
+"""freshmq's targets, and whether a run meets them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tools.compare import cases
+from tools.compare.cases import Case
+from tools.compare.contenders import CONTROL
+from tools.compare.results import Figure, Run, number
+
+Relation = Literal["at least", "at most", "under", ""]
+Bound = tuple[Relation, float]
+NO_BOUND: Bound = ("", 1)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on a metric's median, or on its ratio to that of another contender or case."""
+
+    label: str
+    case: str
+    metric: str
+    relation: Relation
+    bound: float
+    base_contender: str | None = None
+    base_case: str | None = None
+
+    def wanted(self) -> str:
+        return f"{self.relation} {self.bound:g}" if self.relation else "none: shows the noise"
+
+    def verdict(self, runs: Sequence[Run], contender: str) -> str:
+        """Return the figure and whether it meets the target, or "" if it was not measured."""
+        own = Figure.of(runs, self.case, contender, self.metric)
+        if own.median is None:
+            return own.text()
+        value = own.median
+        if self.base_contender or self.base_case:
+            other = self.base_contender or contender
+            base = Figure.of(runs, self.base_case or self.case, other, self.metric)
+            if not base.median:
+                return base.text() and f"no ratio ({self.base_case or other}: {base.text()})"
+            value /= base.median
+        if not self.relation:
+            return number(value)
+        met = {
+            "at least": value >= self.bound,
+            "at most": value <= self.bound,
+            "under": value < self.bound,
+        }[self.relation]
+        faults = f" ({len(own.faults)} bad of {len(own.faults) + len(own.values)})"
+        return f"{number(value)} {'met' if met else '**missed**'}{faults if own.faults else ''}"
+
+
+def _against(label: str, case: Case, metric: str, bounds: Mapping[str, Bound]) -> list[Target]:
+    """Return a ratio to each peer in `bounds`, and beside them the ratio to the control."""
+    return [
+        Target(f"{label} / {peer}", case.name, metric, *bound, base_contender=peer)
+        for peer, bound in {**bounds, CONTROL: NO_BOUND}.items()
+    ]
+
+
+def fan_out(case: Case) -> list[Target]:
+    label = f"deliveries per CPU-second, {case.name}"
+    times = {"activemq": 20, "artemis": 20, "nats": 1}
+    bounds: dict[str, Bound] = {peer: ("at least", bound) for peer, bound in times.items()}
+    return _against(label, case, "millions_per_cpu_second", bounds)
+
+
+LATENCY = [
+    target
+    for case in cases.LATENCY
+    for metric in ("p50", "p99")
+    for target in _against(f"{metric} at {case.name}", case, metric, {"nats": ("at most", 1)})
+]
+ISOLATION = Target(
+    "p99 beside 10 stalled / p99 without",
+    cases.BESIDE_STALLED.name,
+    "p99",
+    "at most",
+    1.2,
+    base_case=cases.ALONE.name,
+)
+IDLE = [
+    Target("idle: resident MB", cases.IDLE.name, "resident_mb", "under", 20),
+    Target("idle: CPU %", cases.IDLE.name, "cpu_percent", "under", 1),
+    Target("ms until ready", cases.IDLE.name, "ready_ms", "at most", 100),
+]

@@ -1,0 +1,26 @@
+"""What a running process uses, over all its threads."""
+
+import ctypes
+import os
+import time
+from pathlib import Path
+
+
+def cpu_seconds(pid: int) -> float:
+    """Read the process's CPU clock, which unlike /proc does not round to 10 ms."""
+    clock = ctypes.c_int()
+    if errno := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(errno, os.strerror(errno))
+    return time.clock_gettime(clock.value)
+
+
+def cpu_share(pid: int, seconds: float) -> float:
+    """Wait, and return the fraction of one CPU that the process used meanwhile."""
+    before = cpu_seconds(pid)
+    time.sleep(seconds)
+    return (cpu_seconds(pid) - before) / seconds
+
+
+def resident_mb(pid: int) -> float:
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
