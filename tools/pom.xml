@@ -46,6 +46,24 @@
           <includeScope>runtime</includeScope>
         </configuration>
       </plugin>
+      <!-- Run on this file, `checkstyle:check` reads every program's source and builds none. -->
+      <plugin>
+        <artifactId>maven-checkstyle-plugin</artifactId>
+        <version>3.6.0</version>
+        <configuration>
+          <configLocation>${project.basedir}/checkstyle.xml</configLocation>
+          <sourceDirectories><directory>${project.basedir}</directory></sourceDirectories>
+          <includeResources>false</includeResources>
+          <consoleOutput>true</consoleOutput>
+        </configuration>
+        <dependencies>
+          <dependency>
+            <groupId>com.puppycrawl.tools</groupId>
+            <artifactId>checkstyle</artifactId>
+            <version>12.3.1</version>
+          </dependency>
+        </dependencies>
+      </plugin>
     </plugins>
   </build>
 </project>
