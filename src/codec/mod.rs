@@ -1,1 +1,3 @@
 //! Wire encodings as pure functions: bytes in, values out, and back.
+
+pub mod amqp;

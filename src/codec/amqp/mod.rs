@@ -1,0 +1,53 @@
+//! The AMQP 1.0 wire format. Section numbers refer to the OASIS standard of October 2012.
+//!
+//! Decoding borrows from its input, allocates nothing and never panics. It is shallow: a list,
+//! map, array or described value stays encoded until someone iterates over it, so no input can
+//! make the decoder recurse.
+
+mod code;
+mod composite;
+pub mod condition;
+pub mod descriptor;
+mod error;
+mod fields;
+mod frame;
+mod header;
+mod key;
+mod message;
+mod performative;
+mod reader;
+mod sasl;
+mod section;
+mod state;
+mod terminus;
+mod transfer;
+mod value;
+mod writer;
+
+pub use composite::Symbol;
+pub use descriptor::Descriptor;
+pub use error::DecodeError;
+pub use fields::{Fields, Symbols};
+pub use frame::{
+    AMQP_HEADER, EMPTY_FRAME, FRAME_BYTES_MIN, Frame, FrameKind, ProtocolHeader, SASL_HEADER,
+    parse_frame, parse_protocol_header, write_frame, write_sasl_frame,
+};
+pub use header::Header;
+pub use key::Key;
+pub use message::{Body, Message, Properties, bodies};
+pub use performative::{
+    Attach, Begin, Close, Detach, Disposition, End, Flow, Open, Performative, ReceiverSettleMode,
+    Role, SenderSettleMode,
+};
+pub use reader::Reader;
+pub use sasl::{
+    Sasl, SaslChallenge, SaslCode, SaslInit, SaslMechanisms, SaslOutcome, SaslResponse,
+};
+pub use section::{Sections, find_property, scan};
+pub use state::{DeliveryState, Error, Modified, Rejected};
+pub use terminus::{
+    Coordinator, Durability, ExpiryPolicy, Filter, Filters, Source, Target, TargetKind,
+};
+pub use transfer::{ContinuationHead, Transfer, TransferHead};
+pub use value::{Array, Described, List, Map, Value};
+pub use writer::Writer;

@@ -1,0 +1,73 @@
+//! Delivery states (3.4), and the error that they and the closing performatives carry.
+
+use super::composite::{Field, composite};
+use super::{DecodeError, Described, Fields, Symbol, Value, Writer, descriptor};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DeliveryState<'a> {
+    Accepted,
+    Rejected(Rejected<'a>),
+    Released,
+    Modified(Modified<'a>),
+    /// Part of the message has arrived. This is not an outcome.
+    Received(Described<'a>),
+    /// Work inside a transaction (4.5.6).
+    Transactional(Described<'a>),
+    Unknown(Described<'a>),
+}
+
+impl<'a> Field<'a> for DeliveryState<'a> {
+    fn from_value(value: Value<'a>, field: &'static str) -> Result<Self, DecodeError> {
+        let described = Described::from_value(value, field)?;
+        Ok(match described.descriptor.code() {
+            Some(descriptor::ACCEPTED) => Self::Accepted,
+            Some(descriptor::REJECTED) => Self::Rejected(Field::from_value(value, field)?),
+            Some(descriptor::RELEASED) => Self::Released,
+            Some(descriptor::MODIFIED) => Self::Modified(Field::from_value(value, field)?),
+            Some(descriptor::RECEIVED) => Self::Received(described),
+            Some(descriptor::TRANSACTIONAL_STATE) => Self::Transactional(described),
+            _ => Self::Unknown(described),
+        })
+    }
+
+    fn write(&self, writer: &mut Writer<'_>) {
+        match self {
+            Self::Accepted => writer.composite(descriptor::ACCEPTED, |_| ()),
+            Self::Rejected(rejected) => rejected.write(writer),
+            Self::Released => writer.composite(descriptor::RELEASED, |_| ()),
+            Self::Modified(modified) => modified.write(writer),
+            Self::Received(state) | Self::Transactional(state) | Self::Unknown(state) => state.write(writer),
+        }
+    }
+}
+
+composite! {
+    /// The message is invalid (3.4.3).
+    Rejected<'a> = REJECTED, "rejected" {
+        error: Option<Error<'a>>,
+    }
+}
+
+composite! {
+    /// The message was not processed, and is to be changed before its next delivery (3.4.5).
+    Modified<'a> = MODIFIED, "modified" {
+        delivery_failed: bool = false,
+        undeliverable_here: bool = false,
+        message_annotations: Fields<'a>,
+    }
+}
+
+composite! {
+    /// Why something was refused or closed (2.8.14).
+    Error<'a> = ERROR, "error" {
+        condition: Symbol<'a>,
+        description: Option<&'a str>,
+        info: Fields<'a>,
+    }
+}
+
+impl<'a> Error<'a> {
+    pub fn new(condition: &'a str, description: &'a str) -> Self {
+        Self { condition: Symbol(condition), description: Some(description), info: Fields::default() }
+    }
+}
