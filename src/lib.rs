@@ -18,6 +18,7 @@ layers! {
     message,
     config,
     ring,
+    engine,
     protocol,
     cli,
 }

@@ -1,0 +1,130 @@
+//! The words that the engine and the protocols have in common.
+
+use std::fmt;
+
+use slotmap::new_key_type;
+
+use crate::message::Message;
+
+new_key_type! {
+    /// A connection on this shard.
+    pub struct ClientId;
+    /// A link of that connection.
+    pub struct LinkId;
+    pub struct ProducerId;
+    pub struct SubscriptionId;
+    /// A topic at its home.
+    pub struct TopicId;
+}
+
+/// Who is told about a producer or a subscription.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Owner {
+    pub client: ClientId,
+    pub link: LinkId,
+}
+
+/// Where a client wants to send or subscribe.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route<Name> {
+    pub name: Name,
+    pub kind: Kind,
+}
+
+/// What the client said the destination is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Topic,
+    /// An existing topic of that name, and otherwise a queue.
+    Unstated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The producer or subscription is in force at every home concerned.
+    Opened,
+    /// The engine has ended the producer or subscription. Its owner should close it.
+    Closed(Refusal),
+    /// Subscribers' shards have taken the producer's messages numbered below this.
+    Taken { below: u32 },
+    /// The producer's message of this number went nowhere. `Taken` passes over it later.
+    Refused { number: u32, reason: Refusal },
+    /// The subscription has messages and credit: call `drain` in this turn, if the socket allows.
+    Ready,
+    /// The subscription has lost more messages to eviction.
+    Evicted { total: u64 },
+    /// The client's own timer has fired.
+    Timeout,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Queue,
+    TopicsMax(usize),
+    KeysMax(usize),
+    KeyBytesMax(usize),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Queue => f.write_str(
+                "this names a queue, and freshmq serves only topics; \
+                 write the address as topic://NAME or send the `topic` capability",
+            ),
+            Self::TopicsMax(max) => write!(
+                f,
+                "its shard already has {max} topics; use fewer or raise `topics-max`"
+            ),
+            Self::KeysMax(max) => write!(
+                f,
+                "more than {max} different keys are waiting for this subscriber; \
+                 read faster, publish fewer keys or raise `keys-max`"
+            ),
+            Self::KeyBytesMax(max) => write!(
+                f,
+                "the newest messages of the keys that are waiting take more than {max} bytes; \
+                 read faster, publish fewer keys or raise `key-bytes-max`"
+            ),
+        }
+    }
+}
+
+/// When a delivery stops being the broker's concern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Settlement {
+    OnSend,
+    OnOutcome,
+}
+
+/// What a consumer made of a delivery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Accepted,
+    /// Never to be sent to this consumer again.
+    Rejected,
+    /// Given back unseen.
+    Released,
+    /// Given back after an attempt, which its next delivery shows.
+    Failed,
+}
+
+/// Where a subscription's messages are written, one at a time and only while there is room.
+pub trait Outlet {
+    fn has_room(&self) -> bool;
+
+    /// Returns the token by which the delivery will be settled. Tokens must increase.
+    /// `None` says that this consumer cannot take the message, which is then discarded.
+    fn send(&mut self, message: &Message, failures: u32) -> Option<u64>;
+}
+
+/// Why `drain` stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drained {
+    /// Nothing more can be sent until the engine says `Ready`.
+    Done,
+    /// The outlet ran out of room. Call again when it has some.
+    OutletFull,
+    /// The subscription has had its share of this turn, and is `Ready` in the next.
+    Paused,
+}

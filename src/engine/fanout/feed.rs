@@ -1,0 +1,127 @@
+//! One topic as a subscribers' shard sees it: the messages of this turn, and who wants them.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::TapId;
+use super::held::{Held, Ledger};
+use super::last_values::LastValues;
+use crate::config::{Eviction, TopicPolicy};
+use crate::engine::{ShardId, TopicId};
+use crate::message::Message;
+
+/// Room for fresh messages that a feed keeps between turns. A burst's worth on each of many
+/// topics would add up.
+const FRESH_KEPT_MAX: usize = 4096;
+
+pub struct Feed {
+    pub source: (ShardId, TopicId),
+    pub policy: Arc<TopicPolicy>,
+    pub fresh: Fresh,
+    /// The taps that are visited for each batch: all but the members of `last_values`.
+    pub followers: Vec<TapId>,
+    /// Present while it has members.
+    pub last_values: Option<Box<LastValues>>,
+}
+
+impl Feed {
+    pub fn new(
+        source: (ShardId, TopicId),
+        policy: Arc<TopicPolicy>,
+        sequence: u64,
+        shard_bytes: Rc<Cell<usize>>,
+    ) -> Self {
+        let key_property = match &policy.eviction {
+            Eviction::ByKey(property) => Some(property.clone()),
+            Eviction::Oldest | Eviction::OldestLowestPriority => None,
+        };
+        Self {
+            source,
+            policy,
+            fresh: Fresh {
+                first_sequence: sequence,
+                table_sequence: sequence,
+                arrivals: Vec::new(),
+                ledger: Ledger::new(shard_bytes, key_property),
+            },
+            followers: Vec::new(),
+            last_values: None,
+        }
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.followers.is_empty() && self.last_values.is_none()
+    }
+
+    /// Gives this turn's messages to every conflating subscription.
+    pub fn update_last_values(&mut self) {
+        let sequences = self.fresh.table_sequence..self.fresh.end_sequence();
+        self.fresh.table_sequence = sequences.end;
+        if let Some(table) = &mut self.last_values {
+            for sequence in sequences {
+                table.update(self.fresh.hold(sequence), &self.policy);
+            }
+        }
+    }
+}
+
+struct Arrival {
+    message: Message,
+    held: OnceCell<Rc<Held>>,
+}
+
+/// The messages that arrived in this turn. Subscriptions that keep up send straight from here,
+/// so a burst is no backlog and costs them nothing but the bytes.
+pub struct Fresh {
+    first_sequence: u64,
+    /// The first message that conflating subscriptions have not been given.
+    pub table_sequence: u64,
+    arrivals: Vec<Arrival>,
+    ledger: Rc<Ledger>,
+}
+
+impl Fresh {
+    pub fn is_empty(&self) -> bool {
+        self.arrivals.is_empty()
+    }
+
+    pub fn end_sequence(&self) -> u64 {
+        self.first_sequence + self.arrivals.len() as u64
+    }
+
+    pub fn push(&mut self, message: Message) {
+        let held = OnceCell::new();
+        self.arrivals.push(Arrival { message, held });
+    }
+
+    fn since(&self, sequence: u64) -> &[Arrival] {
+        &self.arrivals[(sequence - self.first_sequence) as usize..]
+    }
+
+    pub fn messages_since(&self, sequence: u64) -> impl Iterator<Item = &Message> {
+        self.since(sequence).iter().map(|arrival| &arrival.message)
+    }
+
+    pub fn hold(&self, sequence: u64) -> &Rc<Held> {
+        let Arrival { message, held } = &self.since(sequence)[0];
+        held.get_or_init(|| self.ledger.hold(message, sequence))
+    }
+
+    /// Ends the turn. What nobody holds is gone.
+    pub fn clear(&mut self) {
+        if self.ledger.holds_keys() {
+            for (sequence, arrival) in (self.first_sequence..).zip(&self.arrivals) {
+                if arrival.held.get().is_none() {
+                    self.ledger.observe(&arrival.message, sequence);
+                }
+            }
+        }
+        self.first_sequence = self.end_sequence();
+        let kept = self.arrivals.len().next_power_of_two().min(FRESH_KEPT_MAX);
+        self.arrivals.clear();
+        if self.arrivals.capacity() > 16 * kept {
+            self.arrivals.shrink_to(kept);
+        }
+    }
+}

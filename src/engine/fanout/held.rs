@@ -1,0 +1,89 @@
+//! A message that outlives its turn, because it is pending or unsettled for someone.
+//!
+//! It is copied out of its read buffer, keyed and charged once per shard, however many
+//! subscriptions share it. A message that everyone takes at once pays for none of this.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::keys::{KeyId, Keys};
+use crate::message::{Key, Message};
+
+/// Its own box with the two counts, the allocator's two headers, and one place in a line.
+const OVERHEAD_BYTES: usize = size_of::<Held>() + 16 + 32 + 8;
+
+pub struct Held {
+    pub message: Message,
+    pub sequence: u64,
+    /// `None` on a topic without keys, and for a message without the property.
+    pub key: Option<KeyId>,
+    /// The memory that holding it takes.
+    pub bytes: usize,
+    ledger: Rc<Ledger>,
+}
+
+impl Held {
+    /// Whether its topic has since had a newer message with the same key.
+    pub fn is_superseded(&self) -> bool {
+        let keys = self.ledger.keys.borrow();
+        (self.key).is_some_and(|key| keys.newest_sequence(key) > self.sequence)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.ledger.shard_bytes.update(|bytes| bytes - self.bytes);
+        if let Some(key) = self.key {
+            self.ledger.keys.borrow_mut().release(key);
+        }
+    }
+}
+
+/// What one topic's held messages on a shard have in common.
+pub struct Ledger {
+    shard_bytes: Rc<Cell<usize>>,
+    key_property: Option<Arc<str>>,
+    keys: RefCell<Keys>,
+}
+
+impl Ledger {
+    pub fn new(shard_bytes: Rc<Cell<usize>>, key_property: Option<Arc<str>>) -> Rc<Self> {
+        Rc::new(Self {
+            shard_bytes,
+            key_property,
+            keys: RefCell::default(),
+        })
+    }
+
+    fn key_of(&self, message: &Message) -> Option<Key> {
+        message.key(self.key_property.as_deref()?)
+    }
+
+    pub fn hold(self: &Rc<Self>, message: &Message, sequence: u64) -> Rc<Held> {
+        let key = self.key_of(message);
+        // Messages with the same key share its entry. Each is charged for it, which errs high.
+        let key_bytes = key.as_ref().map_or(0, |key| Keys::ENTRY_BYTES + key.heap_bytes());
+        let message = message.detached();
+        let bytes = OVERHEAD_BYTES + message.encoded().len() + key_bytes;
+        self.shard_bytes.update(|held| held + bytes);
+        Rc::new(Held {
+            message,
+            sequence,
+            key: key.map(|key| self.keys.borrow_mut().hold(key, sequence)),
+            bytes,
+            ledger: self.clone(),
+        })
+    }
+
+    pub fn holds_keys(&self) -> bool {
+        !self.keys.borrow().is_empty()
+    }
+
+    /// Notes a message that nobody holds, since it supersedes any held one with its key.
+    pub fn observe(&self, message: &Message, sequence: u64) {
+        if let Some(key) = self.key_of(message) {
+            self.keys.borrow_mut().observe(&key, sequence);
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! The subscribers' end of the path. Backlogs and eviction live here, on the shard that owns the
+//! subscriber's socket, so a slow subscriber is never another shard's concern.
+//!
+//! A `Feed` is a topic, a `Subscription` is a consumer, and a `Tap` joins one of each.
+
+mod feed;
+mod held;
+mod keys;
+mod last_values;
+mod line;
+mod subscription;
+mod tap;
+mod turn;
+mod unsettled;
+
+use std::cell::Cell;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+use std::time::Duration;
+
+use feed::Feed;
+use slotmap::{SecondaryMap, SlotMap, new_key_type};
+use subscription::{Phase, Subscription};
+use tap::{Joint, Tap};
+
+use super::context::{Alarm, Context};
+use super::{
+    Counters, Envelope, Event, Outcome, Owner, Refusal, Route, Settlement, ShardId, SubscriptionId,
+    TopicId, Totals,
+};
+use crate::message::{Pattern, TopicName};
+
+/// The least time between two reports of one subscription's evictions.
+const REPORT_INTERVAL: Duration = Duration::from_secs(10);
+
+new_key_type! {
+    pub struct TapId;
+    pub struct FeedId;
+}
+
+pub struct Fanout {
+    feeds: SlotMap<FeedId, Feed>,
+    /// Per home.
+    feed_of_topic: Box<[SecondaryMap<TopicId, FeedId>]>,
+    taps: SlotMap<TapId, Tap>,
+    subscriptions: SlotMap<SubscriptionId, Subscription>,
+    /// The feeds that have had messages in this turn.
+    active: Vec<FeedId>,
+    /// The subscriptions that used up their share of this turn.
+    paused: Vec<SubscriptionId>,
+    turn: u64,
+    held_bytes: Rc<Cell<usize>>,
+    /// Of subscriptions that have ended.
+    ended: Counters,
+}
+
+impl Fanout {
+    pub fn new(shards: usize) -> Self {
+        Self {
+            feeds: SlotMap::default(),
+            feed_of_topic: (0..shards).map(|_| SecondaryMap::new()).collect(),
+            taps: SlotMap::default(),
+            subscriptions: SlotMap::default(),
+            active: Vec::new(),
+            paused: Vec::new(),
+            turn: 0,
+            held_bytes: Rc::default(),
+            ended: Counters::default(),
+        }
+    }
+
+    fn joint(&mut self, id: TapId) -> Joint<'_> {
+        let tap = &mut self.taps[id];
+        Joint {
+            id,
+            subscription: &mut self.subscriptions[tap.subscription],
+            feed: &mut self.feeds[tap.feed],
+            tap,
+        }
+    }
+
+    pub fn subscribe(
+        &mut self,
+        cx: &mut Context,
+        owner: Owner,
+        route: Route<Pattern>,
+        settlement: Settlement,
+    ) -> SubscriptionId {
+        let home = route.name.exact().map(|topic| cx.home_of(&topic));
+        let subscription = Subscription::new(cx, owner, settlement, home);
+        let subscription = self.subscriptions.insert(subscription);
+        tell_homes(cx, home, || Envelope::Subscribe {
+            subscription,
+            route: route.clone(),
+        });
+        subscription
+    }
+
+    /// A home's word that the subscription gets a topic's messages from `sequence` on.
+    pub fn start(
+        &mut self,
+        cx: &Context,
+        id: SubscriptionId,
+        (home, topic): (ShardId, TopicId),
+        name: &TopicName,
+        sequence: u64,
+    ) {
+        let subscription = self.subscriptions.get_mut(id);
+        let Some(subscription) = subscription.filter(|found| found.phase != Phase::Closed) else {
+            return;
+        };
+        let known = &mut self.feed_of_topic[home.index()];
+        let feed = known.get(topic).copied().unwrap_or_else(|| {
+            let policy = cx.config.topics.lookup(name).clone();
+            let feed = Feed::new((home, topic), policy, sequence, self.held_bytes.clone());
+            self.feeds.insert(feed)
+        });
+        known.insert(topic, feed);
+        let expected = self.feeds[feed].fresh.end_sequence();
+        assert_eq!(sequence, expected, "a home's stream has no gaps");
+        let tap = self.taps.insert(Tap::new(id, feed, sequence));
+        self.feeds[feed].followers.push(tap);
+        subscription.taps.push(tap);
+    }
+
+    pub fn subscribed(
+        &mut self,
+        cx: &mut Context,
+        id: SubscriptionId,
+        result: Result<(), Refusal>,
+    ) {
+        let Some(subscription) = self.subscriptions.get_mut(id) else {
+            return;
+        };
+        match (&mut subscription.phase, result) {
+            (Phase::Opening { answers_due: 1 }, Ok(())) => {
+                subscription.phase = Phase::Open;
+                cx.tell(subscription.owner, Event::Opened);
+                subscription.offer_waiting(cx);
+            }
+            (Phase::Opening { answers_due }, Ok(())) => *answers_due -= 1,
+            (Phase::Opening { .. }, Err(reason)) => self.abort(cx, id, reason),
+            (Phase::Open | Phase::Closed, _) => {}
+        }
+    }
+
+    pub fn set_credit(&mut self, cx: &mut Context, id: SubscriptionId, credit: u32) {
+        self.subscriptions[id].set_credit(cx, credit);
+    }
+
+    pub fn settle(
+        &mut self,
+        cx: &mut Context,
+        id: SubscriptionId,
+        tokens: RangeInclusive<u64>,
+        outcome: Outcome,
+    ) -> usize {
+        self.subscriptions[id].settle(cx, tokens, outcome)
+    }
+
+    /// A backlog's timer has fired.
+    pub fn review(&mut self, cx: &mut Context, tap: TapId) {
+        self.joint(tap).review(cx);
+        self.limit_keys(cx, self.taps[tap].feed);
+    }
+
+    /// Closes subscriptions until the feed's last values are within their hard limits. Dropping
+    /// a key instead would leave a subscriber without a price and without knowing it.
+    fn limit_keys(&mut self, cx: &mut Context, id: FeedId) {
+        while let Some(feed) = self.feeds.get_mut(id)
+            && let Some(table) = &mut feed.last_values
+            && let Some((tap, reason)) = table.overflow(&feed.policy)
+        {
+            self.abort(cx, self.taps[tap].subscription, reason);
+        }
+    }
+
+    fn abort(&mut self, cx: &mut Context, id: SubscriptionId, reason: Refusal) {
+        self.close_taps(cx, id);
+        cx.tell(self.subscriptions[id].owner, Event::Closed(reason));
+    }
+
+    fn close_taps(&mut self, cx: &mut Context, id: SubscriptionId) {
+        for tap in std::mem::take(&mut self.subscriptions[id].taps) {
+            let mut joint = self.joint(tap);
+            joint.close(cx);
+            if joint.feed.is_unused() {
+                let (feed, (home, topic)) = (joint.tap.feed, joint.feed.source);
+                self.feed_of_topic[home.index()].remove(topic);
+                self.feeds.remove(feed);
+            }
+            self.taps.remove(tap);
+        }
+        let subscription = &mut self.subscriptions[id];
+        subscription.phase = Phase::Closed;
+        subscription.behind.clear();
+        subscription.fresh.clear();
+        cx.timers.cancel(&subscription.report.timer);
+    }
+
+    pub fn unsubscribe(&mut self, cx: &mut Context, id: SubscriptionId) -> Counters {
+        self.close_taps(cx, id);
+        let subscription = self.subscriptions.remove(id).expect("it was there above");
+        let unsubscribe = || Envelope::Unsubscribe { subscription: id };
+        tell_homes(cx, subscription.home, unsubscribe);
+        let open = subscription.own_counters();
+        let last = Counters {
+            discarded: open.discarded + open.in_flight + open.pending,
+            in_flight: 0,
+            pending: 0,
+            ..open
+        };
+        self.ended += last;
+        last
+    }
+
+    /// The timer that evicting arms has fired. Conflating costs a subscription no work per
+    /// message, so nothing would arm it again: it does that itself for as long as that lasts.
+    pub fn report(&mut self, cx: &mut Context, id: SubscriptionId) {
+        let subscription = &mut self.subscriptions[id];
+        let conflated_away = (subscription.behind.iter())
+            .map(|&tap| &self.taps[tap])
+            .filter_map(|tap| tap.conflated_away(&self.feeds[tap.feed]))
+            .reduce(|sum, count| sum + count);
+        let total = subscription.counters.evicted + conflated_away.unwrap_or(0);
+        let report = &mut subscription.report;
+        if total > std::mem::replace(&mut report.evicted, total) {
+            report.quiet_until = cx.now.tick + REPORT_INTERVAL;
+            cx.tell(subscription.owner, Event::Evicted { total });
+        }
+        if conflated_away.is_some() {
+            let next = report.quiet_until.max(cx.now.tick + REPORT_INTERVAL / 10);
+            cx.timers.arm(&mut report.timer, next, Alarm::Report(id));
+        }
+    }
+
+    pub fn add_to(&self, totals: &mut Totals) {
+        totals.held_bytes += self.held_bytes.get();
+        totals.subscriptions += self.ended;
+        for subscription in self.subscriptions.values() {
+            totals.subscriptions += subscription.own_counters();
+        }
+        for tap in self.taps.values() {
+            totals.subscriptions += tap.counters(&self.feeds[tap.feed]);
+        }
+    }
+}
+
+/// Sends to the one home, or for a wildcard to every shard.
+fn tell_homes(cx: &mut Context, home: Option<ShardId>, envelope: impl Fn() -> Envelope) {
+    match home {
+        Some(home) => cx.post.send(home, envelope()),
+        None => ShardId::all(cx.shards).for_each(|shard| cx.post.send(shard, envelope())),
+    }
+}

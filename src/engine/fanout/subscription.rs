@@ -1,0 +1,222 @@
+//! A subscription's side of delivery: its credit, and what it has been sent or has given back.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use super::TapId;
+use super::feed::Fresh;
+use super::held::Held;
+use super::unsettled::{Delivery, Unsettled};
+use crate::config::PendingLimit;
+use crate::engine::context::Context;
+use crate::engine::{Counters, Event, Outcome, Outlet, Owner, Settlement, ShardId, Tick, Timer};
+use crate::message::{Message, UnixMillis};
+
+/// Taken for a subscriber's prefetch until it grants credit. It is Qpid JMS's default.
+const PREFETCH_ASSUMED: u32 = 1000;
+
+pub struct Subscription {
+    pub owner: Owner,
+    settlement: Settlement,
+    credit: u32,
+    /// The most credit it has had at once.
+    prefetch: Option<u32>,
+    unsettled: Unsettled,
+    unsettled_max: usize,
+    /// Given back, by their last token. They go out again before anything else.
+    returned: BTreeMap<u64, Delivery>,
+
+    /// One for each topic that it matches.
+    pub taps: Vec<TapId>,
+    /// The taps that have a backlog, which take turns. One may since have emptied.
+    pub behind: VecDeque<TapId>,
+    /// The taps whose topic has had messages in this turn.
+    pub fresh: VecDeque<TapId>,
+    /// Of all its backlogs that are not conflated.
+    pub line_bytes: usize,
+    /// The last turn in which it sent from backlogs, and how many bytes.
+    pub caught_up: (u64, usize),
+
+    /// `None` for a wildcard, which every shard must know.
+    pub home: Option<ShardId>,
+    pub phase: Phase,
+    /// Only what is final. `Fanout::counters` adds what its taps and tables know.
+    pub counters: Counters,
+    pub report: Report,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Opening {
+        answers_due: usize,
+    },
+    Open,
+    /// Ended by the engine, and kept until its owner has heard.
+    Closed,
+}
+
+/// When its owner was last told of evictions, and of how many.
+#[derive(Default)]
+pub struct Report {
+    pub timer: Timer,
+    pub evicted: u64,
+    pub quiet_until: Tick,
+}
+
+impl Subscription {
+    pub fn new(cx: &Context, owner: Owner, settlement: Settlement, home: Option<ShardId>) -> Self {
+        Self {
+            owner,
+            settlement,
+            credit: 0,
+            prefetch: None,
+            unsettled: Unsettled::default(),
+            unsettled_max: cx.config.limits.unsettled_max,
+            returned: BTreeMap::new(),
+            taps: Vec::new(),
+            behind: VecDeque::new(),
+            fresh: VecDeque::new(),
+            line_bytes: 0,
+            caught_up: (0, 0),
+            home,
+            phase: Phase::Opening {
+                answers_due: if home.is_some() { 1 } else { cx.shards },
+            },
+            counters: Counters::default(),
+            report: Report::default(),
+        }
+    }
+
+    pub fn set_credit(&mut self, cx: &mut Context, credit: u32) {
+        self.credit = credit;
+        self.prefetch = self.prefetch.max((credit > 0).then_some(credit));
+        self.offer_waiting(cx);
+    }
+
+    /// Messages that could be sent now, if the socket took them.
+    pub fn usable_credit(&self) -> usize {
+        let open = self.phase == Phase::Open && self.unsettled.has_room(self.unsettled_max);
+        if open { self.credit as usize } else { 0 }
+    }
+
+    pub fn pending_limit(&self, limit: PendingLimit) -> usize {
+        match limit {
+            PendingLimit::Constant(count) => count,
+            PendingLimit::PrefetchMultiple(multiple) => {
+                (f64::from(self.prefetch.unwrap_or(PREFETCH_ASSUMED)) * multiple) as usize
+            }
+            PendingLimit::Unlimited => usize::MAX,
+        }
+    }
+
+    /// Says `Ready` if messages from earlier turns can now be sent.
+    pub fn offer_waiting(&self, cx: &mut Context) {
+        if self.usable_credit() > 0 && !(self.behind.is_empty() && self.returned.is_empty()) {
+            cx.tell(self.owner, Event::Ready);
+        }
+    }
+
+    pub fn can_send(&self, outlet: &impl Outlet) -> bool {
+        self.usable_credit() > 0 && outlet.has_room()
+    }
+
+    pub fn send(&mut self, now: UnixMillis, delivery: Delivery, outlet: &mut impl Outlet) {
+        let Delivery { held, failures } = delivery;
+        self.offer(now, (&held.message, failures), || held.clone(), outlet);
+    }
+
+    /// `hold` is called only if the message must be kept until it is settled.
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        now: UnixMillis,
+        (message, failures): (&Message, u32),
+        hold: impl FnOnce() -> Rc<Held>,
+        outlet: &mut impl Outlet,
+    ) {
+        if message.is_expired(now) {
+            self.counters.expired += 1;
+        } else if let Some(token) = outlet.send(message, failures) {
+            self.credit -= 1;
+            if self.settlement == Settlement::OnSend {
+                self.counters.settled += 1;
+            } else {
+                let held = hold();
+                self.unsettled.push(token, Delivery { held, failures });
+            }
+        } else {
+            self.counters.discarded += 1;
+        }
+    }
+
+    /// Sends this turn's messages from `sequence` on, and returns the first that it could not.
+    pub fn send_fresh(
+        &mut self,
+        now: UnixMillis,
+        fresh: &Fresh,
+        mut sequence: u64,
+        outlet: &mut impl Outlet,
+    ) -> u64 {
+        for message in fresh.messages_since(sequence) {
+            if !self.can_send(outlet) {
+                break;
+            }
+            let hold = || fresh.hold(sequence).clone();
+            self.offer(now, (message, 0), hold, outlet);
+            sequence += 1;
+        }
+        sequence
+    }
+
+    /// Returns whether all that was given back has been dealt with.
+    pub fn send_returned(&mut self, now: UnixMillis, outlet: &mut impl Outlet) -> bool {
+        while !self.returned.is_empty() && self.can_send(outlet) {
+            let (_, delivery) = self.returned.pop_first().expect("it is not empty");
+            if delivery.held.is_superseded() {
+                self.counters.evicted += 1;
+            } else {
+                self.send(now, delivery, outlet);
+            }
+        }
+        self.returned.is_empty()
+    }
+
+    pub fn settle(
+        &mut self,
+        cx: &mut Context,
+        tokens: RangeInclusive<u64>,
+        outcome: Outcome,
+    ) -> usize {
+        let was_held_back = self.usable_credit() == 0;
+        let counters = &mut self.counters;
+        let count = self.unsettled.take(tokens, |token, mut delivery| {
+            if outcome == Outcome::Accepted {
+                counters.settled += 1;
+            } else if delivery.held.message.is_expired(cx.now.wall) {
+                counters.expired += 1;
+            } else if outcome == Outcome::Rejected {
+                counters.discarded += 1;
+            } else if delivery.held.is_superseded() {
+                counters.evicted += 1;
+            } else {
+                let failed = u32::from(outcome == Outcome::Failed);
+                delivery.failures = delivery.failures.saturating_add(failed);
+                self.returned.insert(token, delivery);
+            }
+        });
+        if was_held_back || !self.returned.is_empty() {
+            self.offer_waiting(cx);
+        }
+        count
+    }
+
+    /// The counters, without what its taps know.
+    pub fn own_counters(&self) -> Counters {
+        Counters {
+            in_flight: self.unsettled.len() as u64,
+            pending: self.returned.len() as u64,
+            ..self.counters
+        }
+    }
+}

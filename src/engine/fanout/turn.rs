@@ -1,0 +1,128 @@
+//! A message's way through one turn: it arrives, subscriptions that can take it are told and
+//! drain it, and only then is anything done for those that could not.
+
+use super::Fanout;
+use super::unsettled::Delivery;
+use crate::engine::context::Context;
+use crate::engine::{Drained, Event, Outlet, ShardId, SubscriptionId, TopicId};
+use crate::message::Message;
+
+/// What one subscription may send from its backlogs in a turn, so that one that is catching up
+/// does not keep the others waiting.
+const CATCH_UP_BYTES_MAX: usize = 1 << 20;
+
+impl Fanout {
+    pub fn arrive(&mut self, home: ShardId, topic: TopicId, message: Message) {
+        // Without a feed, its last subscriber left while the message was on its way.
+        if let Some(&id) = self.feed_of_topic[home.index()].get(topic) {
+            let fresh = &mut self.feeds[id].fresh;
+            if fresh.is_empty() {
+                self.active.push(id);
+            }
+            fresh.push(message);
+        }
+    }
+
+    /// Says `Ready` to each subscription that has credit for this turn's messages.
+    pub fn announce(&mut self, cx: &mut Context) {
+        for feed in self.active.iter().filter_map(|&id| self.feeds.get(id)) {
+            for &tap in &feed.followers {
+                let subscription = &mut self.subscriptions[self.taps[tap].subscription];
+                // A tap that has just stopped conflating has listed itself.
+                let first = subscription.fresh.front().is_none_or(|&first| first == tap);
+                if first && subscription.usable_credit() > 0 {
+                    cx.tell(subscription.owner, Event::Ready);
+                }
+                subscription.fresh.push_back(tap);
+            }
+        }
+    }
+
+    /// Sends in order of age: what was given back, then backlogs, then this turn's messages.
+    pub fn drain(
+        &mut self,
+        cx: &mut Context,
+        id: SubscriptionId,
+        outlet: &mut impl Outlet,
+    ) -> Drained {
+        let wall = cx.now.wall;
+        if self.subscriptions[id].send_returned(wall, outlet) {
+            if !self.subscriptions[id].behind.is_empty() && self.catch_up(cx, id, outlet) {
+                return Drained::Paused;
+            }
+            let subscription = &mut self.subscriptions[id];
+            while subscription.behind.is_empty() {
+                let Some(&tap) = subscription.fresh.front() else {
+                    return Drained::Done;
+                };
+                let tap = &mut self.taps[tap];
+                let fresh = &self.feeds[tap.feed].fresh;
+                tap.next_sequence = subscription.send_fresh(wall, fresh, tap.next_sequence, outlet);
+                if tap.next_sequence < fresh.end_sequence() {
+                    break;
+                }
+                subscription.fresh.pop_front();
+            }
+        }
+        match self.subscriptions[id].usable_credit() {
+            0 => Drained::Done,
+            _ => Drained::OutletFull,
+        }
+    }
+
+    /// Sends a message from each backlog in turn. Returns whether the turn's share ran out.
+    fn catch_up(&mut self, cx: &mut Context, id: SubscriptionId, outlet: &mut impl Outlet) -> bool {
+        let caught_up = &mut self.subscriptions[id].caught_up;
+        if caught_up.0 != self.turn {
+            *caught_up = (self.turn, 0);
+        }
+        loop {
+            let subscription = &mut self.subscriptions[id];
+            if subscription.behind.is_empty() || !subscription.can_send(outlet) {
+                return false;
+            }
+            if subscription.caught_up.1 >= CATCH_UP_BYTES_MAX {
+                self.paused.push(id);
+                return true;
+            }
+            let tap = subscription.behind.pop_front().expect("it is not empty");
+            let mut joint = self.joint(tap);
+            if let Some(held) = joint.pop(cx) {
+                joint.subscription.caught_up.1 += held.bytes;
+                let delivery = Delivery { held, failures: 0 };
+                joint.subscription.send(cx.now.wall, delivery, outlet);
+            }
+            joint.tap.listed = joint.tap.has_backlog();
+            if joint.tap.listed {
+                joint.subscription.behind.push_back(tap);
+                joint.watch_expiry(cx);
+            }
+        }
+    }
+
+    pub fn end_turn(&mut self, cx: &mut Context) {
+        let mut active = std::mem::take(&mut self.active);
+        for id in active.drain(..) {
+            let Some(feed) = self.feeds.get_mut(id) else {
+                continue;
+            };
+            // Before anyone joins the table, whose backlog then already has these messages.
+            feed.update_last_values();
+            // Backwards, since a tap that starts to conflate leaves the list.
+            for place in (0..feed.followers.len()).rev() {
+                let mut joint = self.joint(self.feeds[id].followers[place]);
+                joint.defer_fresh(cx);
+                joint.subscription.fresh.clear();
+            }
+            self.feeds[id].fresh.clear();
+            self.limit_keys(cx, id);
+        }
+        self.active = active;
+        for id in self.paused.drain(..) {
+            if let Some(subscription) = self.subscriptions.get(id) {
+                subscription.offer_waiting(cx);
+            }
+        }
+        self.turn += 1;
+    }
+}

@@ -1,0 +1,13 @@
+//! Which shard is a topic's home.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::ShardId;
+use crate::config::Policies;
+use crate::message::TopicName;
+
+/// The same on every shard and in every run. Start-up has checked that pinned shards exist.
+pub fn home_of(topic: &TopicName, policies: &Policies, shards: usize) -> ShardId {
+    let hashed = || (xxh3_64(topic.as_str().as_bytes()) % shards as u64) as usize;
+    ShardId(policies.lookup(topic).shard.unwrap_or_else(hashed) as u16)
+}
