@@ -1,1 +1,3 @@
 //! Connection state machines. They translate; the engine decides.
+
+pub mod amqp;

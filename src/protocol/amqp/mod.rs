@@ -1,0 +1,3 @@
+//! AMQP 1.0.
+
+pub mod server;

@@ -1,0 +1,168 @@
+//! One session (2.5): its window, its links' handles, and its outgoing deliveries.
+
+use std::collections::BTreeMap;
+
+use bytes::{Buf, Bytes};
+
+use super::deliveries::Deliveries;
+use crate::codec::amqp::{Begin, ContinuationHead, Flow, TransferHead, write_frame};
+use crate::engine::{LinkId, Outlet};
+use crate::message::{Message, UnixMillis};
+use super::window::Window;
+
+/// Larger frames gain nothing, and would have to be serialised whole for a socket that is full.
+const OUTGOING_FRAME_BYTES_MAX: u32 = 64 << 10;
+
+/// Channels and handles are the ones that the peer chose, in both directions.
+pub struct Session {
+    pub channel: u16,
+    pub window: Window,
+    pub links: BTreeMap<u32, LinkId>,
+    pub deliveries: Deliveries,
+    /// Consumers that have messages and wait for the peer's window.
+    pub stalled: Vec<LinkId>,
+    frame_bytes_max: usize,
+    /// The handle and the rest of a delivery that takes more frames than there was room for.
+    unfinished: Option<(u32, Bytes)>,
+}
+
+impl Session {
+    pub fn begin(channel: u16, begin: &Begin<'_>, frame_bytes_max: u32, out: &mut Vec<u8>) -> Self {
+        let mut window = Window::default();
+        let reply = Begin {
+            remote_channel: Some(channel),
+            ..window.begin()
+        };
+        window.handle_begin(begin);
+        write_frame(out, channel, &reply);
+        Self {
+            channel,
+            window,
+            links: BTreeMap::new(),
+            deliveries: Deliveries::default(),
+            stalled: Vec::new(),
+            frame_bytes_max: frame_bytes_max.min(OUTGOING_FRAME_BYTES_MAX) as usize,
+            unfinished: None,
+        }
+    }
+
+    pub fn write_link_flow(&mut self, out: &mut Vec<u8>, link: LinkFlow) {
+        let flow = Flow {
+            handle: Some(link.handle),
+            delivery_count: Some(link.delivery_count),
+            link_credit: Some(link.credit),
+            drain: link.drain,
+            ..self.window.flow()
+        };
+        write_frame(out, self.channel, &flow);
+    }
+
+    /// Sends more of an unfinished delivery. Returns whether none is left.
+    pub fn finish_delivery(&mut self, out: &mut Vec<u8>, room: usize) -> bool {
+        while let Some((handle, rest)) = &mut self.unfinished
+            && out.len() < room
+            && self.window.can_send()
+        {
+            let bytes = rest.len().min(self.frame_bytes_max - ContinuationHead::BYTES);
+            let head = ContinuationHead {
+                channel: self.channel,
+                handle: *handle,
+                more: bytes < rest.len(),
+            };
+            head.write(out, bytes);
+            out.extend_from_slice(&rest[..bytes]);
+            rest.advance(bytes);
+            self.window.sent_transfer();
+            if !head.more {
+                self.unfinished = None;
+            }
+        }
+        self.unfinished.is_none()
+    }
+
+    /// Drops what is on its way to a consumer that has been detached.
+    pub fn forget(&mut self, link: LinkId, handle: u32) {
+        self.deliveries.forget(link);
+        self.stalled.retain(|&stalled| stalled != link);
+        self.unfinished.take_if(|(own, _)| *own == handle);
+    }
+}
+
+pub struct LinkFlow {
+    pub handle: u32,
+    pub delivery_count: u32,
+    pub credit: u32,
+    pub drain: bool,
+}
+
+/// Writes one link's deliveries as transfers.
+pub struct Transfers<'a> {
+    pub session: &'a mut Session,
+    pub out: &'a mut Vec<u8>,
+    pub room: usize,
+    pub now: UnixMillis,
+    pub handle: u32,
+    pub settled: bool,
+    pub message_bytes_max: usize,
+    /// The size of a message that was beyond that limit. Nothing is sent after one.
+    pub oversized: Option<usize>,
+}
+
+impl Outlet for Transfers<'_> {
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.out.len() < self.room
+            && self.session.window.can_send()
+            && self.session.unfinished.is_none()
+            && self.oversized.is_none()
+    }
+
+    #[inline(always)]
+    fn send(&mut self, message: &Message, failures: u32) -> Option<u64> {
+        let session = &mut *self.session;
+        let header = message.amqp_header(failures, self.now);
+        let header_bytes = header.map_or(0, |header| header.encoded_bytes());
+        let encoded = message.encoded();
+        if header_bytes + encoded.len() > self.message_bytes_max {
+            self.oversized = Some(header_bytes + encoded.len());
+            return None;
+        }
+        let id = session.deliveries.next_id;
+        session.deliveries.next_id += 1;
+        session.window.sent_transfer();
+
+        let fits = session.frame_bytes_max - TransferHead::BYTES - header_bytes;
+        let first = &encoded[..encoded.len().min(fits)];
+        let head = TransferHead {
+            channel: session.channel,
+            handle: self.handle,
+            delivery_id: id as u32,
+            settled: self.settled,
+            more: first.len() < encoded.len(),
+        };
+        head.write(self.out, header_bytes + first.len());
+        if let Some(header) = header {
+            header.write(self.out);
+        }
+        self.out.extend_from_slice(first);
+        if head.more {
+            self.continue_delivery(message, first.len());
+        }
+        Some(id)
+    }
+}
+
+impl Transfers<'_> {
+    #[inline(never)]
+    fn continue_delivery(&mut self, message: &Message, sent_bytes: usize) {
+        let rest = message.encoded().slice(sent_bytes..);
+        self.session.unfinished = Some((self.handle, rest));
+        if !self.session.finish_delivery(self.out, self.room)
+            && let Some((_, rest)) = &mut self.session.unfinished
+        {
+            // It may now wait for a long time.
+            let sent_bytes = message.encoded().len() - rest.len();
+            *rest = message.detached().encoded().slice(sent_bytes..);
+        }
+    }
+}
