@@ -20,6 +20,8 @@ layers! {
     ring,
     engine,
     protocol,
+    shard,
+    runtime,
     cli,
 }
 

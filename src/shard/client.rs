@@ -1,0 +1,175 @@
+//! A socket joined to its protocol's state machine.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes, BytesMut};
+
+use super::input::Input;
+use crate::engine::{ClientId, Engine, Event, LinkId, Tick, Timer};
+use crate::protocol::amqp::server::Connection;
+
+/// A stream that never blocks. After `WouldBlock`, its driver tells the shard when to try again.
+pub trait Socket: Read + Write {
+    /// Ends the outgoing half.
+    fn finish(&mut self);
+}
+
+/// How much is serialised for one write. What the socket then refuses can no longer be evicted,
+/// so a client that has refused starts again from the least.
+const WRITE_BYTES_MIN: usize = 16 << 10;
+const WRITE_BYTES_MAX: usize = 128 << 10;
+
+/// How long a closed connection is kept for its last words to be read. Closing a socket that has
+/// unread input resets it, which can destroy an error that is still on its way.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub struct Client<S> {
+    id: ClientId,
+    pub socket: S,
+    pub connection: Connection,
+    partial: BytesMut,
+    /// What the socket refused. While there is any, nothing more is serialised.
+    unsent: Bytes,
+    write_bytes: usize,
+    timer: Timer,
+    linger_until: Option<Tick>,
+    pub input: InputState,
+    pub output: OutputState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InputState {
+    Drained,
+    /// In one of the shard's lists of sockets to read.
+    Listed,
+    /// Not read until it has taken the replies that it is owed.
+    Owing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OutputState {
+    Idle,
+    /// In the shard's list of sockets to write.
+    Listed,
+    /// Waiting for the driver to say that the socket has room.
+    Refused,
+    Finished,
+}
+
+/// The connection is over, and its client should be removed.
+pub struct Gone(pub Option<io::Error>);
+
+impl<S: Socket> Client<S> {
+    pub fn new(engine: &mut Engine, id: ClientId, socket: S, connection: Connection) -> Self {
+        let mut client = Self {
+            id,
+            socket,
+            connection,
+            partial: BytesMut::new(),
+            unsent: Bytes::new(),
+            write_bytes: WRITE_BYTES_MAX,
+            timer: Timer::default(),
+            linger_until: None,
+            input: InputState::Drained,
+            output: OutputState::Idle,
+        };
+        client.arm(engine);
+        client
+    }
+
+    /// Reads once, and returns how much. Zero means that the socket is drained.
+    pub fn read(&mut self, engine: &mut Engine, input: &mut Input) -> Result<usize, Gone> {
+        let partial_bytes = self.partial.len();
+        let mut bytes = match input.read(&mut self.socket, &mut self.partial) {
+            Ok(Some(bytes)) => bytes,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(0),
+            end => return Err(Gone(end.err())),
+        };
+        let count = bytes.len() - partial_bytes;
+        bytes.advance(self.connection.handle_bytes(engine, &bytes));
+        if !bytes.is_empty() {
+            self.partial = bytes.into();
+        }
+        self.arm(engine);
+        Ok(count)
+    }
+
+    /// Writes until nothing is ready or the socket refuses. Most turns that is one write.
+    pub fn write(&mut self, engine: &mut Engine, scratch: &mut Vec<u8>) -> Result<(), Gone> {
+        self.output = OutputState::Refused;
+        if !self.unsent.is_empty() {
+            self.unsent.advance(send(&mut self.socket, &self.unsent)?);
+            if !self.unsent.is_empty() {
+                return Ok(());
+            }
+            self.unsent = Bytes::new();
+        }
+        loop {
+            scratch.clear();
+            (self.connection).poll_transmit(engine, scratch, self.write_bytes);
+            let sent = send(&mut self.socket, scratch)?;
+            if sent < scratch.len() {
+                self.unsent = Bytes::copy_from_slice(&scratch[sent..]);
+                self.write_bytes = WRITE_BYTES_MIN;
+                return Ok(());
+            }
+            if sent < self.write_bytes {
+                break;
+            }
+            self.write_bytes = WRITE_BYTES_MAX.min(2 * self.write_bytes);
+        }
+        self.output = OutputState::Idle;
+        if self.connection.is_closed() {
+            self.socket.finish();
+            self.output = OutputState::Finished;
+        }
+        Ok(())
+    }
+
+    pub fn handle(&mut self, engine: &mut Engine, link: LinkId, event: Event) -> Result<(), Gone> {
+        if event != Event::Timeout {
+            self.connection.handle_event(engine, link, event);
+            return Ok(());
+        }
+        if (self.linger_until).is_some_and(|until| until <= engine.now().tick) {
+            return Err(Gone(None));
+        }
+        self.connection.handle_timeout(engine);
+        self.arm(engine);
+        Ok(())
+    }
+
+    pub fn stop(&mut self, engine: &mut Engine) {
+        self.connection.stop(engine);
+        self.arm(engine);
+    }
+
+    fn arm(&mut self, engine: &mut Engine) {
+        let deadline = match self.connection.is_closed() {
+            true => Some(*self.linger_until.get_or_insert(engine.now().tick + LINGER)),
+            false => self.connection.poll_timeout(),
+        };
+        if let Some(deadline) = deadline {
+            engine.arm(&mut self.timer, deadline, self.id);
+        }
+    }
+
+    pub fn remove(mut self, engine: &mut Engine, Gone(error): Gone) {
+        engine.cancel(&self.timer);
+        self.connection.handle_loss(engine, error);
+    }
+}
+
+/// Returns how much the socket took. Less than all means that it has said `WouldBlock`.
+fn send(socket: &mut impl Write, bytes: &[u8]) -> Result<usize, Gone> {
+    let mut sent = 0;
+    while sent < bytes.len() {
+        match socket.write(&bytes[sent..]) {
+            Ok(count) => sent += count,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+            Err(error) => return Err(Gone(Some(error))),
+        }
+    }
+    Ok(sent)
+}

@@ -1,0 +1,79 @@
+//! The rings between shards: one in each direction for every pair.
+
+use crate::engine::{Engine, Envelope, ShardId};
+use crate::ring::{Receiver, Ringer, Sender, channel};
+
+/// One shard's ends of the rings.
+pub struct Mesh {
+    shard: ShardId,
+    shards: usize,
+    capacity: usize,
+    senders: Vec<(ShardId, Sender<Envelope>)>,
+    receivers: Vec<(ShardId, Receiver<Envelope>)>,
+}
+
+impl Mesh {
+    /// Joins the owners of these doorbells, and returns each one's ends.
+    pub fn connect(doorbells: &[Ringer], capacity: usize) -> Vec<Mesh> {
+        let shards = doorbells.len();
+        let mesh = |shard| Mesh {
+            shard,
+            shards,
+            capacity,
+            senders: Vec::new(),
+            receivers: Vec::new(),
+        };
+        let mut meshes: Vec<_> = ShardId::all(shards).map(mesh).collect();
+        for from in ShardId::all(shards) {
+            for to in ShardId::all(shards).filter(|&to| to != from) {
+                let [near, far] = [from, to].map(|shard| doorbells[shard.index()].clone());
+                let (sender, receiver) = channel(capacity, near, far);
+                meshes[from.index()].senders.push((to, sender));
+                meshes[to.index()].receivers.push((from, receiver));
+            }
+        }
+        meshes
+    }
+
+    /// Smaller as the mesh grows, since the number of rings grows with the square of the shards.
+    pub fn capacity_for(shards: usize) -> usize {
+        (8192 / shards.next_power_of_two()).clamp(32, 1024)
+    }
+
+    /// This shard, and how many there are.
+    pub fn place(&self) -> (ShardId, usize) {
+        (self.shard, self.shards)
+    }
+
+    /// Takes what is in every ring. Nothing ever stops this, so two shards cannot deadlock.
+    pub fn receive(&mut self, engine: &mut Engine) {
+        for (from, receiver) in &mut self.receivers {
+            for envelope in std::iter::from_fn(|| receiver.pop()).take(self.capacity) {
+                engine.receive(*from, envelope);
+            }
+            receiver.release();
+        }
+    }
+
+    /// Moves what fits from each outbox to its ring. The rest waits for a later turn.
+    pub fn send(&mut self, engine: &mut Engine) {
+        for (to, sender) in &mut self.senders {
+            let outbox = engine.outbox(*to);
+            while let Some(envelope) = outbox.pop_front() {
+                if let Err(envelope) = sender.push(envelope) {
+                    outbox.push_front(envelope);
+                    break;
+                }
+            }
+            sender.flush();
+        }
+    }
+
+    /// If not, the shard's doorbell rings when there is.
+    pub fn has_work(&mut self, engine: &mut Engine) -> bool {
+        let (senders, receivers) = (&mut self.senders, &mut self.receivers);
+        receivers.iter_mut().any(|(_, ring)| ring.has_items())
+            || (senders.iter_mut())
+                .any(|(to, ring)| !engine.outbox(*to).is_empty() && ring.poll_room())
+    }
+}

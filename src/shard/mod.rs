@@ -1,0 +1,227 @@
+//! One core's share of the broker: its connections, its engine and its rings, joined by `turn`.
+//!
+//! Both drivers and the test harness call the same turn. They supply the sockets and the time,
+//! and say when a socket that refused can be tried again.
+
+mod client;
+mod input;
+mod mesh;
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+pub use client::Socket;
+use client::{Client, Gone, InputState, OutputState};
+use input::{Input, READ_BYTES_MAX};
+pub use mesh::Mesh;
+use slotmap::SlotMap;
+
+use crate::config::Config;
+use crate::engine::{ClientId, Engine, Now, Tick, Totals};
+use crate::protocol::amqp::server::Connection;
+
+/// Read from all sockets in one turn. Whatever is read is fanned out before the next.
+const TURN_READ_BYTES_MAX: usize = 4 * READ_BYTES_MAX;
+
+pub struct Shard<S> {
+    engine: Engine,
+    mesh: Mesh,
+    clients: SlotMap<ClientId, Client<S>>,
+    /// Clients whose sockets may have input, taken in turn.
+    to_read: VecDeque<ClientId>,
+    /// The same, but left unread until other shards have caught up.
+    held: Vec<ClientId>,
+    to_write: VecDeque<ClientId>,
+    input: Input,
+    /// Every client's output is serialised here, so it is always in the cache.
+    scratch: Vec<u8>,
+}
+
+impl<S: Socket> Shard<S> {
+    pub fn new(mesh: Mesh, config: Arc<Config>, now: Now) -> Self {
+        let (shard, shards) = mesh.place();
+        Self {
+            engine: Engine::new(shard, shards, config, now),
+            mesh,
+            clients: SlotMap::default(),
+            to_read: VecDeque::new(),
+            held: Vec::new(),
+            to_write: VecDeque::new(),
+            input: Input::default(),
+            scratch: Vec::new(),
+        }
+    }
+
+    pub fn turn(&mut self, now: Now) {
+        self.engine.begin_turn(now);
+        self.read_sockets();
+        self.mesh.receive(&mut self.engine);
+        self.engine.dispatch();
+        // Before the writes, so that other shards do theirs at the same time.
+        self.mesh.send(&mut self.engine);
+        self.hand_out_events();
+        self.write_sockets();
+        self.engine.end_turn();
+    }
+
+    /// Whether to turn again at once. If not, the next turn can wait for a socket, the doorbell
+    /// or `next_due`.
+    pub fn has_work(&mut self) -> bool {
+        !self.to_read.is_empty()
+            || !self.to_write.is_empty()
+            || (!self.held.is_empty() && self.takes_all_input())
+            || self.engine.has_work()
+            || self.mesh.has_work(&mut self.engine)
+    }
+
+    pub fn next_due(&self) -> Option<Tick> {
+        self.engine.next_due()
+    }
+
+    /// Adds a client. `open` makes its socket, and keeps the id for reporting readiness.
+    pub fn accept(
+        &mut self,
+        now: Now,
+        peer: SocketAddr,
+        open: impl FnOnce(ClientId) -> io::Result<S>,
+    ) -> io::Result<ClientId> {
+        let engine = &mut self.engine;
+        engine.begin_turn(now);
+        let id = self.clients.try_insert_with_key(|id| {
+            let connection = Connection::new(engine, id, peer);
+            open(id).map(|socket| Client::new(engine, id, socket, connection))
+        })?;
+        self.readable(id);
+        Ok(id)
+    }
+
+    /// Returns the socket, unless its client has gone.
+    pub fn readable(&mut self, id: ClientId) -> Option<&mut S> {
+        let client = self.clients.get_mut(id)?;
+        if client.input == InputState::Drained {
+            client.input = InputState::Listed;
+            self.to_read.push_back(id);
+        }
+        Some(&mut client.socket)
+    }
+
+    pub fn writable(&mut self, id: ClientId) {
+        if let Some(client) = self.clients.get_mut(id)
+            && client.output == OutputState::Refused
+        {
+            client.output = OutputState::Listed;
+            self.to_write.push_back(id);
+        }
+    }
+
+    /// Closes every connection. Turns then go on until `is_empty`.
+    pub fn stop(&mut self, now: Now) {
+        self.engine.begin_turn(now);
+        for id in self.clients.keys().collect::<Vec<_>>() {
+            self.clients[id].stop(&mut self.engine);
+            self.after(id, Ok(()));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.clients.is_empty()
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.engine.totals()
+    }
+
+    fn takes_all_input(&self) -> bool {
+        self.engine.takes_messages() && self.engine.takes_commands()
+    }
+
+    fn read_sockets(&mut self) {
+        if !self.held.is_empty() && self.takes_all_input() {
+            // They have waited longest.
+            let held = self.held.drain(..).rev();
+            held.for_each(|id| self.to_read.push_front(id));
+        }
+        let mut turn_bytes = 0;
+        for _ in 0..self.to_read.len() {
+            let id = self.to_read.pop_front().expect("it was counted");
+            match self.read_socket(id) {
+                Ok(bytes) => {
+                    turn_bytes += bytes;
+                    self.after(id, Ok(()));
+                }
+                Err(gone) => self.after(id, Err(gone)),
+            }
+            if turn_bytes >= TURN_READ_BYTES_MAX {
+                break;
+            }
+        }
+    }
+
+    /// Reads one client's share of a turn, and lists it again if it may have more.
+    fn read_socket(&mut self, id: ClientId) -> Result<usize, Gone> {
+        let Some(client) = self.clients.get_mut(id) else {
+            return Ok(0);
+        };
+        let engine = &mut self.engine;
+        if !engine.takes_commands() || (!engine.takes_messages() && client.connection.publishes()) {
+            self.held.push(id);
+            return Ok(0);
+        }
+        if client.connection.is_owed_too_much() {
+            client.input = InputState::Owing;
+            return Ok(0);
+        }
+        let mut bytes = 0;
+        while bytes < READ_BYTES_MAX {
+            match client.read(engine, &mut self.input)? {
+                0 => {
+                    client.input = InputState::Drained;
+                    return Ok(bytes);
+                }
+                count => bytes += count,
+            }
+        }
+        self.to_read.push_back(id);
+        Ok(bytes)
+    }
+
+    fn hand_out_events(&mut self) {
+        while let Some((owner, event)) = self.engine.next_event() {
+            if let Some(client) = self.clients.get_mut(owner.client) {
+                let result = client.handle(&mut self.engine, owner.link, event);
+                self.after(owner.client, result);
+            }
+        }
+    }
+
+    fn write_sockets(&mut self) {
+        while let Some(id) = self.to_write.pop_front() {
+            let Some(client) = self.clients.get_mut(id) else {
+                continue;
+            };
+            if let Err(gone) = client.write(&mut self.engine, &mut self.scratch) {
+                self.after(id, Err(gone));
+            } else if client.input == InputState::Owing {
+                client.input = InputState::Drained;
+                self.readable(id);
+            }
+        }
+    }
+
+    /// Removes a client that has gone, or lists one that now has something to write.
+    fn after(&mut self, id: ClientId, result: Result<(), Gone>) {
+        if let Err(gone) = result {
+            if let Some(client) = self.clients.remove(id) {
+                client.remove(&mut self.engine, gone);
+            }
+        } else if let Some(client) = self.clients.get_mut(id)
+            && client.output == OutputState::Idle
+            && client.connection.has_output()
+        {
+            client.output = OutputState::Listed;
+            self.to_write.push_back(id);
+        }
+    }
+}
