@@ -14,7 +14,7 @@ import proton
 from proton import Delivery, Endpoint, Link, Terminus, symbol
 from proton.handlers import MessagingHandler
 from proton.reactor import Container, DurableSubscription, Filter, LinkOption, Selector
-from proton.utils import BlockingConnection
+from proton.utils import BlockingConnection, LinkDetached
 
 Json = dict[str, Any]
 
@@ -130,8 +130,8 @@ class Inbox(MessagingHandler):
     def on_message(self, event: proton.Event) -> None:
         self.arrived.append((event.message, event.delivery))
 
-    def on_link_remote_close(self, event: proton.Event) -> None:
-        """Leave the error to the blocking connection, which raises it."""
+    def on_link_error(self, event: proton.Event) -> None:
+        """Keep the connection, which by default is closed along with the link."""
 
 
 class Connection:
@@ -200,6 +200,8 @@ class Connection:
                 with suppress(proton.Timeout):
                     self._blocking.wait(lambda: inbox.arrived, request["timeout_ms"] / 1000)
         if not inbox.arrived:
+            if link.state & Endpoint.REMOTE_CLOSED:
+                raise LinkDetached(link)
             link.drain(0)
             self._blocking.wait(lambda: not link.draining() and not link.queued, msg="Draining")
             link.drain_mode = False
