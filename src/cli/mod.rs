@@ -1,5 +1,7 @@
 //! The `freshmq` command.
 
+pub mod broker_url;
+pub mod remote;
 mod serve;
 
 use std::process::ExitCode;
