@@ -112,7 +112,8 @@ impl Home {
         };
         let mut deliver = |shard, message| {
             self.rounds.touch(shard);
-            cx.post.send(shard, Envelope::Deliver { topic: id, message });
+            cx.post
+                .send(shard, Envelope::Deliver { topic: id, message });
         };
         for &(shard, _) in others {
             deliver(shard, message.clone());

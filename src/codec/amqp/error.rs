@@ -26,6 +26,8 @@ pub enum DecodeError {
     Count { count: u32, bytes: usize },
     #[error("a map of {0} elements has a key without a value")]
     OddMap(u32),
+    #[error("values are nested more than {max} deep")]
+    TooDeep { max: u8 },
     #[error("a string or symbol is not valid UTF-8")]
     Utf8,
     #[error("{0:#x} is not a Unicode character")]

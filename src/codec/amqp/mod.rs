@@ -1,8 +1,8 @@
 //! The AMQP 1.0 wire format. Section numbers refer to the OASIS standard of October 2012.
 //!
 //! Decoding borrows from its input, allocates nothing and never panics. It is shallow: a list,
-//! map, array or described value stays encoded until someone iterates over it, so no input can
-//! make the decoder recurse.
+//! map, array or described value stays encoded until someone iterates over it. Only the check
+//! of a message's lengths recurses, to a fixed depth.
 
 mod code;
 mod composite;

@@ -5,6 +5,9 @@ use super::{Array, DecodeError, Described, Descriptor, List, Map, Value, code};
 /// Elements such as `true` take no bytes in an array, so its size does not bound their count.
 const EMPTY_ELEMENTS_MAX: usize = 1024;
 
+/// Lists, maps and arrays inside one another. It also bounds the recursion of `check_of`.
+const DEPTH_MAX: u8 = 64;
+
 /// A position in encoded bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Reader<'a> {
@@ -45,6 +48,42 @@ impl<'a> Reader<'a> {
             code = self.byte()?;
         }
         self.content(code).map(drop)
+    }
+
+    /// Steps over a value like `skip_of`, but checks every length and count inside it too.
+    #[inline(always)]
+    pub(super) fn check_of(&mut self, mut code: u8, depth: u8) -> Result<(), DecodeError> {
+        while code == code::DESCRIBED {
+            self.descriptor()?;
+            code = self.byte()?;
+        }
+        if code < code::LIST8 {
+            return self.content(code).map(drop);
+        }
+        self.check_elements(code, depth)
+    }
+
+    fn check_elements(&mut self, code: u8, depth: u8) -> Result<(), DecodeError> {
+        if depth == DEPTH_MAX {
+            return Err(DecodeError::TooDeep { max: DEPTH_MAX });
+        }
+        let (List { count, mut elements }, shared_code) = match code {
+            code::LIST8 | code::LIST32 => (self.list(code)?, None),
+            code::MAP8 | code::MAP32 => (self.map(code)?.0, None),
+            code::ARRAY8 | code::ARRAY32 => {
+                let Array { count, constructor, elements } = self.array(code)?;
+                let (_, code) = Reader::new(constructor).constructor()?;
+                // Elements that take no bytes have nothing to check, however many they are.
+                let count = if code >> 4 == 0x4 { 0 } else { count };
+                (List { count, elements }, Some(code))
+            }
+            _ => return Err(DecodeError::FormatCode(code)),
+        };
+        for _ in 0..count {
+            let code = shared_code.map_or_else(|| elements.byte(), Ok)?;
+            elements.check_of(code, depth + 1)?;
+        }
+        Ok(())
     }
 
     /// Reads a value whose format code has been read already.

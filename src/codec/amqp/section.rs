@@ -47,7 +47,8 @@ fn decode_or_default<'a, T: Field<'a> + Default>(encoded: &'a [u8], field: &'sta
     T::from_value(Reader::new(encoded).value()?, field)
 }
 
-/// Checks the order, types and sizes of a message's sections, and says where they are.
+/// Checks the order and types of a message's sections and every length in them, so that a lie
+/// reaches no receiver's decoder, and says where they are.
 ///
 /// The standard requires a body, but real clients send messages without one, so that is allowed.
 #[inline]
@@ -69,7 +70,7 @@ pub fn scan(message: &[u8]) -> Result<Sections, DecodeError> {
         match section {
             descriptor::HEADER => sections.header = header(reader.list(code)?)?,
             descriptor::PROPERTIES => sections.absolute_expiry_ms = absolute_expiry(reader.list(code)?)?,
-            _ => reader.skip_of(code)?,
+            _ => reader.check_of(code, 0)?,
         }
         let end = offset(&reader);
         match section {
@@ -186,13 +187,17 @@ fn header(mut fields: List<'_>) -> Result<Header, DecodeError> {
 }
 
 fn absolute_expiry(mut fields: List<'_>) -> Result<Option<i64>, DecodeError> {
-    if fields.count <= ABSOLUTE_EXPIRY_INDEX {
-        return Ok(None);
+    let mut expiry_ms = None;
+    for index in 0..fields.count {
+        let code = fields.elements.byte()?;
+        if index == ABSOLUTE_EXPIRY_INDEX {
+            let value = fields.elements.value_of(code)?;
+            expiry_ms = Field::from_value(value, "properties.absolute_expiry_ms")?;
+        } else {
+            fields.elements.check_of(code, 1)?;
+        }
     }
-    for _ in 0..ABSOLUTE_EXPIRY_INDEX {
-        fields.elements.skip()?;
-    }
-    Ok(next(&mut fields, "properties.absolute_expiry_ms")?.filter(|&ms| ms != 0))
+    Ok(expiry_ms.filter(|&ms| ms != 0))
 }
 
 #[inline(always)]

@@ -63,7 +63,9 @@ impl Ledger {
     pub fn hold(self: &Rc<Self>, message: &Message, sequence: u64) -> Rc<Held> {
         let key = self.key_of(message);
         // Messages with the same key share its entry. Each is charged for it, which errs high.
-        let key_bytes = key.as_ref().map_or(0, |key| Keys::ENTRY_BYTES + key.heap_bytes());
+        let key_bytes = key
+            .as_ref()
+            .map_or(0, |key| Keys::ENTRY_BYTES + key.heap_bytes());
         let message = message.detached();
         let bytes = OVERHEAD_BYTES + message.encoded().len() + key_bytes;
         self.shard_bytes.update(|held| held + bytes);

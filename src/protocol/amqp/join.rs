@@ -55,6 +55,11 @@ impl Joiner {
         self.open.is_none()
     }
 
+    /// How much of an unfinished message has arrived.
+    pub fn bytes(&self) -> usize {
+        self.message.len()
+    }
+
     /// Takes the link's next frame. After an error the link must not be used again.
     #[inline(always)]
     pub fn push(&mut self, transfer: &Transfer<'_>, payload: &[u8], message_bytes_max: usize) -> Result<Joined, JoinError> {

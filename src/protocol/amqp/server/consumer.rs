@@ -5,6 +5,7 @@ use super::session::{LinkFlow, Session, Transfers};
 use crate::codec::amqp::{Attach, DeliveryState, Flow, SenderSettleMode, condition};
 use crate::engine::{Drained, Engine, LinkId, Outcome, Owner, Route, Settlement, SubscriptionId};
 use crate::message::Pattern;
+use crate::protocol::amqp::window::allowance_left;
 
 pub struct Consumer {
     pub subscription: SubscriptionId,
@@ -53,9 +54,8 @@ impl Consumer {
 
     pub fn handle_flow(&mut self, engine: &mut Engine, flow: &Flow<'_>) {
         if let Some(credit) = flow.link_credit {
-            // Deliveries that the peer had not seen when it wrote have used some of it.
-            let unseen = (self.delivery_count).wrapping_sub(flow.delivery_count.unwrap_or(0));
-            self.credit = credit.saturating_sub((unseen as i32).max(0) as u32);
+            let seen = flow.delivery_count.unwrap_or(0);
+            self.credit = allowance_left(credit, seen, self.delivery_count);
             self.drain = flow.drain;
             engine.set_credit(self.subscription, self.credit);
         }

@@ -77,7 +77,12 @@ impl Login {
                 write_sasl_frame(out, &SaslOutcome::default());
                 *self = Self::AmqpHeader;
             }
-            _ => return Err(Fault::new(condition::ILLEGAL_STATE, "a SASL frame is out of turn")),
+            _ => {
+                return Err(Fault::new(
+                    condition::ILLEGAL_STATE,
+                    "a SASL frame is out of turn",
+                ));
+            }
         }
         Ok(Some(frame.bytes))
     }

@@ -10,7 +10,6 @@ mod producer;
 mod route;
 mod session;
 mod sessions;
-mod window;
 
 use std::io;
 use std::net::SocketAddr;
@@ -213,7 +212,10 @@ impl Connection {
             };
             let text = format_args!("{what} of {timeout:?}");
             let _span = self.span.clone().entered();
-            self.fail(engine, &Fault::new(condition::RESOURCE_LIMIT_EXCEEDED, text));
+            self.fail(
+                engine,
+                &Fault::new(condition::RESOURCE_LIMIT_EXCEEDED, text),
+            );
         } else if (self.heartbeat).is_some_and(|period| self.last_write + period <= now) {
             self.last_write = now;
             if self.control.is_empty() {

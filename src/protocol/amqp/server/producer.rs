@@ -13,6 +13,7 @@ use crate::codec::amqp::{
 };
 use crate::engine::{Engine, Owner, PRODUCER_WINDOW, ProducerId, Route};
 use crate::message::{Message, Storage, TopicName};
+use crate::protocol::amqp::join::{Delivery, JoinError, Joined, Joiner};
 
 pub struct Producer {
     pub id: ProducerId,
@@ -25,23 +26,27 @@ pub struct Producer {
     taken_below: u32,
     /// The number and delivery id of each message whose sender waits for an outcome.
     unconfirmed: VecDeque<(u32, u32)>,
-    unfinished: Option<(Delivery, Vec<u8>)>,
+    joiner: Joiner,
     /// Whether the log has had one of its refusals. A busy producer would fill it.
     warned: bool,
-}
-
-/// What a delivery's first frame says.
-#[derive(Clone, Copy)]
-struct Delivery {
-    id: u32,
-    format: u32,
-    settled: bool,
 }
 
 /// How much a fault in a transfer ends.
 pub enum Failure {
     Link(Fault),
     Connection(Fault),
+}
+
+impl From<JoinError> for Failure {
+    fn from(error: JoinError) -> Self {
+        match error {
+            JoinError::TooLarge { .. } => {
+                let text = format_args!("{error}; send smaller ones or raise `message-bytes-max`");
+                Self::Link(Fault::new(error.condition(), text))
+            }
+            _ => Self::Connection(Fault::new(error.condition(), error)),
+        }
+    }
 }
 
 impl Producer {
@@ -60,13 +65,13 @@ impl Producer {
             next_number: 0,
             taken_below: 0,
             unconfirmed: VecDeque::new(),
-            unfinished: None,
+            joiner: Joiner::default(),
             warned: false,
         }
     }
 
     pub fn unfinished_bytes(&self) -> usize {
-        self.unfinished.as_ref().map_or(0, |(_, bytes)| bytes.len())
+        self.joiner.bytes()
     }
 
     #[inline]
@@ -78,35 +83,24 @@ impl Producer {
         transfer: &Transfer<'_>,
         payload: Bytes,
     ) -> Result<(), Failure> {
-        let bytes_max = engine.limits().message_bytes_max;
-        if self.unfinished_bytes() + payload.len() > bytes_max {
-            let text = format_args!(
-                "a message exceeds the limit of {bytes_max} bytes; \
-                 send smaller ones or raise `message-bytes-max`"
-            );
-            let fault = Fault::new(condition::MESSAGE_SIZE_EXCEEDED, text);
-            return Err(Failure::Link(fault));
-        }
         if transfer.state.is_some() {
             check_state(transfer)?;
         }
-        let (mut delivery, mut joined) = match self.unfinished.take() {
-            Some(unfinished) => unfinished,
-            None => (self.start(transfer)?, Vec::new()),
-        };
-        delivery.settled |= transfer.settled;
-        let (encoded, storage) = if transfer.aborted {
-            self.grant(session, out);
-            return Ok(());
-        } else if joined.is_empty() && !transfer.more {
-            (payload, Storage::ReadBuffer)
-        } else {
-            joined.extend_from_slice(&payload);
-            if transfer.more {
-                self.unfinished = Some((delivery, joined));
+        if self.joiner.is_idle() {
+            self.use_credit()?;
+        }
+        let bytes_max = engine.limits().message_bytes_max;
+        let (delivery, encoded, storage) = match self.joiner.push(transfer, &payload, bytes_max)? {
+            Joined::Single(delivery) => (delivery, payload, Storage::ReadBuffer),
+            // The box sheds spare capacity, which no limit would count.
+            Joined::Whole(delivery, bytes) => {
+                (delivery, bytes.into_boxed_slice().into(), Storage::Own)
+            }
+            Joined::Partial => return Ok(()),
+            Joined::Aborted => {
+                self.grant(session, out);
                 return Ok(());
             }
-            (joined.into_boxed_slice().into(), Storage::Own)
         };
         match self.publish(engine, delivery, encoded, storage) {
             Err(Failure::Link(fault)) if !delivery.settled => {
@@ -119,12 +113,7 @@ impl Producer {
     }
 
     #[inline]
-    fn start(&mut self, transfer: &Transfer<'_>) -> Result<Delivery, Failure> {
-        let Some(id) = transfer.delivery_id else {
-            let text = "a delivery's first transfer has no delivery-id";
-            let fault = Fault::new(condition::INVALID_FIELD, text);
-            return Err(Failure::Connection(fault));
-        };
+    fn use_credit(&mut self) -> Result<(), Failure> {
         if self.credit == 0 {
             let text = "a message was sent without credit";
             let fault = Fault::new(condition::TRANSFER_LIMIT_EXCEEDED, text);
@@ -132,11 +121,7 @@ impl Producer {
         }
         self.credit -= 1;
         self.delivery_count = self.delivery_count.wrapping_add(1);
-        Ok(Delivery {
-            id,
-            format: transfer.message_format.unwrap_or(0),
-            settled: false,
-        })
+        Ok(())
     }
 
     #[inline]
@@ -147,8 +132,8 @@ impl Producer {
         encoded: Bytes,
         storage: Storage,
     ) -> Result<(), Failure> {
-        if delivery.format != 0 {
-            let what = format!("message format {:#x}", delivery.format);
+        if delivery.message_format != 0 {
+            let what = format!("message format {:#x}", delivery.message_format);
             return Err(Failure::Link(Fault::unsupported(&what)));
         }
         let sections = scan(&encoded).map_err(|error| Failure::Connection(error.into()))?;
@@ -212,7 +197,7 @@ impl Producer {
     pub fn grant(&mut self, session: &mut Session, out: &mut Vec<u8>) {
         let allowed = PRODUCER_WINDOW - self.next_number.wrapping_sub(self.taken_below);
         // A message that is still arriving has used its credit, but has no number yet.
-        let allowed = allowed - u32::from(self.unfinished.is_some());
+        let allowed = allowed - u32::from(!self.joiner.is_idle());
         if allowed - self.credit >= PRODUCER_WINDOW / 4 {
             self.credit = allowed;
             session.write_link_flow(out, self.flow());

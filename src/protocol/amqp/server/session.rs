@@ -8,7 +8,7 @@ use super::deliveries::Deliveries;
 use crate::codec::amqp::{Begin, ContinuationHead, Flow, TransferHead, write_frame};
 use crate::engine::{LinkId, Outlet};
 use crate::message::{Message, UnixMillis};
-use super::window::Window;
+use crate::protocol::amqp::window::{SessionWindow, WINDOW_FRAMES_MAX};
 
 /// Larger frames gain nothing, and would have to be serialised whole for a socket that is full.
 const OUTGOING_FRAME_BYTES_MAX: u32 = 64 << 10;
@@ -16,7 +16,7 @@ const OUTGOING_FRAME_BYTES_MAX: u32 = 64 << 10;
 /// Channels and handles are the ones that the peer chose, in both directions.
 pub struct Session {
     pub channel: u16,
-    pub window: Window,
+    pub window: SessionWindow,
     pub links: BTreeMap<u32, LinkId>,
     pub deliveries: Deliveries,
     /// Consumers that have messages and wait for the peer's window.
@@ -28,7 +28,8 @@ pub struct Session {
 
 impl Session {
     pub fn begin(channel: u16, begin: &Begin<'_>, frame_bytes_max: u32, out: &mut Vec<u8>) -> Self {
-        let mut window = Window::default();
+        // Link credit is what holds a producer back.
+        let mut window = SessionWindow::new(0, WINDOW_FRAMES_MAX);
         let reply = Begin {
             remote_channel: Some(channel),
             ..window.begin()
@@ -61,9 +62,11 @@ impl Session {
     pub fn finish_delivery(&mut self, out: &mut Vec<u8>, room: usize) -> bool {
         while let Some((handle, rest)) = &mut self.unfinished
             && out.len() < room
-            && self.window.can_send()
+            && self.window.sendable_frames() > 0
         {
-            let bytes = rest.len().min(self.frame_bytes_max - ContinuationHead::BYTES);
+            let bytes = rest
+                .len()
+                .min(self.frame_bytes_max - ContinuationHead::BYTES);
             let head = ContinuationHead {
                 channel: self.channel,
                 handle: *handle,
@@ -72,7 +75,7 @@ impl Session {
             head.write(out, bytes);
             out.extend_from_slice(&rest[..bytes]);
             rest.advance(bytes);
-            self.window.sent_transfer();
+            self.window.sent(1);
             if !head.more {
                 self.unfinished = None;
             }
@@ -112,7 +115,7 @@ impl Outlet for Transfers<'_> {
     #[inline]
     fn has_room(&self) -> bool {
         self.out.len() < self.room
-            && self.session.window.can_send()
+            && self.session.window.sendable_frames() > 0
             && self.session.unfinished.is_none()
             && self.oversized.is_none()
     }
@@ -129,7 +132,7 @@ impl Outlet for Transfers<'_> {
         }
         let id = session.deliveries.next_id;
         session.deliveries.next_id += 1;
-        session.window.sent_transfer();
+        session.window.sent(1);
 
         let fits = session.frame_bytes_max - TransferHead::BYTES - header_bytes;
         let first = &encoded[..encoded.len().min(fits)];

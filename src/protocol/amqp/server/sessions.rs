@@ -153,7 +153,7 @@ impl Sessions {
     ) -> Result<(), Fault> {
         let session = session(&mut self.sessions, channel)?;
         session.window.handle_flow(flow);
-        if session.window.can_send() {
+        if session.window.sendable_frames() > 0 {
             self.ready.extend(session.stalled.drain(..));
         }
         let Some(handle) = flow.handle else {
@@ -231,7 +231,7 @@ impl Sessions {
             self.limit_unfinished(engine, payload.len())?;
         }
         let session = session(&mut self.sessions, channel)?;
-        if session.window.received_transfer() {
+        if session.window.received() {
             write_frame(out, channel, &session.window.flow());
         }
         let id = link_id(session, transfer.handle)?;
@@ -290,7 +290,9 @@ impl Sessions {
             (End::Detached, _) => {}
             (_, Event::Closed(reason)) => link.fail(engine, id, session, out, &reason.into()),
             (End::Producer(producer), Event::Opened) => producer.grant(session, out),
-            (End::Producer(producer), Event::Taken { below }) => producer.taken(session, out, below),
+            (End::Producer(producer), Event::Taken { below }) => {
+                producer.taken(session, out, below)
+            }
             (End::Producer(producer), Event::Refused { number, reason }) => {
                 if let Err(fault) = producer.refused(session, out, number, reason.into()) {
                     link.fail(engine, id, session, out, &fault);
@@ -301,7 +303,11 @@ impl Sessions {
             }
             (End::Consumer(consumer), Event::Evicted { total }) => {
                 let topic = consumer.pattern.as_str();
-                warn!(topic, evicted = total, "a slow subscriber is skipping messages");
+                warn!(
+                    topic,
+                    evicted = total,
+                    "a slow subscriber is skipping messages"
+                );
             }
             _ => {}
         }
@@ -318,7 +324,7 @@ impl Sessions {
             let session = (self.sessions.get_mut(&link.channel)).expect("a link has a session");
             match consumer.transmit(engine, id, session, (out, room)) {
                 Ok(false) => consumer.listed = false,
-                Ok(true) if session.window.can_send() => self.ready.push_back(id),
+                Ok(true) if session.window.sendable_frames() > 0 => self.ready.push_back(id),
                 Ok(true) => session.stalled.push(id),
                 Err(fault) => span.in_scope(|| link.fail(engine, id, session, out, &fault)),
             }
