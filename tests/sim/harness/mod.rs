@@ -1,0 +1,324 @@
+//! Several real shards on one thread, with a virtual clock, sockets in memory and rings of two.
+//!
+//! A shard turns only when a driver would have woken it: by its doorbell, a socket or a timer. So a
+//! lost wake-up shows as a message that never comes.
+
+mod peer;
+mod pipe;
+mod price;
+
+use std::cell::RefCell;
+use std::ops::{Index, IndexMut};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Wake;
+use std::time::Duration;
+
+use freshmq::codec::amqp::{Attach, Role, SenderSettleMode, Source, Target, TargetKind};
+use freshmq::engine::{ClientId, Counters, Now, Tick, Totals};
+use freshmq::message::UnixMillis;
+use freshmq::ring::Doorbell;
+use freshmq::shard::{Mesh, Shard};
+pub use peer::Peer;
+use pipe::{Pipe, Wire};
+pub use price::{Price, key_of};
+
+/// Where the helpers put each party, so that a message crosses two rings.
+pub const PUBLISHERS: usize = 0;
+pub const HOME: usize = 1;
+pub const SUBSCRIBERS: usize = 2;
+
+pub const TOPIC: &str = "topic://prices";
+pub const AMPLE: u32 = 1 << 28;
+
+const EPOCH_MS: u64 = 1_800_000_000_000;
+
+pub fn ms(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+#[derive(Clone, Copy)]
+pub struct PeerId(usize);
+
+#[derive(Default)]
+struct Awake(AtomicBool);
+
+impl Wake for Awake {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+struct Core {
+    shard: Shard<Pipe>,
+    doorbell: Doorbell,
+    awake: Arc<Awake>,
+    clients: Vec<(ClientId, PeerId)>,
+}
+
+pub struct Sim {
+    cores: Vec<Core>,
+    peers: Vec<Peer>,
+    tick: Tick,
+    /// A shard that gets no turns, as if its thread were descheduled.
+    pub frozen: Option<usize>,
+}
+
+impl Sim {
+    /// Three shards, with every topic's home on the middle one. `policy` is the rest of its entry.
+    pub fn new(policy: &str) -> Self {
+        Self::with_limits("", policy)
+    }
+
+    pub fn with_limits(limits: &str, policy: &str) -> Self {
+        let entry = format!("[[topic]]\nmatch = '>'\nshard = {HOME}\n{policy}");
+        Self::with_config(3, 2, &format!("[limits]\n{limits}\n{entry}"))
+    }
+
+    pub fn with_config(shards: usize, ring_capacity: usize, toml: &str) -> Self {
+        let loaded = freshmq::config::parse(Path::new("sim.toml"), toml);
+        let config = Arc::new(loaded.unwrap().config);
+        let doorbells: Vec<_> = (0..shards).map(|_| Doorbell::default()).collect();
+        let ringers: Vec<_> = doorbells.iter().map(Doorbell::ringer).collect();
+        let meshes = Mesh::connect(&ringers, ring_capacity);
+        let core = |(doorbell, mesh)| Core {
+            shard: Shard::new(mesh, config.clone(), at(Tick::ZERO)),
+            doorbell,
+            awake: Arc::new(Awake(true.into())),
+            clients: Vec::new(),
+        };
+        Self {
+            cores: doorbells.into_iter().zip(meshes).map(core).collect(),
+            peers: Vec::new(),
+            tick: Tick::ZERO,
+            frozen: None,
+        }
+    }
+
+    pub fn wall_ms(&self) -> u64 {
+        at(self.tick).wall.0
+    }
+
+    /// A socket on which nothing has been said.
+    pub fn socket(&mut self, shard: usize) -> PeerId {
+        let wire = Rc::new(RefCell::new(Wire {
+            capacity: usize::MAX,
+            ..Wire::default()
+        }));
+        let (core, peer) = (&mut self.cores[shard], PeerId(self.peers.len()));
+        let address = ([127, 0, 0, 1], 1).into();
+        let pipe = |_| Ok(Pipe(wire.clone()));
+        let client = core.shard.accept(at(self.tick), address, pipe).unwrap();
+        core.clients.push((client, peer));
+        core.awake.0.store(true, Relaxed);
+        self.peers.push(Peer::new(wire));
+        peer
+    }
+
+    /// Opens a connection and asks for a link, without running.
+    pub fn connect(&mut self, shard: usize, attach: &Attach<'_>) -> PeerId {
+        let peer = self.socket(shard);
+        self[peer].open(None);
+        self[peer].attach(attach);
+        peer
+    }
+
+    /// Connects, and runs until the broker has answered.
+    pub fn attach(&mut self, shard: usize, attach: &Attach<'_>) -> PeerId {
+        let peer = self.connect(shard, attach);
+        self.run();
+        peer
+    }
+
+    pub fn publisher(&mut self, address: &str) -> PeerId {
+        self.attach(PUBLISHERS, &sender(Some(address)))
+    }
+
+    /// A subscriber that takes its messages settled.
+    pub fn subscriber(&mut self, address: &str, credit: u32) -> PeerId {
+        let peer = self.attach(SUBSCRIBERS, &receiver(address, SenderSettleMode::Settled));
+        self.grant(peer, credit);
+        peer
+    }
+
+    /// A subscriber that must settle its messages.
+    pub fn settling_subscriber(&mut self, address: &str, credit: u32) -> PeerId {
+        let peer = self.attach(SUBSCRIBERS, &receiver(address, SenderSettleMode::Unsettled));
+        self.grant(peer, credit);
+        peer
+    }
+
+    /// Sends a message for each word, each in a turn of its own.
+    pub fn publish(&mut self, publisher: PeerId, labels: &str) {
+        for label in labels.split_whitespace() {
+            self.send(publisher, Price::new(label));
+        }
+    }
+
+    pub fn send(&mut self, publisher: PeerId, price: Price<'_>) {
+        self[publisher].send(&price);
+        self.run();
+    }
+
+    pub fn grant(&mut self, subscriber: PeerId, credit: u32) {
+        self[subscriber].grant(credit);
+        self.run();
+    }
+
+    /// Grants credit, and returns the labels that then arrive.
+    pub fn take(&mut self, subscriber: PeerId, credit: u32) -> String {
+        let before = self[subscriber].received.len();
+        self.grant(subscriber, credit);
+        self[subscriber].labels()[before..].join(" ")
+    }
+
+    /// Gives a shard one turn if it would be awake. Returns whether it was.
+    pub fn turn(&mut self, shard: usize) -> bool {
+        if self.frozen == Some(shard) {
+            return false;
+        }
+        let core = &mut self.cores[shard];
+        let mut awake = core.awake.0.swap(false, Relaxed);
+        awake |= core.shard.next_due().is_some_and(|due| due <= self.tick);
+        for &(client, peer) in &core.clients {
+            let mut wire = self.peers[peer.0].wire();
+            if std::mem::take(&mut wire.became_readable) {
+                core.shard.readable(client);
+                awake = true;
+            }
+            if wire.refused && wire.to_peer.len() < wire.capacity {
+                wire.refused = false;
+                core.shard.writable(client);
+                awake = true;
+            }
+        }
+        if awake {
+            core.doorbell.unpark();
+            core.shard.turn(at(self.tick));
+            let waker = core.awake.clone().into();
+            if !core.doorbell.park(&waker, || core.shard.has_work()) {
+                waker.wake();
+            }
+        }
+        awake
+    }
+
+    /// Runs until every shard is parked and every peer that reads has read. No time passes.
+    pub fn run(&mut self) {
+        for _ in 0..5_000_000 {
+            let turns = (0..self.cores.len()).filter(|&shard| self.turn(shard));
+            let mut busy = turns.count() > 0;
+            for peer in self.peers.iter_mut().filter(|peer| peer.reads) {
+                busy |= peer.read(usize::MAX);
+            }
+            if !busy {
+                return;
+            }
+        }
+        panic!("the shards never park");
+    }
+
+    /// Moves the clock without running.
+    pub fn skip(&mut self, duration: Duration) {
+        self.tick = self.tick + duration;
+    }
+
+    /// Runs while the clock moves from each timer to the next.
+    pub fn advance(&mut self, duration: Duration) {
+        let end = self.tick + duration;
+        self.run();
+        while self.tick < end {
+            let timers = self.cores.iter().filter_map(|core| core.shard.next_due());
+            self.tick = timers.fold(end, Tick::min);
+            self.run();
+        }
+    }
+
+    pub fn stop(&mut self) {
+        for core in &mut self.cores {
+            core.shard.stop(at(self.tick));
+            core.awake.0.store(true, Relaxed);
+        }
+    }
+
+    /// Also checks that every message is accounted for.
+    pub fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        for core in &self.cores {
+            totals += core.shard.totals();
+        }
+        let Counters {
+            entered,
+            settled,
+            in_flight,
+            pending,
+            evicted,
+            expired,
+            discarded,
+        } = totals.subscriptions;
+        let accounted = settled + in_flight + pending + evicted + expired + discarded;
+        assert_eq!(entered, accounted, "{totals:?}");
+        totals
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.totals().subscriptions
+    }
+}
+
+fn at(tick: Tick) -> Now {
+    let wall = UnixMillis(EPOCH_MS + tick.since(Tick::ZERO).as_millis() as u64);
+    Now { tick, wall }
+}
+
+pub fn sender(address: Option<&str>) -> Attach<'_> {
+    let target = Target {
+        address,
+        ..Target::default()
+    };
+    Attach {
+        role: Role::Sender,
+        source: Some(Source::default()),
+        target: Some(TargetKind::Node(target)),
+        initial_delivery_count: Some(0),
+        ..Attach::default()
+    }
+}
+
+pub fn receiver(address: &str, sender_settle_mode: SenderSettleMode) -> Attach<'_> {
+    let source = Source {
+        address: Some(address),
+        ..Source::default()
+    };
+    Attach {
+        role: Role::Receiver,
+        sender_settle_mode,
+        source: Some(source),
+        target: Some(TargetKind::Node(Target::default())),
+        ..Attach::default()
+    }
+}
+
+/// Asserts that the broker gave an error with this condition, and these words in its description.
+#[track_caller]
+pub fn assert_error(error: &Option<String>, condition: &str, words: &str) {
+    let error = error.as_deref().expect("the broker gave no error");
+    assert!(error.starts_with(condition), "{error}");
+    assert!(error.contains(words), "{error}");
+}
+
+impl Index<PeerId> for Sim {
+    type Output = Peer;
+
+    fn index(&self, id: PeerId) -> &Peer {
+        &self.peers[id.0]
+    }
+}
+
+impl IndexMut<PeerId> for Sim {
+    fn index_mut(&mut self, id: PeerId) -> &mut Peer {
+        &mut self.peers[id.0]
+    }
+}

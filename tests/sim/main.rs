@@ -1,0 +1,9 @@
+//! The broker's rules, shown on real shards that run on one thread with a virtual clock.
+
+mod bad_input;
+mod eviction;
+mod expiry;
+mod harness;
+mod promises;
+mod protocol;
+mod topics;
