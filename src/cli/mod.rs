@@ -1,8 +1,15 @@
 //! The `freshmq` command.
 
 pub mod broker_url;
+mod drafts;
+mod feed;
+mod printable;
+mod printer;
+mod publish;
 pub mod remote;
 mod serve;
+mod subscribe;
+mod waker;
 
 use std::process::ExitCode;
 
@@ -21,12 +28,18 @@ struct Arguments {
 enum Command {
     /// Run the broker
     Serve(serve::Arguments),
+    /// Send messages to a topic on any AMQP 1.0 broker
+    Pub(publish::Arguments),
+    /// Print a topic's messages from any AMQP 1.0 broker
+    Sub(subscribe::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Pub(arguments) => publish::run(arguments),
+        Command::Sub(arguments) => subscribe::run(arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

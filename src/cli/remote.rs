@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 use super::broker_url::BrokerUrl;
+use super::waker::{Waker, Wakeups};
 use crate::protocol::amqp::client::{Address, Client, Event, Link, Settle};
 
 /// How long the broker may take over an open, an attach or a close.
@@ -23,6 +24,7 @@ pub struct Remote {
     input: Vec<u8>,
     input_bytes: usize,
     started: Instant,
+    wakeups: Option<Wakeups>,
 }
 
 /// A container id that starts with `name` and that no other process has.
@@ -42,6 +44,7 @@ impl Remote {
             input_bytes: 0,
             client: Client::new(options, Duration::ZERO),
             started: Instant::now(),
+            wakeups: None,
         };
         remote.await_answer("login", |event| matches!(event, Event::Opened))?;
         Ok(remote)
@@ -70,6 +73,12 @@ impl Remote {
             self.write().ok();
         }
         result.with_context(|| self.url.to_string())
+    }
+
+    /// For another thread or a signal to end the wait in [`Remote::turn`].
+    pub fn waker(&mut self) -> Result<Waker> {
+        let wakeups = self.wakeups.take().map_or_else(Wakeups::new, Ok)?;
+        Ok(self.wakeups.insert(wakeups).waker()?)
     }
 
     /// Sends what is left, closes, and waits for the broker's answer.
@@ -112,7 +121,15 @@ impl Remote {
         let timeout = [patience, timer].into_iter().flatten().min().and_then(|wait| Timespec::try_from(wait).ok());
         let mut interest = PollFlags::IN;
         interest.set(PollFlags::OUT, !self.client.poll_transmit().is_empty());
-        match poll(&mut [PollFd::new(&self.stream, interest)], timeout.as_ref()) {
+        let socket = PollFd::new(&self.stream, interest);
+        let polled = match &self.wakeups {
+            Some(wakeups) => {
+                let woken = PollFd::new(&wakeups.reader, PollFlags::IN);
+                poll(&mut [socket, woken], timeout.as_ref()).inspect(|_| wakeups.clear())
+            }
+            None => poll(&mut [socket], timeout.as_ref()),
+        };
+        match polled {
             Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(error) => Err(error).context("cannot wait for the socket"),
         }
