@@ -1,5 +1,6 @@
 //! The `freshmq` command.
 
+pub mod bench;
 pub mod broker_url;
 mod drafts;
 mod feed;
@@ -32,6 +33,8 @@ enum Command {
     Pub(publish::Arguments),
     /// Print a topic's messages from any AMQP 1.0 broker
     Sub(subscribe::Arguments),
+    /// Measure fan-out and latency on any AMQP 1.0 broker
+    Bench(bench::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -40,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Pub(arguments) => publish::run(arguments),
         Command::Sub(arguments) => subscribe::run(arguments),
+        Command::Bench(arguments) => bench::run::<bench::Amqp>(&arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

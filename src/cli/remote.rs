@@ -29,7 +29,7 @@ pub struct Remote {
 
 /// A container id that starts with `name` and that no other process has.
 pub fn unique_name(name: &str) -> String {
-    format!("{name}-{:08x}", RandomState::new().hash_one(name) as u32)
+    format!("{name}-{:012x}", RandomState::new().hash_one(name) >> 16)
 }
 
 impl Remote {

@@ -1,0 +1,157 @@
+//! The load's connections in AMQP 1.0.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::{Arguments, Part, Settlement, Wire};
+use crate::cli::broker_url::{BrokerUrl, DEFAULT_URL};
+use crate::cli::remote::unique_name;
+use crate::codec::amqp::{Body, DeliveryState, Message, Value, bodies, scan};
+use crate::protocol::amqp::client::{Address, Client, DeliveryId, Event, Link, Outcome, PeerError, SendError, Settle};
+
+const KEY_PROPERTY: &str = "TICKER";
+const CREDIT_AMPLE: u32 = 100_000;
+/// More than a run can use, and short of overflowing a broker's signed arithmetic.
+const CREDIT_STALLED: u32 = 1 << 30;
+
+pub struct Amqp {
+    client: Client,
+    link: Link,
+    attached: bool,
+    /// Zero for the publisher.
+    credit: u32,
+    body_bytes: usize,
+    /// What comes right before a body of the usual size: the start of its data section.
+    data_head: Vec<u8>,
+    unsettled: Vec<DeliveryId>,
+    message: Vec<u8>,
+}
+
+impl Wire for Amqp {
+    const DEFAULT_URL: &str = DEFAULT_URL;
+
+    fn url(text: &str) -> Result<BrokerUrl> {
+        BrokerUrl::amqp(text)
+    }
+
+    fn new(url: &BrokerUrl, arguments: &Arguments, part: Part, now: Duration) -> Result<Self> {
+        let address = Address::new(&arguments.topic);
+        ensure!(matches!(address, Address::Topic(_)), "fan-out needs a topic, and {address} is a queue");
+        let settle = match arguments.settle {
+            Settlement::Presettled => Settle::Presettled,
+            Settlement::Acknowledged => Settle::Acknowledged,
+        };
+        let ample = CREDIT_AMPLE.max(4 * arguments.window.unwrap_or(0) as u32);
+        let (name, credit) = match part {
+            Part::Publisher => ("bench-publisher", 0),
+            Part::Subscriber => ("bench-subscriber", arguments.credit.unwrap_or(ample)),
+            Part::Stalled => ("bench-stalled", CREDIT_STALLED),
+        };
+        let mut options = url.options(unique_name(name));
+        // The load has its own deadlines, and a stalled subscriber hears nothing by design.
+        options.idle_timeout = None;
+        let mut client = Client::new(options, now);
+        let link = match part {
+            Part::Publisher => client.attach_sender(Some(address), settle),
+            Part::Subscriber | Part::Stalled => client.attach_receiver(address, settle),
+        };
+        client.set_credit(link, credit);
+        Ok(Self {
+            client,
+            link,
+            attached: false,
+            credit,
+            body_bytes: arguments.body_bytes,
+            data_head: data_head(arguments.body_bytes),
+            unsettled: Vec::new(),
+            message: Vec::new(),
+        })
+    }
+
+    fn is_ready(&self) -> bool {
+        self.attached
+    }
+
+    #[inline]
+    fn handle_bytes(&mut self, now: Duration, input: &[u8], mut on_body: impl FnMut(&[u8])) -> Result<usize> {
+        let mut failure = None;
+        let consumed = self.client.handle_bytes(now, input, #[inline(always)] |event| match event {
+            Event::Message { id, settled, message, .. } => {
+                match trailing_body(message, &self.data_head, self.body_bytes) {
+                    Some(body) => on_body(body),
+                    None => on_body(scanned_body(message)),
+                }
+                if !settled {
+                    self.unsettled.push(id);
+                }
+            }
+            Event::Attached(_) => self.attached = true,
+            Event::Settled { state: Some(DeliveryState::Rejected(rejected)), .. } => {
+                failure = Some(anyhow!("the broker rejected a message: {}", PeerError::from(rejected.error)));
+            }
+            Event::Detached { error: Some(error), .. } => failure = Some(anyhow!("the broker closed the link: {error}")),
+            _ => {}
+        })?;
+        for id in self.unsettled.drain(..) {
+            self.client.settle(id, Outcome::Accepted);
+        }
+        if self.credit > 0 && self.client.credit(self.link) <= self.credit / 2 {
+            self.client.set_credit(self.link, self.credit);
+        }
+        failure.map_or(Ok(consumed), Err)
+    }
+
+    fn keep_alive(&mut self, now: Duration) -> Result<()> {
+        Ok(self.client.handle_timeout(now)?)
+    }
+
+    #[inline]
+    fn publish(&mut self, key: Option<&str>, body: &[u8]) -> Result<bool> {
+        let property = key.map(|key| (KEY_PROPERTY, Value::String(key)));
+        self.message.clear();
+        let message = Message { application_properties: property.as_slice(), body: Some(Body::Data(body)), ..Message::default() };
+        message.write(&mut self.message);
+        match self.client.send(self.link, &self.message) {
+            Ok(_) => Ok(true),
+            Err(SendError::Blocked) => Ok(false),
+            Err(error) => Err(error).context("cannot publish"),
+        }
+    }
+
+    fn close(&mut self) {
+        self.client.close();
+    }
+
+    #[inline]
+    fn poll_transmit(&mut self) -> &[u8] {
+        self.client.poll_transmit()
+    }
+
+    fn transmitted(&mut self, now: Duration, bytes: usize) {
+        self.client.transmitted(now, bytes);
+    }
+}
+
+fn data_head(body_bytes: usize) -> Vec<u8> {
+    let mut section = Vec::new();
+    Message { body: Some(Body::Data(&vec![0; body_bytes])), ..Message::default() }.write(&mut section);
+    section[..section.len() - body_bytes].to_vec()
+}
+
+/// Finds the body without a scan, if the message ends as the publisher wrote it.
+#[inline(always)]
+fn trailing_body<'a>(message: &'a [u8], data_head: &[u8], body_bytes: usize) -> Option<&'a [u8]> {
+    let (before, body) = message.split_at(message.len().checked_sub(body_bytes)?);
+    before.ends_with(data_head).then_some(body)
+}
+
+/// Empty, which no check passes, if the message is malformed or has no single binary body.
+#[cold]
+fn scanned_body(message: &[u8]) -> &[u8] {
+    let mut sections = bodies(scan(message).map_or(&[], |sections| &message[sections.body]));
+    match (sections.next(), sections.next()) {
+        (Some(Ok(Body::Data(body) | Body::Value(Value::Binary(body)))), None) => body,
+        _ => &[],
+    }
+}

@@ -1,0 +1,80 @@
+//! What a run is to do.
+
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+
+use super::body::SEQUENCE_BYTES;
+
+const BODY_BYTES_MAX: u64 = 16 << 20;
+const CONNECTIONS_MAX: u64 = 50_000;
+const TIME_MAX: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The broker, as SCHEME://[USER:PASSWORD@]HOST[:PORT] [default: this host, the usual port]
+    #[arg(long)]
+    pub url: Option<String>,
+    /// A topic that nobody else publishes to
+    #[arg(long, value_name = "NAME", default_value = "bench")]
+    pub topic: String,
+    /// Subscribers that keep up, each on its own connection
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = within::<usize>(1, CONNECTIONS_MAX))]
+    pub subscribers: usize,
+    /// Further subscribers that never read their sockets
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = within::<usize>(0, CONNECTIONS_MAX))]
+    pub stalled: usize,
+    /// The size of each message's body
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = within::<usize>(SEQUENCE_BYTES as u64, BODY_BYTES_MAX))]
+    pub body_bytes: usize,
+    /// Values of a TICKER property, used in turn; 0 leaves the property out
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = within::<usize>(0, 10_000_000))]
+    pub keys: usize,
+    /// Messages per second, to measure latency [default: as fast as subscribers receive]
+    #[arg(long, value_name = "N", value_parser = within::<u64>(1, 1_000_000_000))]
+    pub rate: Option<u64>,
+    /// How long to measure
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = positive_time)]
+    pub duration: Duration,
+    /// How long to run before measuring
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = time)]
+    pub warmup: Duration,
+    /// How messages are settled, on both sides of the broker
+    #[arg(long, value_name = "MODE", default_value = "presettled")]
+    pub settle: Settlement,
+    /// How many messages the publisher may be ahead of the slowest subscriber [default: chosen]
+    #[arg(long, value_name = "N", conflicts_with = "rate", value_parser = within::<u64>(1, 100_000_000))]
+    pub window: Option<u64>,
+    /// Each subscriber's credit, renewed when half is used [default: ample]
+    #[arg(long, value_name = "N", value_parser = within::<u32>(1, 1_000_000_000))]
+    pub credit: Option<u32>,
+    /// A broker process on this host, whose CPU time is to be measured
+    #[arg(long, value_name = "PID", value_parser = within::<i32>(1, i32::MAX as u64))]
+    pub broker_pid: Option<i32>,
+    /// Print one JSON object instead of a table
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Settlement {
+    Presettled,
+    Acknowledged,
+}
+
+fn within<T: TryFrom<u64> + Clone + Send + Sync>(min: u64, max: u64) -> RangedU64ValueParser<T> {
+    (min..=max).into()
+}
+
+fn time(text: &str) -> anyhow::Result<Duration> {
+    let time = humantime::parse_duration(text)?;
+    anyhow::ensure!(time <= TIME_MAX, "it must be 30 days or less");
+    Ok(time)
+}
+
+fn positive_time(text: &str) -> anyhow::Result<Duration> {
+    let time = time(text)?;
+    anyhow::ensure!(!time.is_zero(), "it must be more than zero");
+    Ok(time)
+}

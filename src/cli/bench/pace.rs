@@ -1,0 +1,159 @@
+//! When the publisher may send: by a window behind the slowest subscriber, or by a schedule.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+
+use super::Arguments;
+
+/// A closed loop: the publisher stays within a window of the slowest subscriber.
+pub struct Window {
+    messages_min: u64,
+    messages_max: u64,
+}
+
+impl Window {
+    /// Enough for a broker to fill large writes, and far below any broker's limit on a backlog.
+    const MESSAGES: Range<u64> = 500..20_000;
+    const DELIVERIES: u64 = 1_000_000;
+    const BYTES_EACH_MAX: u64 = 8 << 20;
+    const BYTES_ALL_MAX: u64 = 256 << 20;
+    const MESSAGES_FIRST: u64 = 16;
+
+    pub fn new(arguments: &Arguments) -> Self {
+        if let Some(messages) = arguments.window {
+            return Self { messages_min: messages, messages_max: messages };
+        }
+        let subscribers = arguments.subscribers as u64;
+        let bytes = Self::BYTES_EACH_MAX.min(Self::BYTES_ALL_MAX / subscribers);
+        let messages = (Self::DELIVERIES / subscribers).clamp(Self::MESSAGES.start, Self::MESSAGES.end);
+        let messages_max = messages.min(bytes / arguments.body_bytes as u64).max(2);
+        Self { messages_min: Self::MESSAGES_FIRST.min(messages_max), messages_max }
+    }
+
+    /// No more than the broker has moved in an average second. A slow broker would otherwise spend
+    /// the whole run, and long after it, on one window.
+    pub fn messages(&self, slowest: u64, elapsed: Duration) -> u64 {
+        let per_second = slowest as f64 / elapsed.as_secs_f64().max(1.0);
+        (per_second as u64).clamp(self.messages_min, self.messages_max)
+    }
+
+    /// How many messages may have been published by now. The limit moves in steps of a quarter of
+    /// the window, so that the broker gets batches however the subscribers' reads fall.
+    pub fn limit(&self, slowest: u64, elapsed: Duration) -> u64 {
+        let messages = self.messages(slowest, elapsed);
+        slowest - slowest % messages.div_ceil(4) + messages
+    }
+}
+
+/// An open loop: message `n` is due `n / rate` seconds after the start, whatever the broker does.
+pub struct Schedule {
+    start: Duration,
+    rate: u64,
+    interval_ns: f64,
+    /// The messages due within the measured time. None is sent after them.
+    pub measured: Range<u64>,
+    /// From when a message was due until a subscriber had it, in nanoseconds.
+    pub latency: Histogram<u64>,
+    /// From when a message was due until it was queued for the socket, in nanoseconds.
+    pub lateness: Histogram<u64>,
+}
+
+impl Schedule {
+    pub fn new(start: Duration, rate: u64, warmup: Duration, duration: Duration) -> Self {
+        let due_before = |time: Duration| (time.as_nanos() * u128::from(rate)).div_ceil(1_000_000_000) as u64;
+        // Sized for an hour now, so that it never grows during a run.
+        let histogram = || Histogram::new_with_max(3_600_000_000_000, 3).expect("the bounds are valid");
+        Self {
+            start,
+            rate,
+            interval_ns: 1e9 / rate as f64,
+            measured: due_before(warmup)..due_before(warmup + duration),
+            latency: histogram(),
+            lateness: histogram(),
+        }
+    }
+
+    #[inline]
+    pub fn due(&self, sequence: u64) -> Duration {
+        Duration::from_nanos(self.due_ns(sequence))
+    }
+
+    /// How many messages are due by `now`.
+    #[inline]
+    pub fn limit(&self, now: Duration) -> u64 {
+        let due = now.checked_sub(self.start).map_or(0, |elapsed| elapsed.as_nanos() * u128::from(self.rate) / 1_000_000_000 + 1);
+        self.measured.end.min(due as u64)
+    }
+
+    /// Ends the schedule after `published` messages, and returns how many that leaves unsent.
+    pub fn stop(&mut self, published: u64) -> u64 {
+        std::mem::replace(&mut self.measured.end, published) - published
+    }
+
+    #[inline]
+    pub fn sent(&mut self, sequence: u64, now: Duration) {
+        if let Some(ns) = self.overdue_ns(sequence, now) {
+            self.lateness.saturating_record(ns);
+        }
+    }
+
+    #[inline]
+    pub fn arrived(&mut self, sequence: u64, now: Duration) {
+        if let Some(ns) = self.overdue_ns(sequence, now) {
+            self.latency.saturating_record(ns);
+        }
+    }
+
+    #[inline]
+    fn overdue_ns(&self, sequence: u64, now: Duration) -> Option<u64> {
+        self.measured.contains(&sequence).then(|| (now.as_nanos() as u64).saturating_sub(self.due_ns(sequence)))
+    }
+
+    #[inline]
+    fn due_ns(&self, sequence: u64) -> u64 {
+        self.start.as_nanos() as u64 + (sequence as f64 * self.interval_ns) as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ms(count: u64) -> Duration {
+        Duration::from_millis(count)
+    }
+
+    #[test]
+    fn a_pause_of_the_publisher_counts_against_every_message_it_delayed() {
+        let mut schedule = Schedule::new(ms(500), 100, ms(20), ms(30));
+        assert_eq!(schedule.measured, 2..5);
+        assert_eq!([499, 500, 509, 510, 900].map(|now| schedule.limit(ms(now))), [0, 1, 1, 2, 5]);
+        for sequence in 0..5 {
+            schedule.sent(sequence, ms(600));
+            schedule.arrived(sequence, ms(601));
+        }
+        let whole_ms = |histogram: &Histogram<u64>| {
+            histogram.iter_recorded().map(|step| step.value_iterated_to() / 1_000_000).collect::<Vec<_>>()
+        };
+        assert_eq!(whole_ms(&schedule.lateness), [60, 70, 80]);
+        assert_eq!(whole_ms(&schedule.latency), [61, 71, 81]);
+    }
+
+    #[test]
+    fn the_window_is_never_exceeded_and_never_shut() {
+        for (messages_min, messages_max) in [(1, 1), (2, 2), (16, 1000)] {
+            let window = Window { messages_min, messages_max };
+            for slowest in 0..3000 {
+                assert!((slowest + 1..=slowest + messages_max).contains(&window.limit(slowest, ms(1500))));
+            }
+        }
+    }
+
+    #[test]
+    fn a_slow_broker_gets_a_second_of_work_at_a_time() {
+        let window = Window { messages_min: 16, messages_max: 1000 };
+        assert_eq!([0, 400, 400_000].map(|slowest| window.messages(slowest, ms(4000))), [16, 100, 1000]);
+    }
+}

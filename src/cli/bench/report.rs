@@ -1,0 +1,104 @@
+//! What a run measured, as JSON and as a table.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use hdrhistogram::Histogram;
+use serde::Serialize;
+
+use super::Settlement;
+use super::ledger::Faults;
+
+/// Counts and times cover the measured time. Faults cover the whole run.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub subscribers: usize,
+    pub stalled: usize,
+    pub body_bytes: usize,
+    pub keys: usize,
+    pub rate: Option<u64>,
+    pub window: Option<u64>,
+    pub settle: Settlement,
+    pub seconds: f64,
+    pub published: u64,
+    pub delivered: u64,
+    pub deliveries_per_second: f64,
+    pub broker_cpu_seconds: Option<f64>,
+    pub deliveries_per_broker_cpu_second: Option<f64>,
+    pub load_cpu_seconds: f64,
+    pub latency_us: Option<Percentiles>,
+    pub send_lateness_us: Option<Percentiles>,
+    /// Messages that were due, but that the broker's flow control kept from being sent.
+    pub unsent: u64,
+    pub stalled_closed: usize,
+    #[serde(flatten)]
+    pub faults: Faults,
+    pub void: bool,
+    pub void_reason: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Percentiles {
+    p50: f64,
+    p90: f64,
+    p99: f64,
+    p999: f64,
+    max: f64,
+}
+
+impl Percentiles {
+    /// In microseconds, from nanoseconds. `None` if nothing was recorded.
+    pub fn of(histogram: &Histogram<u64>) -> Option<Self> {
+        let [p50, p90, p99, p999, max] =
+            [0.5, 0.9, 0.99, 0.999, 1.0].map(|quantile| histogram.value_at_quantile(quantile) as f64 / 1000.0);
+        (!histogram.is_empty()).then_some(Self { p50, p90, p99, p999, max })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = |name: &str, value: fmt::Arguments<'_>| writeln!(f, "{name:<22}{value}");
+        let share = |cpu_seconds: f64| 100.0 * cpu_seconds / self.seconds;
+        let settle = self.settle.to_possible_value().unwrap_or_default();
+        row("subscribers", format_args!("{}", self.subscribers))?;
+        if self.stalled > 0 {
+            row("stalled", format_args!("{}, of which the broker closed {}", self.stalled, self.stalled_closed))?;
+        }
+        row("messages", format_args!("{} bytes, {} keys, {}", self.body_bytes, self.keys, settle.get_name()))?;
+        if let Some(rate) = self.rate {
+            row("rate", format_args!("{rate} per second"))?;
+        }
+        if let Some(window) = self.window {
+            row("window", format_args!("{window} messages"))?;
+        }
+        row("measured", format_args!("{:.2} s", self.seconds))?;
+        row("published", format_args!("{}", self.published))?;
+        row("delivered", format_args!("{}", self.delivered))?;
+        row("  per second", format_args!("{:.0}", self.deliveries_per_second))?;
+        if let Some((cpu_seconds, deliveries)) = self.broker_cpu_seconds.zip(self.deliveries_per_broker_cpu_second) {
+            row("  per broker CPU s", format_args!("{deliveries:.0}"))?;
+            row("broker CPU", format_args!("{:.0}% of a core", share(cpu_seconds)))?;
+        }
+        row("load CPU", format_args!("{:.0}% of a core", share(self.load_cpu_seconds)))?;
+        for (name, percentiles) in [("latency, µs", &self.latency_us), ("sent late by, µs", &self.send_lateness_us)] {
+            if let Some(Percentiles { p50, p90, p99, p999, max }) = percentiles {
+                row(name, format_args!("p50 {p50:.1}  p90 {p90:.1}  p99 {p99:.1}  p99.9 {p999:.1}  max {max:.1}"))?;
+            }
+        }
+        if self.unsent > 0 {
+            row("never sent", format_args!("{}, so the true latency is worse", self.unsent))?;
+        }
+        row("checked", format_args!("{}", self.faults))?;
+        match &self.void_reason {
+            Some(reason) => row("VOID", format_args!("{reason}")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { lost, duplicated, reordered, corrupt } = self;
+        write!(f, "{lost} lost, {duplicated} duplicated, {reordered} reordered, {corrupt} corrupt")
+    }
+}
