@@ -14,6 +14,8 @@ const KEY_PROPERTY: &str = "TICKER";
 const CREDIT_AMPLE: u32 = 100_000;
 /// More than a run can use, and short of overflowing a broker's signed arithmetic.
 const CREDIT_STALLED: u32 = 1 << 30;
+/// A descriptor, a format code and a one-byte size.
+const SHORT_DATA_HEAD_BYTES: usize = 5;
 
 pub struct Amqp {
     client: Client,
@@ -143,7 +145,12 @@ fn data_head(body_bytes: usize) -> Vec<u8> {
 #[inline(always)]
 fn trailing_body<'a>(message: &'a [u8], data_head: &[u8], body_bytes: usize) -> Option<&'a [u8]> {
     let (before, body) = message.split_at(message.len().checked_sub(body_bytes)?);
-    before.ends_with(data_head).then_some(body)
+    // With a constant length the comparison needs no call, which shows for small bodies.
+    let found = match <&[u8; SHORT_DATA_HEAD_BYTES]>::try_from(data_head) {
+        Ok(short) => before.last_chunk() == Some(short),
+        Err(_) => before.ends_with(data_head),
+    };
+    found.then_some(body)
 }
 
 /// Empty, which no check passes, if the message is malformed or has no single binary body.
@@ -153,5 +160,35 @@ fn scanned_body(message: &[u8]) -> &[u8] {
     match (sections.next(), sections.next()) {
         (Some(Ok(Body::Data(body) | Body::Value(Value::Binary(body)))), None) => body,
         _ => &[],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codec::amqp::Header;
+
+    fn written(body: Body<'_>) -> Vec<u8> {
+        let mut message = Vec::new();
+        Message { header: Some(Header::default()), body: Some(body), ..Message::default() }.write(&mut message);
+        message
+    }
+
+    #[test]
+    fn the_shortcut_takes_only_a_data_section_of_the_right_size() {
+        for size in [100, 1000] {
+            let (body, head) = (vec![7; size + 1], data_head(size));
+            let find = |body| trailing_body(&written(body), &head, size).map(<[u8]>::len);
+            assert_eq!(find(Body::Data(&body[..size])), Some(size));
+            assert_eq!(find(Body::Data(&body)), None);
+            assert_eq!(find(Body::Data(&body[..3])), None);
+        }
+    }
+
+    #[test]
+    fn a_body_that_the_broker_has_rewritten_is_found_by_scanning() {
+        assert_eq!(scanned_body(&written(Body::Value(Value::Binary(b"abc")))), b"abc");
+        assert_eq!(scanned_body(&written(Body::text("abc"))), b"");
+        assert_eq!(scanned_body(b"not a message"), b"");
     }
 }

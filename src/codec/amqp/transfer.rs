@@ -32,7 +32,11 @@ impl<'a> Transfer<'a> {
     /// [`Performative::decode`](super::Performative::decode), which would give the same answer.
     #[inline(always)]
     pub fn decode_usual(body: &'a [u8]) -> Option<(Self, &'a [u8])> {
-        Self::decode_own_layout(body).or_else(|| Self::decode_compact(body))
+        // Not `or_else`: the compiler leaves that a call, and the result then goes through memory.
+        match Self::decode_own_layout(body) {
+            Some(decoded) => Some(decoded),
+            None => Self::decode_compact(body),
+        }
     }
 
     pub fn delivery_state(&self) -> Result<Option<DeliveryState<'a>>, DecodeError> {
