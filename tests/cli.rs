@@ -1,4 +1,4 @@
-//! `freshmq pub` and `freshmq sub` against `freshmq serve`, each a real process.
+//! `freshmq pub`, `sub` and `bench` against `freshmq serve`, each a real process.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Lines, Write};
@@ -107,6 +107,18 @@ impl Broker {
 
     fn publish(&self, arguments: &[&str]) -> Process {
         Process::start(&[&["pub", "--url", &self.url], arguments].concat())
+    }
+
+    fn bench(&self, arguments: &[&str]) -> Process {
+        let common = [
+            "bench",
+            "--url",
+            &self.url,
+            "--json",
+            "--warmup=0s",
+            "--duration=200ms",
+        ];
+        Process::start(&[&common, arguments].concat())
     }
 
     fn subscribe(&self, arguments: &[&str]) -> Process {
@@ -275,5 +287,41 @@ fn a_config_mistake_stops_the_broker_with_file_and_line() {
     assert!(
         log.contains(&format!("{}:2: `shard`", path(&config))),
         "{log}"
+    );
+}
+
+#[test]
+fn a_bench_beside_a_stalled_subscriber_times_and_checks_its_deliveries() {
+    let broker = Broker::start("");
+    let pid = broker.process.child.id().to_string();
+    let mut bench = broker.bench(&[
+        "--rate=500",
+        "--stalled=1",
+        "--keys=3",
+        "--settle=acknowledged",
+        "--broker-pid",
+        &pid,
+    ]);
+    let report = bench.json();
+    bench.exits_with(0);
+    assert_eq!(
+        (&report["void"], &report["lost"]),
+        (&json!(false), &json!(0))
+    );
+    assert!(
+        report["latency_us"]["p50"].is_f64() && report["broker_cpu_seconds"].is_f64(),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_bench_in_which_the_broker_drops_messages_is_void() {
+    let broker = Broker::start("[[topic]]\nmatch = 'bench'\npending-limit = 1");
+    let mut bench = broker.bench(&["--credit=1", "--window=1000", "--subscribers=1"]);
+    let report = bench.json();
+    assert!(bench.exits_with(1).contains("the run is void"));
+    assert!(
+        report["void"] == true && report["lost"].as_u64() > Some(0),
+        "{report}"
     );
 }

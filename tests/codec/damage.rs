@@ -108,7 +108,7 @@ proptest! {
     #[test]
     fn every_decoder_survives_and_keeps_within_its_input(bytes in damaged()) {
         if let Ok(Some(frame)) = parse_frame(&bytes, u32::MAX) {
-            prop_assert_eq!(&bytes[frame.payload_range(frame.body)], frame.body);
+            prop_assert!(bytes[..frame.bytes].ends_with(frame.body));
         }
         if let Ok(value) = Reader::new(&bytes).value() && let Ok(deep) = to_theirs(value) {
             prop_assert_eq!(to_theirs(Reader::new(&encoded(value)).value().unwrap()), Ok(deep));

@@ -1,6 +1,5 @@
 //! Names of error conditions (2.8.15 to 2.8.18).
 
-pub const INTERNAL_ERROR: &str = "amqp:internal-error";
 pub const NOT_FOUND: &str = "amqp:not-found";
 pub const UNAUTHORIZED_ACCESS: &str = "amqp:unauthorized-access";
 pub const DECODE_ERROR: &str = "amqp:decode-error";
@@ -13,9 +12,7 @@ pub const ILLEGAL_STATE: &str = "amqp:illegal-state";
 pub const FRAME_SIZE_TOO_SMALL: &str = "amqp:frame-size-too-small";
 pub const CONNECTION_FORCED: &str = "amqp:connection:forced";
 pub const FRAMING_ERROR: &str = "amqp:connection:framing-error";
-pub const WINDOW_VIOLATION: &str = "amqp:session:window-violation";
 pub const HANDLE_IN_USE: &str = "amqp:session:handle-in-use";
 pub const UNATTACHED_HANDLE: &str = "amqp:session:unattached-handle";
-pub const DETACH_FORCED: &str = "amqp:link:detach-forced";
 pub const TRANSFER_LIMIT_EXCEEDED: &str = "amqp:link:transfer-limit-exceeded";
 pub const MESSAGE_SIZE_EXCEEDED: &str = "amqp:link:message-size-exceeded";

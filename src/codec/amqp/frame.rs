@@ -1,7 +1,5 @@
 //! Protocol headers (2.2) and frames (2.3).
 
-use std::ops::Range;
-
 use super::composite::Field;
 use super::writer::wide_size;
 use super::{DecodeError, Writer};
@@ -28,14 +26,6 @@ pub struct Frame<'a> {
     pub bytes: usize,
     /// The performative and the payload after it. Empty in a heartbeat.
     pub body: &'a [u8],
-}
-
-impl Frame<'_> {
-    /// Where `payload`, which decoding this frame's body left over, lies in the parsed input.
-    #[inline]
-    pub fn payload_range(&self, payload: &[u8]) -> Range<usize> {
-        self.bytes - payload.len()..self.bytes
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

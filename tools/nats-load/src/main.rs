@@ -9,13 +9,13 @@ use freshmq::cli::bench;
 
 /// Measures fan-out on a NATS server, with the flags and output of `freshmq bench`.
 #[derive(Parser)]
-struct Arguments {
+struct Command {
     #[command(flatten)]
     load: bench::Arguments,
 }
 
 fn main() -> ExitCode {
-    match bench::run::<nats::Nats>(&Arguments::parse().load) {
+    match bench::run::<nats::Nats>(&Command::parse().load) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

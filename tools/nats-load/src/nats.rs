@@ -168,7 +168,7 @@ mod tests {
 
     fn subscriber() -> Nats {
         let arguments =
-            crate::Arguments::parse_from(["nats-load", "--topic", "t", "--body-bytes", "8"]);
+            crate::Command::parse_from(["nats-load", "--topic", "t", "--body-bytes", "8"]);
         let url = Nats::url(Nats::DEFAULT_URL).unwrap();
         Nats::new(&url, &arguments.load, Part::Subscriber, Duration::ZERO).unwrap()
     }

@@ -5,8 +5,6 @@
 
 use std::fmt;
 
-use crate::codec::amqp::Value;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
     Topic(String),
@@ -41,12 +39,6 @@ impl Address {
             Self::Topic(name) => format!("{}{name}", prefixes.topic),
             Self::Queue(name) => format!("{}{name}", prefixes.queue),
         }
-    }
-
-    /// The message annotation that says, on an anonymous link, what kind of destination `to` is.
-    pub fn annotation(&self) -> (&'static str, Value<'static>) {
-        let kind = matches!(self, Self::Topic(_)).into();
-        ("x-opt-jms-dest", Value::Byte(kind))
     }
 }
 

@@ -1,7 +1,9 @@
 //! What a connection reports, and the names it uses for links and deliveries.
 
 use super::PeerError;
-use crate::codec::amqp::{DeliveryState, Modified, Rejected};
+#[cfg(feature = "internals")]
+use crate::codec::amqp::Modified;
+use crate::codec::amqp::{DeliveryState, Rejected};
 
 slotmap::new_key_type! {
     /// A link of one [`Client`](super::Client). Once it has detached, calls that name it do nothing.
@@ -34,7 +36,9 @@ pub enum Event<'a> {
 pub enum Outcome {
     Accepted,
     Rejected,
+#[cfg(feature = "internals")]
     Released,
+#[cfg(feature = "internals")]
     Modified { delivery_failed: bool, undeliverable_here: bool },
 }
 
@@ -43,8 +47,10 @@ impl From<Outcome> for DeliveryState<'_> {
         match outcome {
             Outcome::Accepted => Self::Accepted,
             Outcome::Rejected => Self::Rejected(Rejected::default()),
-            Outcome::Released => Self::Released,
-            Outcome::Modified { delivery_failed, undeliverable_here } => {
+            #[cfg(feature = "internals")]
+Outcome::Released => Self::Released,
+            #[cfg(feature = "internals")]
+Outcome::Modified { delivery_failed, undeliverable_here } => {
                 Self::Modified(Modified { delivery_failed, undeliverable_here, ..Modified::default() })
             }
         }

@@ -70,6 +70,7 @@ impl Client {
     }
 
     /// Closes a link. [`Event::Detached`] follows, and until then its messages are dropped.
+#[cfg(feature = "internals")]
     pub fn detach(&mut self, link: Link) {
         let Some(state) = self.links.get_mut(link).filter(|state| state.stage != Stage::Detaching) else {
             return;

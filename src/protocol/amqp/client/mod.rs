@@ -4,6 +4,8 @@
 //! writes what [`Client::poll_transmit`] gives it, and calls [`Client::handle_timeout`] when
 //! [`Client::poll_timeout`] is due. `now` is the time since any fixed moment. Links may be asked
 //! for at once: they attach when the connection has opened.
+//!
+//! What no command calls is built only with the `internals` feature.
 
 mod address;
 mod error;

@@ -159,6 +159,20 @@ fn a_refused_link_reports_the_peers_reason_as_plain_text() {
 }
 
 #[test]
+fn a_link_that_we_detach_drops_late_messages_and_frees_its_handle() {
+    let mut script = Script::open(Open::default(), 9);
+    let link = script.receiver();
+    script.client.detach(link);
+    script.transfer(0, b"late", false);
+    write_frame(&mut script.input, 3, &Detach { handle: PEER_HANDLE, closed: true, error: None });
+    assert_eq!(script.feed().unwrap(), [Seen::Detached(None)]);
+    assert!(matches!(script.output()[..], [(Performative::Detach(_), _)]));
+
+    script.client.attach_sender(None, Settle::Presettled);
+    assert!(matches!(script.output()[..], [(Performative::Attach(Attach { handle: 0, .. }), _)]));
+}
+
+#[test]
 fn messages_are_joined_and_settled_in_ranges_across_the_wrap() {
     let mut script = Script::open(Open::default(), 9);
     let link = script.receiver();
