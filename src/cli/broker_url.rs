@@ -41,8 +41,10 @@ impl BrokerUrl {
             form()
         );
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let credentials = (!url.username().is_empty())
-            .then(|| Credentials { user: decode(url.username()), password: decode(url.password().unwrap_or_default()) });
+        let credentials = (!url.username().is_empty()).then(|| Credentials {
+            user: decode(url.username()),
+            password: decode(url.password().unwrap_or_default()),
+        });
         Ok(Self {
             scheme,
             host: url.host_str().with_context(form)?.to_owned(),
@@ -53,13 +55,19 @@ impl BrokerUrl {
 
     /// A client's options for this broker.
     pub fn options(&self, container_id: String) -> Options {
-        Options { hostname: Some(self.host.clone()), credentials: self.credentials.clone(), ..Options::new(container_id) }
+        Options {
+            hostname: Some(self.host.clone()),
+            credentials: self.credentials.clone(),
+            ..Options::new(container_id)
+        }
     }
 
     /// Connects to the first of the host's addresses that answers. The stream does not block.
     pub fn connect(&self, receive_buffer_bytes: Option<usize>) -> Result<TcpStream> {
         let host = self.host.trim_matches(['[', ']']);
-        let addresses = (host, self.port).to_socket_addrs().with_context(|| format!("cannot find the host of {self}"))?;
+        let addresses = (host, self.port)
+            .to_socket_addrs()
+            .with_context(|| format!("cannot find the host of {self}"))?;
         let mut failure = anyhow!("the host has no address");
         for address in addresses {
             match connect_to(address, receive_buffer_bytes) {
@@ -71,7 +79,10 @@ impl BrokerUrl {
     }
 }
 
-fn connect_to(address: SocketAddr, receive_buffer_bytes: Option<usize>) -> std::io::Result<TcpStream> {
+fn connect_to(
+    address: SocketAddr,
+    receive_buffer_bytes: Option<usize>,
+) -> std::io::Result<TcpStream> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     // Before connecting, because the handshake fixes the window's scale.
     if let Some(bytes) = receive_buffer_bytes {
@@ -98,15 +109,33 @@ mod tests {
         let url = BrokerUrl::amqp("amqp://ann:se%2Fcret@[::1]").unwrap();
         assert_eq!(url.to_string(), "amqp://[::1]:5672");
         assert!(!format!("{url:?}").contains("cret"));
-        assert_eq!(url.credentials, Some(Credentials { user: "ann".into(), password: "se/cret".into() }));
-        assert_eq!(BrokerUrl::amqp(DEFAULT_URL).unwrap().to_string(), DEFAULT_URL);
+        assert_eq!(
+            url.credentials,
+            Some(Credentials {
+                user: "ann".into(),
+                password: "se/cret".into()
+            })
+        );
+        assert_eq!(
+            BrokerUrl::amqp(DEFAULT_URL).unwrap().to_string(),
+            DEFAULT_URL
+        );
     }
 
     #[test]
     fn a_bad_url_is_explained_without_its_password() {
-        for text in ["amqps://ann:secret@host", "amqp://ann:secret@host:x", "amqp://ann:1/secret@host", "ann:secret@host", "amqp://"] {
+        for text in [
+            "amqps://ann:secret@host",
+            "amqp://ann:secret@host:x",
+            "amqp://ann:1/secret@host",
+            "ann:secret@host",
+            "amqp://",
+        ] {
             let error = format!("{:#}", BrokerUrl::amqp(text).unwrap_err());
-            assert!(error.contains("amqp://[USER:PASSWORD@]HOST[:PORT]") && !error.contains("secret"), "{error}");
+            assert!(
+                error.contains("amqp://[USER:PASSWORD@]HOST[:PORT]") && !error.contains("secret"),
+                "{error}"
+            );
         }
     }
 }

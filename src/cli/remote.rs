@@ -53,20 +53,28 @@ impl Remote {
     /// Attaches a sender and waits for the broker's consent. Events of other links are dropped
     /// meanwhile, so attach every link before using any.
     pub fn sender(&mut self, address: Option<Address>, settle: Settle) -> Result<Link> {
-        let name = address.as_ref().map_or("an anonymous link".to_owned(), Address::to_string);
+        let name = address
+            .as_ref()
+            .map_or("an anonymous link".to_owned(), Address::to_string);
         let link = self.client.attach_sender(address, settle);
-        self.await_attach(link).with_context(|| format!("cannot send to {name}"))
+        self.await_attach(link)
+            .with_context(|| format!("cannot send to {name}"))
     }
 
     /// As [`Remote::sender`], for a receiver. It has no credit yet.
     pub fn receiver(&mut self, address: Address, settle: Settle) -> Result<Link> {
         let link = self.client.attach_receiver(address.clone(), settle);
-        self.await_attach(link).with_context(|| format!("cannot receive from {address}"))
+        self.await_attach(link)
+            .with_context(|| format!("cannot receive from {address}"))
     }
 
     /// Writes what the socket takes, waits at most `patience` for it, and reads once. A signal or
     /// a heartbeat ends the wait early, so call this in a loop.
-    pub fn turn(&mut self, patience: Option<Duration>, on_event: impl FnMut(Event<'_>)) -> Result<()> {
+    pub fn turn(
+        &mut self,
+        patience: Option<Duration>,
+        on_event: impl FnMut(Event<'_>),
+    ) -> Result<()> {
         let result = self.exchange(patience, on_event);
         if result.is_err() {
             // Our close says what went wrong. If it cannot be sent, the first error still stands.
@@ -90,7 +98,11 @@ impl Remote {
         self.await_answer("close", |event| matches!(event, Event::Closed))
     }
 
-    fn exchange(&mut self, patience: Option<Duration>, on_event: impl FnMut(Event<'_>)) -> Result<()> {
+    fn exchange(
+        &mut self,
+        patience: Option<Duration>,
+        on_event: impl FnMut(Event<'_>),
+    ) -> Result<()> {
         let had_output = !self.client.poll_transmit().is_empty();
         let write = self.write();
         // A caller that waits for its output to leave must get to see that it has.
@@ -117,8 +129,15 @@ impl Remote {
     }
 
     fn wait(&mut self, patience: Option<Duration>) -> Result<()> {
-        let timer = self.client.poll_timeout().map(|due| due.saturating_sub(self.started.elapsed()));
-        let timeout = [patience, timer].into_iter().flatten().min().and_then(|wait| Timespec::try_from(wait).ok());
+        let timer = self
+            .client
+            .poll_timeout()
+            .map(|due| due.saturating_sub(self.started.elapsed()));
+        let timeout = [patience, timer]
+            .into_iter()
+            .flatten()
+            .min()
+            .and_then(|wait| Timespec::try_from(wait).ok());
         let mut interest = PollFlags::IN;
         interest.set(PollFlags::OUT, !self.client.poll_transmit().is_empty());
         let socket = PollFd::new(&self.stream, interest);
@@ -142,7 +161,11 @@ impl Remote {
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
             Err(error) => return Err(error).context("the connection is lost"),
         }
-        let consumed = self.client.handle_bytes(self.started.elapsed(), &self.input[..self.input_bytes], on_event)?;
+        let consumed = self.client.handle_bytes(
+            self.started.elapsed(),
+            &self.input[..self.input_bytes],
+            on_event,
+        )?;
         self.input.copy_within(consumed..self.input_bytes, 0);
         self.input_bytes -= consumed;
         Ok(())
@@ -161,12 +184,20 @@ impl Remote {
         refusal.map_or(Ok(wanted), |error| Err(error.into()))
     }
 
-    fn await_answer(&mut self, request: &str, mut is_answer: impl FnMut(Event<'_>) -> bool) -> Result<()> {
+    fn await_answer(
+        &mut self,
+        request: &str,
+        mut is_answer: impl FnMut(Event<'_>) -> bool,
+    ) -> Result<()> {
         let deadline = Instant::now() + ANSWER_TIMEOUT;
         let mut answered = false;
         while !answered {
             let left = deadline.saturating_duration_since(Instant::now());
-            ensure!(!left.is_zero(), "{} has not answered the {request} within {ANSWER_TIMEOUT:?}", self.url);
+            ensure!(
+                !left.is_zero(),
+                "{} has not answered the {request} within {ANSWER_TIMEOUT:?}",
+                self.url
+            );
             self.turn(Some(left), |event| answered |= is_answer(event))?;
         }
         Ok(())

@@ -8,7 +8,9 @@ use super::{Arguments, Part, Settlement, Wire};
 use crate::cli::broker_url::{BrokerUrl, DEFAULT_URL};
 use crate::cli::remote::unique_name;
 use crate::codec::amqp::{Body, DeliveryState, Message, Value, bodies, scan};
-use crate::protocol::amqp::client::{Address, Client, DeliveryId, Event, Link, Outcome, PeerError, SendError, Settle};
+use crate::protocol::amqp::client::{
+    Address, Client, DeliveryId, Event, Link, Outcome, PeerError, SendError, Settle,
+};
 
 const KEY_PROPERTY: &str = "TICKER";
 const CREDIT_AMPLE: u32 = 100_000;
@@ -39,7 +41,10 @@ impl Wire for Amqp {
 
     fn new(url: &BrokerUrl, arguments: &Arguments, part: Part, now: Duration) -> Result<Self> {
         let address = Address::new(&arguments.topic);
-        ensure!(matches!(address, Address::Topic(_)), "fan-out needs a topic, and {address} is a queue");
+        ensure!(
+            matches!(address, Address::Topic(_)),
+            "fan-out needs a topic, and {address} is a queue"
+        );
         let settle = match arguments.settle {
             Settlement::Presettled => Settle::Presettled,
             Settlement::Acknowledged => Settle::Acknowledged,
@@ -76,25 +81,48 @@ impl Wire for Amqp {
     }
 
     #[inline]
-    fn handle_bytes(&mut self, now: Duration, input: &[u8], mut on_body: impl FnMut(&[u8])) -> Result<usize> {
+    fn handle_bytes(
+        &mut self,
+        now: Duration,
+        input: &[u8],
+        mut on_body: impl FnMut(&[u8]),
+    ) -> Result<usize> {
         let mut failure = None;
-        let consumed = self.client.handle_bytes(now, input, #[inline(always)] |event| match event {
-            Event::Message { id, settled, message, .. } => {
-                match trailing_body(message, &self.data_head, self.body_bytes) {
-                    Some(body) => on_body(body),
-                    None => on_body(scanned_body(message)),
+        let consumed = self.client.handle_bytes(
+            now,
+            input,
+            #[inline(always)]
+            |event| match event {
+                Event::Message {
+                    id,
+                    settled,
+                    message,
+                    ..
+                } => {
+                    match trailing_body(message, &self.data_head, self.body_bytes) {
+                        Some(body) => on_body(body),
+                        None => on_body(scanned_body(message)),
+                    }
+                    if !settled {
+                        self.unsettled.push(id);
+                    }
                 }
-                if !settled {
-                    self.unsettled.push(id);
+                Event::Attached(_) => self.attached = true,
+                Event::Settled {
+                    state: Some(DeliveryState::Rejected(rejected)),
+                    ..
+                } => {
+                    failure = Some(anyhow!(
+                        "the broker rejected a message: {}",
+                        PeerError::from(rejected.error)
+                    ));
                 }
-            }
-            Event::Attached(_) => self.attached = true,
-            Event::Settled { state: Some(DeliveryState::Rejected(rejected)), .. } => {
-                failure = Some(anyhow!("the broker rejected a message: {}", PeerError::from(rejected.error)));
-            }
-            Event::Detached { error: Some(error), .. } => failure = Some(anyhow!("the broker closed the link: {error}")),
-            _ => {}
-        })?;
+                Event::Detached {
+                    error: Some(error), ..
+                } => failure = Some(anyhow!("the broker closed the link: {error}")),
+                _ => {}
+            },
+        )?;
         for id in self.unsettled.drain(..) {
             self.client.settle(id, Outcome::Accepted);
         }
@@ -112,7 +140,11 @@ impl Wire for Amqp {
     fn publish(&mut self, key: Option<&str>, body: &[u8]) -> Result<bool> {
         let property = key.map(|key| (KEY_PROPERTY, Value::String(key)));
         self.message.clear();
-        let message = Message { application_properties: property.as_slice(), body: Some(Body::Data(body)), ..Message::default() };
+        let message = Message {
+            application_properties: property.as_slice(),
+            body: Some(Body::Data(body)),
+            ..Message::default()
+        };
         message.write(&mut self.message);
         match self.client.send(self.link, &self.message) {
             Ok(_) => Ok(true),
@@ -137,7 +169,11 @@ impl Wire for Amqp {
 
 fn data_head(body_bytes: usize) -> Vec<u8> {
     let mut section = Vec::new();
-    Message { body: Some(Body::Data(&vec![0; body_bytes])), ..Message::default() }.write(&mut section);
+    Message {
+        body: Some(Body::Data(&vec![0; body_bytes])),
+        ..Message::default()
+    }
+    .write(&mut section);
     section[..section.len() - body_bytes].to_vec()
 }
 
@@ -170,7 +206,12 @@ mod tests {
 
     fn written(body: Body<'_>) -> Vec<u8> {
         let mut message = Vec::new();
-        Message { header: Some(Header::default()), body: Some(body), ..Message::default() }.write(&mut message);
+        Message {
+            header: Some(Header::default()),
+            body: Some(body),
+            ..Message::default()
+        }
+        .write(&mut message);
         message
     }
 
@@ -187,7 +228,10 @@ mod tests {
 
     #[test]
     fn a_body_that_the_broker_has_rewritten_is_found_by_scanning() {
-        assert_eq!(scanned_body(&written(Body::Value(Value::Binary(b"abc")))), b"abc");
+        assert_eq!(
+            scanned_body(&written(Body::Value(Value::Binary(b"abc")))),
+            b"abc"
+        );
         assert_eq!(scanned_body(&written(Body::text("abc"))), b"");
         assert_eq!(scanned_body(b"not a message"), b"");
     }

@@ -31,8 +31,13 @@ pub enum Found {
 impl Bodies {
     pub fn new(body_bytes: usize) -> Self {
         let random = RandomState::new();
-        let pattern = (0..body_bytes + OFFSETS).map(|index| random.hash_one(index) as u8).collect();
-        Self { pattern, body: vec![0; body_bytes] }
+        let pattern = (0..body_bytes + OFFSETS)
+            .map(|index| random.hash_one(index) as u8)
+            .collect();
+        Self {
+            pattern,
+            body: vec![0; body_bytes],
+        }
     }
 
     #[inline]
@@ -60,7 +65,9 @@ impl Bodies {
         match sequence {
             PROBE => Found::Probe,
             BALLAST => Found::Ballast,
-            _ if body.len() == self.body.len() && self.pattern[sequence as usize % OFFSETS..].starts_with(filling) => {
+            _ if body.len() == self.body.len()
+                && self.pattern[sequence as usize % OFFSETS..].starts_with(filling) =>
+            {
                 Found::Numbered(sequence)
             }
             _ => Found::Corrupt,
@@ -78,7 +85,10 @@ mod tests {
             let mut bodies = Bodies::new(body_bytes);
             for sequence in [0, 255, 256, 1 << 40] {
                 let body = bodies.numbered(sequence).to_vec();
-                assert_eq!((body.len(), bodies.check(&body)), (body_bytes, Found::Numbered(sequence)));
+                assert_eq!(
+                    (body.len(), bodies.check(&body)),
+                    (body_bytes, Found::Numbered(sequence))
+                );
             }
             assert_eq!(bodies.check(&Bodies::probe()), Found::Probe);
             assert_eq!(bodies.check(&Bodies::ballast(64)), Found::Ballast);
@@ -94,7 +104,12 @@ mod tests {
             changed[index] ^= 1;
             assert_eq!(bodies.check(&changed), Found::Corrupt, "byte {index}");
         }
-        for other in [&body[..99], &body[..3], &[&body[..], &[0]].concat(), Bodies::new(100).numbered(7)] {
+        for other in [
+            &body[..99],
+            &body[..3],
+            &[&body[..], &[0]].concat(),
+            Bodies::new(100).numbered(7),
+        ] {
             assert_eq!(bodies.check(other), Found::Corrupt);
         }
     }

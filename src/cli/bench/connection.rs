@@ -20,17 +20,31 @@ pub struct Connection<W> {
 
 impl<W: Wire> Connection<W> {
     pub fn new(wire: W, stream: TcpStream) -> Self {
-        Self { wire, stream, partial: Vec::new(), full: true }
+        Self {
+            wire,
+            stream,
+            partial: Vec::new(),
+            full: true,
+        }
     }
 
     /// Empties the socket. Each body comes with the time at which its read returned.
     ///
     /// All connections share `buffer`, so that it stays in the cache.
     #[inline]
-    pub fn read(&mut self, buffer: &mut [u8], origin: Instant, hung_up: bool, mut on_body: impl FnMut(&[u8], Duration)) -> Result<()> {
+    pub fn read(
+        &mut self,
+        buffer: &mut [u8],
+        origin: Instant,
+        hung_up: bool,
+        mut on_body: impl FnMut(&[u8], Duration),
+    ) -> Result<()> {
         loop {
             let kept = self.partial.len();
-            ensure!(kept < buffer.len(), "the broker sent a frame of over {kept} bytes");
+            ensure!(
+                kept < buffer.len(),
+                "the broker sent a frame of over {kept} bytes"
+            );
             let filled = match self.stream.read(&mut buffer[kept..]) {
                 Ok(0) => bail!("the broker hung up"),
                 Ok(bytes) => kept + bytes,
@@ -39,7 +53,12 @@ impl<W: Wire> Connection<W> {
             };
             let now = origin.elapsed();
             buffer[..kept].copy_from_slice(&self.partial);
-            let consumed = self.wire.handle_bytes(now, &buffer[..filled], #[inline(always)] |body| on_body(body, now))?;
+            let consumed = self.wire.handle_bytes(
+                now,
+                &buffer[..filled],
+                #[inline(always)]
+                |body| on_body(body, now),
+            )?;
             self.partial.clear();
             self.partial.extend_from_slice(&buffer[consumed..filled]);
             self.write(now)?;

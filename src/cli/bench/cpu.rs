@@ -11,7 +11,10 @@ pub fn time_of(pid: i32) -> Result<Duration> {
     read_clock(pid).with_context(|| format!("cannot read the CPU time of process {pid}"))
 }
 
-#[expect(unsafe_code, reason = "rustix cannot name the clock of another process")]
+#[expect(
+    unsafe_code,
+    reason = "rustix cannot name the clock of another process"
+)]
 fn read_clock(pid: i32) -> io::Result<Duration> {
     let mut clock = 0;
     // SAFETY: The call writes one `clockid_t`, and `clock` is one.

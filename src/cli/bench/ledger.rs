@@ -50,7 +50,10 @@ impl Ledger {
 
     /// The verdict, if nothing more arrives.
     pub fn faults(&self, published: u64) -> Faults {
-        Faults { lost: published - self.received(), ..self.faults }
+        Faults {
+            lost: published - self.received(),
+            ..self.faults
+        }
     }
 
     #[cold]
@@ -71,7 +74,11 @@ impl Ledger {
             return false;
         };
         self.gaps.remove(&start);
-        self.gaps.extend([(start, sequence), (sequence + 1, end)].into_iter().filter(|(start, end)| start < end));
+        self.gaps.extend(
+            [(start, sequence), (sequence + 1, end)]
+                .into_iter()
+                .filter(|(start, end)| start < end),
+        );
         self.missing -= 1;
         self.faults.reordered += 1;
         true
@@ -104,7 +111,12 @@ mod tests {
             ledger.record(sequence, 5);
         }
         let faults = ledger.faults(5);
-        [faults.lost, faults.duplicated, faults.reordered, faults.corrupt]
+        [
+            faults.lost,
+            faults.duplicated,
+            faults.reordered,
+            faults.corrupt,
+        ]
     }
 
     #[test]
@@ -123,7 +135,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn it_agrees_with_a_set_of_what_arrived(arrivals in prop::collection::vec(0..30u64, 0..60)) {
+        fn it_agrees_with_a_set_of_what_arrived(
+            arrivals in prop::collection::vec(0..30u64, 0..60),
+        ) {
             let (mut ledger, mut seen) = (Ledger::default(), BTreeSet::new());
             for &sequence in &arrivals {
                 prop_assert_eq!(ledger.record(sequence, 30), seen.insert(sequence));

@@ -59,7 +59,9 @@ impl<'a, W: Wire> Load<'a, W> {
         let publisher = Publisher {
             connection: connect(&poll, &url, wire, PUBLISHER, None)?,
             bodies: Bodies::new(arguments.body_bytes),
-            keys: (0..arguments.keys).map(|key| format!("K{key:03}")).collect(),
+            keys: (0..arguments.keys)
+                .map(|key| format!("K{key:03}"))
+                .collect(),
             next_key: 0,
             published: 0,
         };
@@ -90,23 +92,44 @@ impl<'a, W: Wire> Load<'a, W> {
 
     /// Deliveries so far, to all subscribers.
     pub fn delivered(&self) -> u64 {
-        self.subscribers.iter().map(|subscriber| subscriber.ledger.received()).sum()
+        self.subscribers
+            .iter()
+            .map(|subscriber| subscriber.ledger.received())
+            .sum()
     }
 
     /// How far the slowest subscriber has got.
     pub fn slowest(&self) -> u64 {
-        self.subscribers.iter().map(|subscriber| subscriber.ledger.reached()).min().unwrap_or(0)
+        self.subscribers
+            .iter()
+            .map(|subscriber| subscriber.ledger.reached())
+            .min()
+            .unwrap_or(0)
     }
 
     pub fn is_ready(&self) -> bool {
-        self.publisher.connection.wire.is_ready() && self.subscribers.iter().all(|subscriber| subscriber.connection.wire.is_ready())
+        self.publisher.connection.wire.is_ready()
+            && self
+                .subscribers
+                .iter()
+                .all(|subscriber| subscriber.connection.wire.is_ready())
     }
 
     pub fn add_subscriber(&mut self, part: Part) -> Result<()> {
         let wire = W::new(&self.url, self.arguments, part, self.now())?;
         let receive_buffer_bytes = (part == Part::Stalled).then_some(STALLED_RECEIVE_BUFFER_BYTES);
-        let connection = connect(&self.poll, &self.url, wire, Token(self.subscribers.len()), receive_buffer_bytes)?;
-        self.subscribers.push(Subscriber { connection, ledger: Ledger::default(), probed: false });
+        let connection = connect(
+            &self.poll,
+            &self.url,
+            wire,
+            Token(self.subscribers.len()),
+            receive_buffer_bytes,
+        )?;
+        self.subscribers.push(Subscriber {
+            connection,
+            ledger: Ledger::default(),
+            probed: false,
+        });
         Ok(())
     }
 
@@ -122,9 +145,12 @@ impl<'a, W: Wire> Load<'a, W> {
     /// Publishes a message that is not counted, unless flow control forbids it for now.
     pub fn publish_uncounted(&mut self, body: &[u8]) -> Result<bool> {
         let now = self.now();
-        let Publisher { connection, keys, .. } = &mut self.publisher;
+        let Publisher {
+            connection, keys, ..
+        } = &mut self.publisher;
         let key = keys.first().map(String::as_str);
-        let queued = connection.wire.poll_transmit().len() < UNSENT_BYTES_MAX && connection.wire.publish(key, body)?;
+        let queued = connection.wire.poll_transmit().len() < UNSENT_BYTES_MAX
+            && connection.wire.publish(key, body)?;
         connection.write(now).context("the publisher")?;
         Ok(queued)
     }
@@ -136,28 +162,50 @@ impl<'a, W: Wire> Load<'a, W> {
 
     /// Waits at most `patience` for the sockets, and serves those that are ready.
     pub fn turn(&mut self, patience: Duration) -> Result<()> {
-        self.publisher.publish_due(self.origin, &mut self.schedule)?;
+        self.publisher
+            .publish_due(self.origin, &mut self.schedule)?;
         match self.poll.poll(&mut self.events, Some(patience)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
             result => result?,
         }
         for event in &self.events {
-            let (buffer, origin, hung_up) = (&mut self.buffer[..], self.origin, event.is_read_closed() || event.is_error());
+            let (buffer, origin, hung_up) = (
+                &mut self.buffer[..],
+                self.origin,
+                event.is_read_closed() || event.is_error(),
+            );
             let readable = event.is_readable() || hung_up;
-            if let Some(Subscriber { connection, ledger, probed }) = self.subscribers.get_mut(event.token().0) {
-                let (bodies, published, schedule) = (&self.publisher.bodies, self.publisher.published, &mut self.schedule);
+            if let Some(Subscriber {
+                connection,
+                ledger,
+                probed,
+            }) = self.subscribers.get_mut(event.token().0)
+            {
+                let (bodies, published, schedule) = (
+                    &self.publisher.bodies,
+                    self.publisher.published,
+                    &mut self.schedule,
+                );
                 let name = || format!("subscriber {}", event.token().0 + 1);
                 if readable {
-                    let read = connection.read(buffer, origin, hung_up, #[inline(always)] |body, now| match bodies.check(body) {
-                        Found::Numbered(sequence) => {
-                            if ledger.record(sequence, published) && let Some(schedule) = schedule {
-                                schedule.arrived(sequence, now);
+                    let read = connection.read(
+                        buffer,
+                        origin,
+                        hung_up,
+                        #[inline(always)]
+                        |body, now| match bodies.check(body) {
+                            Found::Numbered(sequence) => {
+                                if ledger.record(sequence, published)
+                                    && let Some(schedule) = schedule
+                                {
+                                    schedule.arrived(sequence, now);
+                                }
                             }
-                        }
-                        Found::Probe => *probed = true,
-                        Found::Ballast => {}
-                        Found::Corrupt => ledger.record_corrupt(),
-                    });
+                            Found::Probe => *probed = true,
+                            Found::Ballast => {}
+                            Found::Corrupt => ledger.record_corrupt(),
+                        },
+                    );
                     read.with_context(name)?;
                 }
                 if event.is_writable() {
@@ -166,10 +214,14 @@ impl<'a, W: Wire> Load<'a, W> {
             } else {
                 let connection = &mut self.publisher.connection;
                 if readable {
-                    connection.read(buffer, origin, hung_up, |_, _| ()).context("the publisher")?;
+                    connection
+                        .read(buffer, origin, hung_up, |_, _| ())
+                        .context("the publisher")?;
                 }
                 if event.is_writable() {
-                    connection.handle_writable(origin).context("the publisher")?;
+                    connection
+                        .handle_writable(origin)
+                        .context("the publisher")?;
                 }
             }
             // Serving many subscribers takes long enough to make the publisher late.
@@ -184,9 +236,15 @@ impl<'a, W: Wire> Load<'a, W> {
             return Ok(());
         }
         self.keep_alive_due = now + KEEP_ALIVE_INTERVAL;
-        self.publisher.connection.keep_alive(now).context("the publisher")?;
+        self.publisher
+            .connection
+            .keep_alive(now)
+            .context("the publisher")?;
         for (index, subscriber) in self.subscribers.iter_mut().enumerate() {
-            subscriber.connection.keep_alive(now).with_context(|| format!("subscriber {}", index + 1))?;
+            subscriber
+                .connection
+                .keep_alive(now)
+                .with_context(|| format!("subscriber {}", index + 1))?;
         }
         for connection in &mut self.stalled {
             // A broker may drop a stalled subscriber. `close` counts those.
@@ -198,9 +256,19 @@ impl<'a, W: Wire> Load<'a, W> {
     /// Ends every connection, and returns how many stalled ones the broker had closed.
     pub fn close(mut self) -> usize {
         let now = self.now();
-        let stalled_closed = self.stalled.iter().filter(|connection| connection.is_hung_up()).count();
-        let healthy = self.subscribers.iter_mut().map(|subscriber| &mut subscriber.connection);
-        for connection in healthy.chain(&mut self.stalled).chain([&mut self.publisher.connection]) {
+        let stalled_closed = self
+            .stalled
+            .iter()
+            .filter(|connection| connection.is_hung_up())
+            .count();
+        let healthy = self
+            .subscribers
+            .iter_mut()
+            .map(|subscriber| &mut subscriber.connection);
+        for connection in healthy
+            .chain(&mut self.stalled)
+            .chain([&mut self.publisher.connection])
+        {
             connection.wire.close();
             // The measurement is over, and dropping the socket ends the connection anyway.
             connection.write(now).ok();
@@ -213,24 +281,38 @@ impl<W: Wire> Publisher<W> {
     #[inline]
     fn publish_due(&mut self, origin: Instant, schedule: &mut Option<Schedule>) -> Result<()> {
         match schedule {
-            Some(schedule) => self.publish_up_to(schedule.limit(origin.elapsed()), origin, Some(schedule)),
+            Some(schedule) => {
+                self.publish_up_to(schedule.limit(origin.elapsed()), origin, Some(schedule))
+            }
             None => Ok(()),
         }
     }
 
-    fn publish_up_to(&mut self, limit: u64, origin: Instant, mut schedule: Option<&mut Schedule>) -> Result<()> {
+    fn publish_up_to(
+        &mut self,
+        limit: u64,
+        origin: Instant,
+        mut schedule: Option<&mut Schedule>,
+    ) -> Result<()> {
         while self.published < limit {
             let (now, before) = (origin.elapsed(), self.published);
             let wire = &mut self.connection.wire;
             while self.published < limit
                 && wire.poll_transmit().len() < UNSENT_BYTES_MAX
-                && wire.publish(self.keys.get(self.next_key).map(String::as_str), self.bodies.numbered(self.published))?
+                && wire.publish(
+                    self.keys.get(self.next_key).map(String::as_str),
+                    self.bodies.numbered(self.published),
+                )?
             {
                 if let Some(schedule) = &mut schedule {
                     schedule.sent(self.published, now);
                 }
                 self.published += 1;
-                self.next_key = if self.next_key + 1 < self.keys.len() { self.next_key + 1 } else { 0 };
+                self.next_key = if self.next_key + 1 < self.keys.len() {
+                    self.next_key + 1
+                } else {
+                    0
+                };
             }
             self.connection.write(now).context("the publisher")?;
             if self.published == before {
@@ -241,8 +323,15 @@ impl<W: Wire> Publisher<W> {
     }
 }
 
-fn connect<W: Wire>(poll: &Poll, url: &BrokerUrl, wire: W, token: Token, receive_buffer_bytes: Option<usize>) -> Result<Connection<W>> {
+fn connect<W: Wire>(
+    poll: &Poll,
+    url: &BrokerUrl,
+    wire: W,
+    token: Token,
+    receive_buffer_bytes: Option<usize>,
+) -> Result<Connection<W>> {
     let mut stream = TcpStream::from_std(url.connect(receive_buffer_bytes)?);
-    poll.registry().register(&mut stream, token, Interest::READABLE | Interest::WRITABLE)?;
+    poll.registry()
+        .register(&mut stream, token, Interest::READABLE | Interest::WRITABLE)?;
     Ok(Connection::new(wire, stream))
 }

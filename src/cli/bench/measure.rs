@@ -47,20 +47,34 @@ struct Run<'a, W> {
 pub fn fan_out<W: Wire>(arguments: &Arguments) -> Result<Report> {
     arguments.broker_pid.map(cpu::time_of).transpose()?;
     let mut load = Load::<W>::new(arguments)?;
-    wait_for(&mut load, "accept the publisher", |load| Ok(load.is_ready()))?;
+    wait_for(
+        &mut load,
+        "accept the publisher",
+        |load| Ok(load.is_ready()),
+    )?;
     if arguments.stalled > 0 {
         stall(&mut load, arguments.stalled)?;
     }
     subscribe(&mut load, Part::Subscriber, arguments.subscribers)?;
     probe(&mut load)?;
     wait_for(&mut load, "send to every stalled subscriber", |load| {
-        load.stalled.iter().try_fold(true, |all, stalled| Ok(all && (stalled.unread_bytes()? > 0 || stalled.is_hung_up())))
+        load.stalled.iter().try_fold(true, |all, stalled| {
+            Ok(all && (stalled.unread_bytes()? > 0 || stalled.is_hung_up()))
+        })
     })?;
 
     // A moment ahead, so that making the schedule does not make the first message late.
     let start = load.now() + NAP;
-    load.schedule = arguments.rate.map(|rate| Schedule::new(start, rate, arguments.warmup, arguments.duration));
-    Run { arguments, load, window: Window::new(arguments), start }.measure()
+    load.schedule = arguments
+        .rate
+        .map(|rate| Schedule::new(start, rate, arguments.warmup, arguments.duration));
+    Run {
+        arguments,
+        load,
+        window: Window::new(arguments),
+        start,
+    }
+    .measure()
 }
 
 /// Comes before the healthy subscribers attach, to spare them the ballast.
@@ -70,12 +84,16 @@ fn stall<W: Wire>(load: &mut Load<'_, W>, count: usize) -> Result<()> {
     load.stall_subscribers()?;
     let ballast = Bodies::ballast(BALLAST_BODY_BYTES);
     let mut left = BALLAST_BYTES / BALLAST_BODY_BYTES;
-    wait_for(load, "take messages while subscribers are stalled", |load| {
-        while left > 0 && load.publish_uncounted(&ballast)? {
-            left -= 1;
-        }
-        Ok(left == 0)
-    })
+    wait_for(
+        load,
+        "take messages while subscribers are stalled",
+        |load| {
+            while left > 0 && load.publish_uncounted(&ballast)? {
+                left -= 1;
+            }
+            Ok(left == 0)
+        },
+    )
 }
 
 fn subscribe<W: Wire>(load: &mut Load<'_, W>, part: Part, count: usize) -> Result<()> {
@@ -90,19 +108,30 @@ fn subscribe<W: Wire>(load: &mut Load<'_, W>, part: Part, count: usize) -> Resul
 /// shows that it does, and that everything published earlier has been dealt with.
 fn probe<W: Wire>(load: &mut Load<'_, W>) -> Result<()> {
     let (mut due, mut interval) = (load.now(), PROBE_INTERVAL);
-    wait_for(load, "deliver a first message to every subscriber", |load| {
-        if load.now() >= due && load.publish_uncounted(&Bodies::probe())? {
-            due = load.now() + interval;
-            interval *= 2;
-        }
-        Ok(load.subscribers.iter().all(|subscriber| subscriber.probed))
-    })
+    wait_for(
+        load,
+        "deliver a first message to every subscriber",
+        |load| {
+            if load.now() >= due && load.publish_uncounted(&Bodies::probe())? {
+                due = load.now() + interval;
+                interval *= 2;
+            }
+            Ok(load.subscribers.iter().all(|subscriber| subscriber.probed))
+        },
+    )
 }
 
-fn wait_for<W: Wire>(load: &mut Load<'_, W>, what: &str, mut is_done: impl FnMut(&mut Load<'_, W>) -> Result<bool>) -> Result<()> {
+fn wait_for<W: Wire>(
+    load: &mut Load<'_, W>,
+    what: &str,
+    mut is_done: impl FnMut(&mut Load<'_, W>) -> Result<bool>,
+) -> Result<()> {
     let deadline = load.now() + STEP_TIMEOUT;
     while !is_done(load)? {
-        ensure!(load.now() < deadline, "the broker did not {what} within {STEP_TIMEOUT:?}");
+        ensure!(
+            load.now() < deadline,
+            "the broker did not {what} within {STEP_TIMEOUT:?}"
+        );
         load.turn(NAP)?;
     }
     Ok(())
@@ -117,7 +146,11 @@ impl<W: Wire> Run<'_, W> {
         let last = self.mark()?;
         outcome = outcome.and_then(|()| self.catch_up());
         let published = self.load.published();
-        let unsent = self.load.schedule.as_mut().map_or(0, |schedule| schedule.stop(published));
+        let unsent = self
+            .load
+            .schedule
+            .as_mut()
+            .map_or(0, |schedule| schedule.stop(published));
         outcome = outcome.and_then(|()| self.await_last_messages());
         Ok(self.report(first, last, unsent, outcome))
     }
@@ -129,7 +162,10 @@ impl<W: Wire> Run<'_, W> {
                 return Ok(());
             }
             if self.load.schedule.is_none() {
-                self.load.publish_up_to(self.window.limit(self.load.slowest(), now.saturating_sub(self.start)))?;
+                self.load.publish_up_to(
+                    self.window
+                        .limit(self.load.slowest(), now.saturating_sub(self.start)),
+                )?;
             }
             self.load.turn(self.patience(now).min(end - now))?;
         }
@@ -141,14 +177,22 @@ impl<W: Wire> Run<'_, W> {
         };
         let next = self.load.published();
         let is_near = |sequence| schedule.due(sequence).abs_diff(now) < SPIN;
-        if is_near(next) || is_near(next.saturating_sub(1)) { Duration::ZERO } else { NAP }
+        if is_near(next) || is_near(next.saturating_sub(1)) {
+            Duration::ZERO
+        } else {
+            NAP
+        }
     }
 
     /// Sends what was due in the measured time and is still unsent, since those are the messages
     /// with the worst latency.
     fn catch_up(&mut self) -> Result<()> {
         let deadline = self.load.now() + CATCH_UP_TIMEOUT;
-        let planned = self.load.schedule.as_ref().map_or(0, |schedule| schedule.measured.end);
+        let planned = self
+            .load
+            .schedule
+            .as_ref()
+            .map_or(0, |schedule| schedule.measured.end);
         while self.load.published() < planned && self.load.now() < deadline {
             self.load.turn(Duration::ZERO)?;
         }
@@ -181,21 +225,44 @@ impl<W: Wire> Run<'_, W> {
             delivered: self.load.delivered(),
             load_cpu: cpu::time_of(std::process::id().cast_signed())?,
             // A broker that has died has no clock, and the run is void for that.
-            broker_cpu: self.arguments.broker_pid.and_then(|pid| cpu::time_of(pid).ok()),
+            broker_cpu: self
+                .arguments
+                .broker_pid
+                .and_then(|pid| cpu::time_of(pid).ok()),
         })
     }
 
     fn report(self, first: Mark, last: Mark, unsent: u64, outcome: Result<()>) -> Report {
-        let Self { arguments, load, window, start } = self;
-        let faults: Faults = load.subscribers.iter().map(|subscriber| subscriber.ledger.faults(load.published())).sum();
+        let Self {
+            arguments,
+            load,
+            window,
+            start,
+        } = self;
+        let faults: Faults = load
+            .subscribers
+            .iter()
+            .map(|subscriber| subscriber.ledger.faults(load.published()))
+            .sum();
         let void_reason = match outcome {
             Err(error) => Some(format!("{error:#}")),
-            Ok(()) => (faults != Faults::default()).then(|| format!("healthy subscribers saw {faults}")),
+            Ok(()) => {
+                (faults != Faults::default()).then(|| format!("healthy subscribers saw {faults}"))
+            }
         };
         let delivered = last.delivered - first.delivered;
         let seconds = (last.time - first.time).as_secs_f64();
-        let broker_cpu = last.broker_cpu.zip(first.broker_cpu).map(|(last, first)| last.saturating_sub(first).as_secs_f64());
-        let per = |seconds: f64| if seconds > 0.0 { delivered as f64 / seconds } else { 0.0 };
+        let broker_cpu = last
+            .broker_cpu
+            .zip(first.broker_cpu)
+            .map(|(last, first)| last.saturating_sub(first).as_secs_f64());
+        let per = |seconds: f64| {
+            if seconds > 0.0 {
+                delivered as f64 / seconds
+            } else {
+                0.0
+            }
+        };
         let schedule = load.schedule.as_ref();
         Report {
             subscribers: arguments.subscribers,
@@ -203,7 +270,9 @@ impl<W: Wire> Run<'_, W> {
             body_bytes: arguments.body_bytes,
             keys: arguments.keys,
             rate: arguments.rate,
-            window: schedule.is_none().then(|| window.messages(load.slowest(), last.time.saturating_sub(start))),
+            window: schedule
+                .is_none()
+                .then(|| window.messages(load.slowest(), last.time.saturating_sub(start))),
             settle: arguments.settle,
             seconds,
             published: last.published - first.published,

@@ -23,13 +23,20 @@ impl Window {
 
     pub fn new(arguments: &Arguments) -> Self {
         if let Some(messages) = arguments.window {
-            return Self { messages_min: messages, messages_max: messages };
+            return Self {
+                messages_min: messages,
+                messages_max: messages,
+            };
         }
         let subscribers = arguments.subscribers as u64;
         let bytes = Self::BYTES_EACH_MAX.min(Self::BYTES_ALL_MAX / subscribers);
-        let messages = (Self::DELIVERIES / subscribers).clamp(Self::MESSAGES.start, Self::MESSAGES.end);
+        let messages =
+            (Self::DELIVERIES / subscribers).clamp(Self::MESSAGES.start, Self::MESSAGES.end);
         let messages_max = messages.min(bytes / arguments.body_bytes as u64).max(2);
-        Self { messages_min: Self::MESSAGES_FIRST.min(messages_max), messages_max }
+        Self {
+            messages_min: Self::MESSAGES_FIRST.min(messages_max),
+            messages_max,
+        }
     }
 
     /// No more than the broker has moved in an average second. A slow broker would otherwise spend
@@ -62,9 +69,11 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(start: Duration, rate: u64, warmup: Duration, duration: Duration) -> Self {
-        let due_before = |time: Duration| (time.as_nanos() * u128::from(rate)).div_ceil(1_000_000_000) as u64;
+        let due_before =
+            |time: Duration| (time.as_nanos() * u128::from(rate)).div_ceil(1_000_000_000) as u64;
         // Sized for an hour now, so that it never grows during a run.
-        let histogram = || Histogram::new_with_max(3_600_000_000_000, 3).expect("the bounds are valid");
+        let histogram =
+            || Histogram::new_with_max(3_600_000_000_000, 3).expect("the bounds are valid");
         Self {
             start,
             rate,
@@ -83,7 +92,9 @@ impl Schedule {
     /// How many messages are due by `now`.
     #[inline]
     pub fn limit(&self, now: Duration) -> u64 {
-        let due = now.checked_sub(self.start).map_or(0, |elapsed| elapsed.as_nanos() * u128::from(self.rate) / 1_000_000_000 + 1);
+        let due = now.checked_sub(self.start).map_or(0, |elapsed| {
+            elapsed.as_nanos() * u128::from(self.rate) / 1_000_000_000 + 1
+        });
         self.measured.end.min(due as u64)
     }
 
@@ -108,7 +119,9 @@ impl Schedule {
 
     #[inline]
     fn overdue_ns(&self, sequence: u64, now: Duration) -> Option<u64> {
-        self.measured.contains(&sequence).then(|| (now.as_nanos() as u64).saturating_sub(self.due_ns(sequence)))
+        self.measured
+            .contains(&sequence)
+            .then(|| (now.as_nanos() as u64).saturating_sub(self.due_ns(sequence)))
     }
 
     #[inline]
@@ -129,13 +142,19 @@ mod tests {
     fn a_pause_of_the_publisher_counts_against_every_message_it_delayed() {
         let mut schedule = Schedule::new(ms(500), 100, ms(20), ms(30));
         assert_eq!(schedule.measured, 2..5);
-        assert_eq!([499, 500, 509, 510, 900].map(|now| schedule.limit(ms(now))), [0, 1, 1, 2, 5]);
+        assert_eq!(
+            [499, 500, 509, 510, 900].map(|now| schedule.limit(ms(now))),
+            [0, 1, 1, 2, 5]
+        );
         for sequence in 0..5 {
             schedule.sent(sequence, ms(600));
             schedule.arrived(sequence, ms(601));
         }
         let whole_ms = |histogram: &Histogram<u64>| {
-            histogram.iter_recorded().map(|step| step.value_iterated_to() / 1_000_000).collect::<Vec<_>>()
+            histogram
+                .iter_recorded()
+                .map(|step| step.value_iterated_to() / 1_000_000)
+                .collect::<Vec<_>>()
         };
         assert_eq!(whole_ms(&schedule.lateness), [60, 70, 80]);
         assert_eq!(whole_ms(&schedule.latency), [61, 71, 81]);
@@ -144,16 +163,28 @@ mod tests {
     #[test]
     fn the_window_is_never_exceeded_and_never_shut() {
         for (messages_min, messages_max) in [(1, 1), (2, 2), (16, 1000)] {
-            let window = Window { messages_min, messages_max };
+            let window = Window {
+                messages_min,
+                messages_max,
+            };
             for slowest in 0..3000 {
-                assert!((slowest + 1..=slowest + messages_max).contains(&window.limit(slowest, ms(1500))));
+                assert!(
+                    (slowest + 1..=slowest + messages_max)
+                        .contains(&window.limit(slowest, ms(1500)))
+                );
             }
         }
     }
 
     #[test]
     fn a_slow_broker_gets_a_second_of_work_at_a_time() {
-        let window = Window { messages_min: 16, messages_max: 1000 };
-        assert_eq!([0, 400, 400_000].map(|slowest| window.messages(slowest, ms(4000))), [16, 100, 1000]);
+        let window = Window {
+            messages_min: 16,
+            messages_max: 1000,
+        };
+        assert_eq!(
+            [0, 400, 400_000].map(|slowest| window.messages(slowest, ms(4000))),
+            [16, 100, 1000]
+        );
     }
 }

@@ -49,9 +49,15 @@ pub struct Percentiles {
 impl Percentiles {
     /// In microseconds, from nanoseconds. `None` if nothing was recorded.
     pub fn of(histogram: &Histogram<u64>) -> Option<Self> {
-        let [p50, p90, p99, p999, max] =
-            [0.5, 0.9, 0.99, 0.999, 1.0].map(|quantile| histogram.value_at_quantile(quantile) as f64 / 1000.0);
-        (!histogram.is_empty()).then_some(Self { p50, p90, p99, p999, max })
+        let [p50, p90, p99, p999, max] = [0.5, 0.9, 0.99, 0.999, 1.0]
+            .map(|quantile| histogram.value_at_quantile(quantile) as f64 / 1000.0);
+        (!histogram.is_empty()).then_some(Self {
+            p50,
+            p90,
+            p99,
+            p999,
+            max,
+        })
     }
 }
 
@@ -62,9 +68,23 @@ impl fmt::Display for Report {
         let settle = self.settle.to_possible_value().unwrap_or_default();
         row("subscribers", format_args!("{}", self.subscribers))?;
         if self.stalled > 0 {
-            row("stalled", format_args!("{}, of which the broker closed {}", self.stalled, self.stalled_closed))?;
+            row(
+                "stalled",
+                format_args!(
+                    "{}, of which the broker closed {}",
+                    self.stalled, self.stalled_closed
+                ),
+            )?;
         }
-        row("messages", format_args!("{} bytes, {} keys, {}", self.body_bytes, self.keys, settle.get_name()))?;
+        row(
+            "messages",
+            format_args!(
+                "{} bytes, {} keys, {}",
+                self.body_bytes,
+                self.keys,
+                settle.get_name()
+            ),
+        )?;
         if let Some(rate) = self.rate {
             row("rate", format_args!("{rate} per second"))?;
         }
@@ -74,19 +94,49 @@ impl fmt::Display for Report {
         row("measured", format_args!("{:.2} s", self.seconds))?;
         row("published", format_args!("{}", self.published))?;
         row("delivered", format_args!("{}", self.delivered))?;
-        row("  per second", format_args!("{:.0}", self.deliveries_per_second))?;
-        if let Some((cpu_seconds, deliveries)) = self.broker_cpu_seconds.zip(self.deliveries_per_broker_cpu_second) {
+        row(
+            "  per second",
+            format_args!("{:.0}", self.deliveries_per_second),
+        )?;
+        if let Some((cpu_seconds, deliveries)) = self
+            .broker_cpu_seconds
+            .zip(self.deliveries_per_broker_cpu_second)
+        {
             row("  per broker CPU s", format_args!("{deliveries:.0}"))?;
-            row("broker CPU", format_args!("{:.0}% of a core", share(cpu_seconds)))?;
+            row(
+                "broker CPU",
+                format_args!("{:.0}% of a core", share(cpu_seconds)),
+            )?;
         }
-        row("load CPU", format_args!("{:.0}% of a core", share(self.load_cpu_seconds)))?;
-        for (name, percentiles) in [("latency, µs", &self.latency_us), ("sent late by, µs", &self.send_lateness_us)] {
-            if let Some(Percentiles { p50, p90, p99, p999, max }) = percentiles {
-                row(name, format_args!("p50 {p50:.1}  p90 {p90:.1}  p99 {p99:.1}  p99.9 {p999:.1}  max {max:.1}"))?;
+        row(
+            "load CPU",
+            format_args!("{:.0}% of a core", share(self.load_cpu_seconds)),
+        )?;
+        for (name, percentiles) in [
+            ("latency, µs", &self.latency_us),
+            ("sent late by, µs", &self.send_lateness_us),
+        ] {
+            if let Some(Percentiles {
+                p50,
+                p90,
+                p99,
+                p999,
+                max,
+            }) = percentiles
+            {
+                row(
+                    name,
+                    format_args!(
+                        "p50 {p50:.1}  p90 {p90:.1}  p99 {p99:.1}  p99.9 {p999:.1}  max {max:.1}"
+                    ),
+                )?;
             }
         }
         if self.unsent > 0 {
-            row("never sent", format_args!("{}, so the true latency is worse", self.unsent))?;
+            row(
+                "never sent",
+                format_args!("{}, so the true latency is worse", self.unsent),
+            )?;
         }
         row("checked", format_args!("{}", self.faults))?;
         match &self.void_reason {
@@ -98,7 +148,15 @@ impl fmt::Display for Report {
 
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { lost, duplicated, reordered, corrupt } = self;
-        write!(f, "{lost} lost, {duplicated} duplicated, {reordered} reordered, {corrupt} corrupt")
+        let Self {
+            lost,
+            duplicated,
+            reordered,
+            corrupt,
+        } = self;
+        write!(
+            f,
+            "{lost} lost, {duplicated} duplicated, {reordered} reordered, {corrupt} corrupt"
+        )
     }
 }

@@ -29,7 +29,12 @@ pub trait Wire: Sized {
     fn is_ready(&self) -> bool;
 
     /// Passes on the body of each message, and returns the bytes consumed.
-    fn handle_bytes(&mut self, now: Duration, input: &[u8], on_body: impl FnMut(&[u8])) -> Result<usize>;
+    fn handle_bytes(
+        &mut self,
+        now: Duration,
+        input: &[u8],
+        on_body: impl FnMut(&[u8]),
+    ) -> Result<usize>;
 
     /// Queues a heartbeat if one is due. Called several times a second.
     fn keep_alive(&mut self, now: Duration) -> Result<()>;

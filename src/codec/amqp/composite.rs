@@ -97,7 +97,11 @@ macro_rules! choice {
 pub(super) use {choice, composite};
 
 /// The fields of `value`, which must be a list with this descriptor.
-pub(super) fn fields_of<'a>(value: Value<'a>, descriptor: u64, field: &'static str) -> Result<List<'a>, DecodeError> {
+pub(super) fn fields_of<'a>(
+    value: Value<'a>,
+    descriptor: u64,
+    field: &'static str,
+) -> Result<List<'a>, DecodeError> {
     let described = Described::from_value(value, field)?;
     if described.descriptor.code() != Some(descriptor) {
         return Err(DecodeError::WrongDescriptor { field });
@@ -109,7 +113,10 @@ pub(super) fn fields_of<'a>(value: Value<'a>, descriptor: u64, field: &'static s
 }
 
 /// The numeric descriptor of `value`, which must be described.
-pub(super) fn descriptor_of(value: Value<'_>, field: &'static str) -> Result<Option<u64>, DecodeError> {
+pub(super) fn descriptor_of(
+    value: Value<'_>,
+    field: &'static str,
+) -> Result<Option<u64>, DecodeError> {
     Ok(Described::from_value(value, field)?.descriptor.code())
 }
 

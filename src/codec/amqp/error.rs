@@ -9,7 +9,12 @@ pub enum DecodeError {
     #[error("the peer's first bytes are not an AMQP header")]
     NotAmqp,
     #[error("the peer speaks AMQP {major}.{minor}.{revision} with protocol id {id}, not AMQP 1.0")]
-    UnsupportedProtocol { id: u8, major: u8, minor: u8, revision: u8 },
+    UnsupportedProtocol {
+        id: u8,
+        major: u8,
+        minor: u8,
+        revision: u8,
+    },
     #[error("a frame of {got} bytes exceeds the limit of {max}")]
     FrameTooLarge { got: u32, max: u32 },
     #[error("a frame of {got} bytes is smaller than its own 8-byte header")]
@@ -39,7 +44,10 @@ pub enum DecodeError {
     #[error("{field} is mandatory, but missing")]
     Missing { field: &'static str },
     #[error("{field} cannot be of type {found}")]
-    WrongType { field: &'static str, found: &'static str },
+    WrongType {
+        field: &'static str,
+        found: &'static str,
+    },
     #[error("{field} has a descriptor that does not belong there")]
     WrongDescriptor { field: &'static str },
     #[error("{field} has a value that the standard does not define")]

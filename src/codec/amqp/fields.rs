@@ -19,7 +19,10 @@ impl<'a> Symbols<'a> {
             Self::One(one) => (&[][..], Some(one), None),
             Self::Encoded(array) => (&[][..], None, Some(array)),
         };
-        let encoded = encoded.into_iter().flatten().filter_map(|element| element.ok()?.as_text());
+        let encoded = encoded
+            .into_iter()
+            .flatten()
+            .filter_map(|element| element.ok()?.as_text());
         slice.iter().copied().chain(one).chain(encoded)
     }
 
@@ -76,12 +79,15 @@ impl<'a> Fields<'a> {
             Self::Slice(slice) => (slice, Map::default()),
             Self::Encoded(map) => (&[][..], map),
         };
-        let encoded = encoded.flatten().filter_map(|(key, value)| Some((key.as_text()?, value)));
+        let encoded = encoded
+            .flatten()
+            .filter_map(|(key, value)| Some((key.as_text()?, value)));
         slice.iter().copied().chain(encoded)
     }
 
     pub fn get(&self, name: &str) -> Option<Value<'a>> {
-        self.iter().find_map(|(key, value)| (key == name).then_some(value))
+        self.iter()
+            .find_map(|(key, value)| (key == name).then_some(value))
     }
 }
 

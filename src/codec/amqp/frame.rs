@@ -44,16 +44,23 @@ pub enum ProtocolHeader {
 /// Parses the header at the start of `input`. `None` means that more bytes are needed; another
 /// protocol is refused at its first byte that differs.
 pub fn parse_protocol_header(input: &[u8]) -> Result<Option<ProtocolHeader>, DecodeError> {
-    if input.iter().zip(b"AMQP").any(|(got, expected)| got != expected) {
+    if input
+        .iter()
+        .zip(b"AMQP")
+        .any(|(got, expected)| got != expected)
+    {
         return Err(DecodeError::NotAmqp);
     }
     match input.first_chunk() {
         None => Ok(None),
         Some(&AMQP_HEADER) => Ok(Some(ProtocolHeader::Amqp)),
         Some(&SASL_HEADER) => Ok(Some(ProtocolHeader::Sasl)),
-        Some(&[.., id, major, minor, revision]) => {
-            Err(DecodeError::UnsupportedProtocol { id, major, minor, revision })
-        }
+        Some(&[.., id, major, minor, revision]) => Err(DecodeError::UnsupportedProtocol {
+            id,
+            major,
+            minor,
+            revision,
+        }),
     }
 }
 
@@ -65,13 +72,17 @@ pub fn parse_frame(input: &[u8], frame_bytes_max: u32) -> Result<Option<Frame<'_
         return Ok(None);
     };
     if size > frame_bytes_max {
-        return Err(DecodeError::FrameTooLarge { got: size, max: frame_bytes_max });
+        return Err(DecodeError::FrameTooLarge {
+            got: size,
+            max: frame_bytes_max,
+        });
     }
     let bytes = size as usize;
     if bytes < HEADER_BYTES {
         return Err(DecodeError::FrameTooSmall { got: size });
     }
-    let Some(&[.., words, kind, channel_high, channel_low]) = input.first_chunk::<HEADER_BYTES>() else {
+    let Some(&[.., words, kind, channel_high, channel_low]) = input.first_chunk::<HEADER_BYTES>()
+    else {
         return Ok(None);
     };
     let offset = u32::from(words) * 4;
@@ -84,7 +95,12 @@ pub fn parse_frame(input: &[u8], frame_bytes_max: u32) -> Result<Option<Frame<'_
         other => return Err(DecodeError::FrameType(other)),
     };
     let channel = u16::from_be_bytes([channel_high, channel_low]);
-    Ok(input.get(offset as usize..bytes).map(|body| Frame { kind, channel, bytes, body }))
+    Ok(input.get(offset as usize..bytes).map(|body| Frame {
+        kind,
+        channel,
+        bytes,
+        body,
+    }))
 }
 
 /// Appends a frame that holds one performative.
@@ -100,7 +116,16 @@ pub fn write_sasl_frame<'a>(out: &mut Vec<u8>, body: &impl Field<'a>) {
 fn write<'a>(out: &mut Vec<u8>, kind: FrameKind, channel: u16, body: &impl Field<'a>) {
     let start = out.len();
     let [channel_high, channel_low] = channel.to_be_bytes();
-    out.extend_from_slice(&[0, 0, 0, 0, HEADER_WORDS, kind as u8, channel_high, channel_low]);
+    out.extend_from_slice(&[
+        0,
+        0,
+        0,
+        0,
+        HEADER_WORDS,
+        kind as u8,
+        channel_high,
+        channel_low,
+    ]);
     body.write(&mut Writer::new(out));
     let size = wide_size(out.len() - start);
     out[start..start + size.len()].copy_from_slice(&size);

@@ -22,7 +22,11 @@ impl Header {
     /// How much [`Header::write`] appends. It depends only on whether there is a time to live.
     #[inline]
     pub fn encoded_bytes(&self) -> usize {
-        if self.ttl_ms.is_some() { Self::BYTES_WITH_TTL } else { Self::BYTES_WITHOUT_TTL }
+        if self.ttl_ms.is_some() {
+            Self::BYTES_WITH_TTL
+        } else {
+            Self::BYTES_WITHOUT_TTL
+        }
     }
 
     /// Appends the section. The delivery count is there even when zero, as some clients show it

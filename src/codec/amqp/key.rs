@@ -20,7 +20,10 @@ impl<'a> Key<'a> {
     /// `None` for null, which is no key, and for a value that is not simple (3.2.5).
     #[inline]
     pub fn new(value: Value<'a>) -> Option<Self> {
-        let borrowed = |tag, bytes| Self { tag, content: Content::Borrowed(bytes) };
+        let borrowed = |tag, bytes| Self {
+            tag,
+            content: Content::Borrowed(bytes),
+        };
         Some(match value {
             Value::String(text) => borrowed(code::STRING32, text.as_bytes()),
             Value::Symbol(text) => borrowed(code::SYMBOL32, text.as_bytes()),
@@ -42,7 +45,11 @@ impl<'a> Key<'a> {
             Value::Char(point) => Self::fixed(code::CHAR, u32::from(point).to_be_bytes()),
             Value::Timestamp(ms) => Self::fixed(code::TIMESTAMP, ms.to_be_bytes()),
             Value::Uuid(bytes) => Self::fixed(code::UUID, bytes),
-            Value::Null | Value::List(_) | Value::Map(_) | Value::Array(_) | Value::Described(_) => return None,
+            Value::Null
+            | Value::List(_)
+            | Value::Map(_)
+            | Value::Array(_)
+            | Value::Described(_) => return None,
         })
     }
 
@@ -64,6 +71,12 @@ impl<'a> Key<'a> {
     fn fixed<const N: usize>(tag: u8, bytes: [u8; N]) -> Self {
         let mut padded = [0; 16];
         padded[..N].copy_from_slice(&bytes);
-        Self { tag, content: Content::Fixed { padded, width: N as u8 } }
+        Self {
+            tag,
+            content: Content::Fixed {
+                padded,
+                width: N as u8,
+            },
+        }
     }
 }

@@ -87,7 +87,9 @@ impl<'a> Body<'a> {
         let (section, code) = section_head(reader)?;
         let value = reader.value_of(code)?;
         match section {
-            descriptor::DATA => Ok(Self::Data(Option::from_value(value, "data")?.unwrap_or_default())),
+            descriptor::DATA => Ok(Self::Data(
+                Option::from_value(value, "data")?.unwrap_or_default(),
+            )),
             descriptor::AMQP_SEQUENCE => Ok(Self::Sequence(value)),
             descriptor::AMQP_VALUE => Ok(Self::Value(value)),
             _ => Err(DecodeError::WrongDescriptor { field: "the body" }),
@@ -100,6 +102,7 @@ impl<'a> Body<'a> {
 pub fn bodies(body: &[u8]) -> impl Iterator<Item = Result<Body<'_>, DecodeError>> {
     let mut reader = Reader::new(body);
     std::iter::from_fn(move || {
-        (!reader.rest().is_empty()).then(|| Body::read(&mut reader).inspect_err(|_| reader = Reader::default()))
+        (!reader.rest().is_empty())
+            .then(|| Body::read(&mut reader).inspect_err(|_| reader = Reader::default()))
     })
 }

@@ -40,18 +40,18 @@ pub use performative::{
     Role, SenderSettleMode,
 };
 pub use reader::Reader;
-pub use sasl::{
-    Sasl, SaslChallenge, SaslCode, SaslInit, SaslMechanisms, SaslOutcome,
-};
+pub use sasl::{Sasl, SaslChallenge, SaslCode, SaslInit, SaslMechanisms, SaslOutcome};
 pub use section::{Sections, find_property, scan};
 pub use state::{DeliveryState, Error, Rejected};
-pub use terminus::{
-    Durability, Filter, Filters, Source, Target, TargetKind,
-};
+pub use terminus::{Durability, Filter, Filters, Source, Target, TargetKind};
 pub use transfer::{ContinuationHead, Transfer, TransferHead};
 pub use value::{Array, Described, List, Map, Value};
 pub use writer::Writer;
 
 // The broker only matches on these, or echoes them. Tests build them.
 #[cfg(feature = "internals")]
-pub use {sasl::SaslResponse, state::Modified, terminus::{Coordinator, ExpiryPolicy}};
+pub use {
+    sasl::SaslResponse,
+    state::Modified,
+    terminus::{Coordinator, ExpiryPolicy},
+};

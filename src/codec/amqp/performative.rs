@@ -2,7 +2,8 @@
 
 use super::composite::{Field, choice, composite, descriptor_of};
 use super::{
-    DecodeError, DeliveryState, Error, Fields, Reader, Source, Symbols, TargetKind, Transfer, Value, descriptor,
+    DecodeError, DeliveryState, Error, Fields, Reader, Source, Symbols, TargetKind, Transfer,
+    Value, descriptor,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -67,11 +67,21 @@ impl<'a> Reader<'a> {
         if depth == DEPTH_MAX {
             return Err(DecodeError::TooDeep { max: DEPTH_MAX });
         }
-        let (List { count, mut elements }, shared_code) = match code {
+        let (
+            List {
+                count,
+                mut elements,
+            },
+            shared_code,
+        ) = match code {
             code::LIST8 | code::LIST32 => (self.list(code)?, None),
             code::MAP8 | code::MAP32 => (self.map(code)?.0, None),
             code::ARRAY8 | code::ARRAY32 => {
-                let Array { count, constructor, elements } = self.array(code)?;
+                let Array {
+                    count,
+                    constructor,
+                    elements,
+                } = self.array(code)?;
                 let (_, code) = Reader::new(constructor).constructor()?;
                 // Elements that take no bytes have nothing to check, however many they are.
                 let count = if code >> 4 == 0x4 { 0 } else { count };
@@ -144,10 +154,18 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(super) fn described(&mut self, descriptor: Descriptor<'a>, code: u8) -> Result<Described<'a>, DecodeError> {
+    pub(super) fn described(
+        &mut self,
+        descriptor: Descriptor<'a>,
+        code: u8,
+    ) -> Result<Described<'a>, DecodeError> {
         let start = self.rest;
         self.skip_of(code)?;
-        Ok(Described { descriptor, code, encoded: self.read_since(start) })
+        Ok(Described {
+            descriptor,
+            code,
+            encoded: self.read_since(start),
+        })
     }
 
     fn descriptor(&mut self) -> Result<Descriptor<'a>, DecodeError> {
@@ -190,16 +208,28 @@ impl<'a> Reader<'a> {
         let count = elements.size(code)?;
         // Some encoders leave the constructor out of an empty array.
         if count == 0 && elements.rest.is_empty() {
-            return Ok(Array { count, constructor: &[code::NULL], elements });
+            return Ok(Array {
+                count,
+                constructor: &[code::NULL],
+                elements,
+            });
         }
         let start = elements.rest;
         let (_, element_code) = elements.constructor()?;
         let bytes = elements.rest.len();
-        let count_max = if element_code >> 4 == 0x4 { EMPTY_ELEMENTS_MAX } else { bytes };
+        let count_max = if element_code >> 4 == 0x4 {
+            EMPTY_ELEMENTS_MAX
+        } else {
+            bytes
+        };
         if count as usize > count_max {
             return Err(DecodeError::Count { count, bytes });
         }
-        Ok(Array { count, constructor: elements.read_since(start), elements })
+        Ok(Array {
+            count,
+            constructor: elements.read_since(start),
+            elements,
+        })
     }
 
     #[inline]
@@ -217,7 +247,9 @@ impl<'a> Reader<'a> {
             _ => return Err(DecodeError::FormatCode(code)),
         };
         let left = self.rest.len();
-        self.rest.split_off(..needed).ok_or(DecodeError::Truncated { needed, left })
+        self.rest
+            .split_off(..needed)
+            .ok_or(DecodeError::Truncated { needed, left })
     }
 
     /// Reads a size or a count, in the width that `code` gives it.
@@ -238,7 +270,10 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn fixed<const N: usize>(&mut self) -> Result<[u8; N], DecodeError> {
         let left = self.rest.len();
-        let (bytes, rest) = self.rest.split_first_chunk().ok_or(DecodeError::Truncated { needed: N, left })?;
+        let (bytes, rest) = self
+            .rest
+            .split_first_chunk()
+            .ok_or(DecodeError::Truncated { needed: N, left })?;
         self.rest = rest;
         Ok(*bytes)
     }

@@ -17,9 +17,13 @@ impl<'a> Sasl<'a> {
         let field = "the SASL frame's body";
         let value = Reader::new(body).value()?;
         match descriptor_of(value, field)? {
-            Some(descriptor::SASL_MECHANISMS) => Field::from_value(value, field).map(Self::Mechanisms),
+            Some(descriptor::SASL_MECHANISMS) => {
+                Field::from_value(value, field).map(Self::Mechanisms)
+            }
             Some(descriptor::SASL_INIT) => Field::from_value(value, field).map(Self::Init),
-            Some(descriptor::SASL_CHALLENGE) => Field::from_value(value, field).map(Self::Challenge),
+            Some(descriptor::SASL_CHALLENGE) => {
+                Field::from_value(value, field).map(Self::Challenge)
+            }
             Some(descriptor::SASL_RESPONSE) => Field::from_value(value, field).map(Self::Response),
             Some(descriptor::SASL_OUTCOME) => Field::from_value(value, field).map(Self::Outcome),
             _ => Err(DecodeError::WrongDescriptor { field }),

@@ -35,12 +35,21 @@ impl Sections {
     }
 
     /// Decodes the application properties of the `message` that was scanned.
-    pub fn decode_application_properties<'a>(&self, message: &'a [u8]) -> Result<Fields<'a>, DecodeError> {
-        decode_or_default(&message[self.application_properties.clone()], "the application-properties section")
+    pub fn decode_application_properties<'a>(
+        &self,
+        message: &'a [u8],
+    ) -> Result<Fields<'a>, DecodeError> {
+        decode_or_default(
+            &message[self.application_properties.clone()],
+            "the application-properties section",
+        )
     }
 }
 
-fn decode_or_default<'a, T: Field<'a> + Default>(encoded: &'a [u8], field: &'static str) -> Result<T, DecodeError> {
+fn decode_or_default<'a, T: Field<'a> + Default>(
+    encoded: &'a [u8],
+    field: &'static str,
+) -> Result<T, DecodeError> {
     if encoded.is_empty() {
         return Ok(T::default());
     }
@@ -62,14 +71,18 @@ pub fn scan(message: &[u8]) -> Result<Sections, DecodeError> {
         let (section, code) = section_head(&mut reader)?;
         let value_start = offset(&reader) - 1;
         if !may_follow(previous, section) {
-            return Err(DecodeError::SectionOrder { section: name(section) });
+            return Err(DecodeError::SectionOrder {
+                section: name(section),
+            });
         }
         if !may_hold(section, code) {
             return Err(reader.value_of(code)?.misplaced(name(section)));
         }
         match section {
             descriptor::HEADER => sections.header = header(reader.list(code)?)?,
-            descriptor::PROPERTIES => sections.absolute_expiry_ms = absolute_expiry(reader.list(code)?)?,
+            descriptor::PROPERTIES => {
+                sections.absolute_expiry_ms = absolute_expiry(reader.list(code)?)?
+            }
             _ => reader.check_of(code, 0)?,
         }
         let end = offset(&reader);
@@ -77,7 +90,9 @@ pub fn scan(message: &[u8]) -> Result<Sections, DecodeError> {
             descriptor::HEADER | descriptor::DELIVERY_ANNOTATIONS => sections.forwarded_start = end,
             descriptor::MESSAGE_ANNOTATIONS => sections.message_annotations = value_start..end,
             descriptor::PROPERTIES => sections.properties = start..end,
-            descriptor::APPLICATION_PROPERTIES => sections.application_properties = value_start..end,
+            descriptor::APPLICATION_PROPERTIES => {
+                sections.application_properties = value_start..end
+            }
             descriptor::FOOTER => {}
             _ if section == previous => sections.body.end = end,
             _ => sections.body = start..end,
@@ -94,7 +109,10 @@ pub fn find_property<'a>(map: &'a [u8], name: &str) -> Option<Value<'a>> {
     let (&code @ (code::MAP8 | code::MAP32), rest) = map.split_first()? else {
         return None;
     };
-    let List { count, mut elements } = Reader::new(rest).map(code).ok()?.0;
+    let List {
+        count,
+        mut elements,
+    } = Reader::new(rest).map(code).ok()?.0;
     for _ in 0..count / 2 {
         match elements.byte().ok()? {
             code @ (code::STRING8 | code::STRING32 | code::SYMBOL8 | code::SYMBOL32) => {
@@ -114,7 +132,13 @@ pub fn find_property<'a>(map: &'a [u8], name: &str) -> Option<Value<'a>> {
 pub(super) fn section_head(reader: &mut Reader<'_>) -> Result<(u64, u8), DecodeError> {
     let field = "a message section";
     let (section, code) = match *reader.rest() {
-        [code::DESCRIBED, code::SMALL_ULONG, section, code, ref rest @ ..] => {
+        [
+            code::DESCRIBED,
+            code::SMALL_ULONG,
+            section,
+            code,
+            ref rest @ ..,
+        ] => {
             *reader = Reader::new(rest);
             (Some(section.into()), code)
         }
@@ -136,7 +160,9 @@ pub(super) fn section_head(reader: &mut Reader<'_>) -> Result<(u64, u8), DecodeE
 #[inline(always)]
 fn may_follow(previous: u64, section: u64) -> bool {
     match previous {
-        descriptor::DATA | descriptor::AMQP_SEQUENCE => section == previous || section == descriptor::FOOTER,
+        descriptor::DATA | descriptor::AMQP_SEQUENCE => {
+            section == previous || section == descriptor::FOOTER
+        }
         _ => section > previous,
     }
 }
@@ -201,6 +227,9 @@ fn absolute_expiry(mut fields: List<'_>) -> Result<Option<i64>, DecodeError> {
 }
 
 #[inline(always)]
-fn next<'a, T: Field<'a>>(fields: &mut List<'a>, field: &'static str) -> Result<Option<T>, DecodeError> {
+fn next<'a, T: Field<'a>>(
+    fields: &mut List<'a>,
+    field: &'static str,
+) -> Result<Option<T>, DecodeError> {
     Field::from_value(fields.next_field()?, field)
 }

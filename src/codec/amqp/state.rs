@@ -36,7 +36,9 @@ impl<'a> Field<'a> for DeliveryState<'a> {
             Self::Rejected(rejected) => rejected.write(writer),
             Self::Released => writer.composite(descriptor::RELEASED, |_| ()),
             Self::Modified(modified) => modified.write(writer),
-            Self::Received(state) | Self::Transactional(state) | Self::Unknown(state) => state.write(writer),
+            Self::Received(state) | Self::Transactional(state) | Self::Unknown(state) => {
+                state.write(writer)
+            }
         }
     }
 }
@@ -68,6 +70,10 @@ composite! {
 
 impl<'a> Error<'a> {
     pub fn new(condition: &'a str, description: &'a str) -> Self {
-        Self { condition: Symbol(condition), description: Some(description), info: Fields::default() }
+        Self {
+            condition: Symbol(condition),
+            description: Some(description),
+            info: Fields::default(),
+        }
     }
 }

@@ -98,7 +98,9 @@ pub enum Filter<'a> {
 impl<'a> Filters<'a> {
     /// Each filter, with the name that the peer gave it.
     pub fn iter(&self) -> impl Iterator<Item = (&'a str, Filter<'a>)> + use<'a> {
-        self.0.iter().filter_map(|(name, value)| Some((name, Filter::recognise(value)?)))
+        self.0
+            .iter()
+            .filter_map(|(name, value)| Some((name, Filter::recognise(value)?)))
     }
 }
 

@@ -3,7 +3,9 @@
 use super::composite::{Field, composite};
 use super::frame::HEADER_WORDS;
 use super::writer::{boolean, wide_size};
-use super::{DecodeError, DeliveryState, Described, FrameKind, ReceiverSettleMode, Value, code, descriptor};
+use super::{
+    DecodeError, DeliveryState, Described, FrameKind, ReceiverSettleMode, Value, code, descriptor,
+};
 
 const TRANSFER: u8 = descriptor::TRANSFER as u8;
 
@@ -40,7 +42,10 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn delivery_state(&self) -> Result<Option<DeliveryState<'a>>, DecodeError> {
-        Field::from_value(self.state.map_or(Value::Null, Value::Described), "transfer.state")
+        Field::from_value(
+            self.state.map_or(Value::Null, Value::Described),
+            "transfer.state",
+        )
     }
 
     /// What [`TransferHead`] writes has every field at a fixed place.
@@ -76,7 +81,9 @@ impl<'a> Transfer<'a> {
         let list = body.strip_prefix(&[code::DESCRIBED, code::SMALL_ULONG, TRANSFER])?;
         let (size, count, rest) = match *list {
             [code::LIST8, size, count, ref rest @ ..] => (size.checked_sub(1)?, count, rest),
-            [code::LIST32, 0, 0, 0, size, 0, 0, 0, count, ref rest @ ..] => (size.checked_sub(4)?, count, rest),
+            [code::LIST32, 0, 0, 0, size, 0, 0, 0, count, ref rest @ ..] => {
+                (size.checked_sub(4)?, count, rest)
+            }
             _ => return None,
         };
         let (rest, payload) = rest.split_at_checked(size.into())?;
@@ -123,7 +130,9 @@ impl<'a> UsualFields<'a> {
         Some(match self.code()? {
             code::UINT0 => Some(0),
             code::SMALL_UINT => Some((*self.rest.split_off_first()?).into()),
-            code::UINT => Some(u32::from_be_bytes(*self.rest.split_off(..4)?.first_chunk()?)),
+            code::UINT => Some(u32::from_be_bytes(
+                *self.rest.split_off(..4)?.first_chunk()?,
+            )),
             code::NULL => None,
             _ => return None,
         })

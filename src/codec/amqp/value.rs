@@ -80,7 +80,10 @@ impl<'a> Value<'a> {
     pub(super) fn misplaced(&self, field: &'static str) -> DecodeError {
         match self {
             Self::Null => DecodeError::Missing { field },
-            _ => DecodeError::WrongType { field, found: self.type_name() },
+            _ => DecodeError::WrongType {
+                field,
+                found: self.type_name(),
+            },
         }
     }
 }
@@ -136,7 +139,10 @@ impl<'a> Array<'a> {
     fn element(&mut self) -> Result<Value<'a>, DecodeError> {
         match Reader::new(self.constructor).constructor()? {
             (None, code) => self.elements.value_of(code),
-            (Some(descriptor), code) => self.elements.described(descriptor, code).map(Value::Described),
+            (Some(descriptor), code) => self
+                .elements
+                .described(descriptor, code)
+                .map(Value::Described),
         }
     }
 }

@@ -14,7 +14,11 @@ pub struct Writer<'o> {
 
 impl<'o> Writer<'o> {
     pub fn new(out: &'o mut Vec<u8>) -> Self {
-        Self { out, count: 0, trailing_nulls: 0 }
+        Self {
+            out,
+            count: 0,
+            trailing_nulls: 0,
+        }
     }
 
     /// # Panics
@@ -51,7 +55,9 @@ impl<'o> Writer<'o> {
         self.described(descriptor, |described| {
             described.list(|fields| {
                 fill(fields);
-                fields.out.truncate(fields.out.len() - fields.trailing_nulls as usize);
+                fields
+                    .out
+                    .truncate(fields.out.len() - fields.trailing_nulls as usize);
                 fields.count -= fields.trailing_nulls;
             });
         });
@@ -60,7 +66,9 @@ impl<'o> Writer<'o> {
     pub(super) fn symbol_array<'s>(&mut self, symbols: impl Iterator<Item = &'s str> + Clone) {
         let wide = symbols.clone().any(|symbol| symbol.len() > u8::MAX.into());
         self.compound(code::ARRAY8, |array| {
-            array.out.push(if wide { code::SYMBOL32 } else { code::SYMBOL8 });
+            array
+                .out
+                .push(if wide { code::SYMBOL32 } else { code::SYMBOL8 });
             for symbol in symbols {
                 let size = wide_size(symbol.len());
                 let out = array.next();
@@ -119,7 +127,12 @@ fn put_value(out: &mut Vec<u8>, value: Value<'_>) {
         Value::List(list) => put_compound(out, code::LIST8, list.count, &[list.elements.rest()]),
         Value::Map(map) => put_compound(out, code::MAP8, map.0.count, &[map.0.elements.rest()]),
         Value::Array(array) => {
-            put_compound(out, code::ARRAY8, array.count, &[array.constructor, array.elements.rest()]);
+            put_compound(
+                out,
+                code::ARRAY8,
+                array.count,
+                &[array.constructor, array.elements.rest()],
+            );
         }
         Value::Described(described) => {
             put_descriptor(out, described.descriptor);
@@ -188,5 +201,7 @@ fn close_compound(out: &mut Vec<u8>, start: usize, narrow_code: u8, count: u32) 
 /// The four-byte encoding of a size.
 #[inline]
 pub(super) fn wide_size(bytes: usize) -> [u8; 4] {
-    u32::try_from(bytes).expect("no AMQP value or frame reaches 4 GiB").to_be_bytes()
+    u32::try_from(bytes)
+        .expect("no AMQP value or frame reaches 4 GiB")
+        .to_be_bytes()
 }

@@ -62,12 +62,29 @@ impl Joiner {
 
     /// Takes the link's next frame. After an error the link must not be used again.
     #[inline(always)]
-    pub fn push(&mut self, transfer: &Transfer<'_>, payload: &[u8], message_bytes_max: usize) -> Result<Joined, JoinError> {
+    pub fn push(
+        &mut self,
+        transfer: &Transfer<'_>,
+        payload: &[u8],
+        message_bytes_max: usize,
+    ) -> Result<Joined, JoinError> {
         let message_format = transfer.message_format.unwrap_or(0);
-        let Transfer { delivery_id, settled, more, aborted, .. } = *transfer;
-        let first = delivery_id.map(|id| Delivery { id, message_format, settled });
+        let Transfer {
+            delivery_id,
+            settled,
+            more,
+            aborted,
+            ..
+        } = *transfer;
+        let first = delivery_id.map(|id| Delivery {
+            id,
+            message_format,
+            settled,
+        });
         match first {
-            Some(delivery) if self.is_idle() && !more && !aborted && payload.len() <= message_bytes_max => {
+            Some(delivery)
+                if self.is_idle() && !more && !aborted && payload.len() <= message_bytes_max =>
+            {
                 Ok(Joined::Single(delivery))
             }
             _ if aborted => {
@@ -84,12 +101,21 @@ impl Joiner {
         }
     }
 
-    fn append(&mut self, named: Option<Delivery>, settled: bool, payload: &[u8], max: usize) -> Result<(), JoinError> {
+    fn append(
+        &mut self,
+        named: Option<Delivery>,
+        settled: bool,
+        payload: &[u8],
+        max: usize,
+    ) -> Result<(), JoinError> {
         let mut open = self.open.or(named).ok_or(JoinError::MissingId)?;
         if let Some(named) = named
             && named.id != open.id
         {
-            return Err(JoinError::Interleaved { got: named.id, open: open.id });
+            return Err(JoinError::Interleaved {
+                got: named.id,
+                open: open.id,
+            });
         }
         if self.message.len() + payload.len() > max {
             *self = Self::default();
@@ -108,28 +134,49 @@ mod tests {
     use super::*;
 
     fn frame(delivery_id: Option<u32>, more: bool) -> Transfer<'static> {
-        Transfer { delivery_id, more, ..Transfer::default() }
+        Transfer {
+            delivery_id,
+            more,
+            ..Transfer::default()
+        }
     }
 
     #[test]
     fn frames_join_and_any_of_them_settles() {
         let mut joiner = Joiner::default();
-        let settling = Transfer { settled: true, ..frame(Some(7), true) };
-        assert_eq!(joiner.push(&frame(Some(7), true), b"ab", 6), Ok(Joined::Partial));
+        let settling = Transfer {
+            settled: true,
+            ..frame(Some(7), true)
+        };
+        assert_eq!(
+            joiner.push(&frame(Some(7), true), b"ab", 6),
+            Ok(Joined::Partial)
+        );
         assert_eq!(joiner.push(&settling, b"cd", 6), Ok(Joined::Partial));
-        let delivery = Delivery { id: 7, message_format: 0, settled: true };
-        assert_eq!(joiner.push(&frame(None, false), b"ef", 6), Ok(Joined::Whole(delivery, b"abcdef".into())));
+        let delivery = Delivery {
+            id: 7,
+            message_format: 0,
+            settled: true,
+        };
+        assert_eq!(
+            joiner.push(&frame(None, false), b"ef", 6),
+            Ok(Joined::Whole(delivery, b"abcdef".into()))
+        );
         assert!(joiner.is_idle());
     }
 
     #[test]
     fn an_aborted_delivery_leaves_nothing_behind() {
         let mut joiner = Joiner::default();
-        let aborting = Transfer { aborted: true, ..frame(None, true) };
+        let aborting = Transfer {
+            aborted: true,
+            ..frame(None, true)
+        };
         joiner.push(&frame(Some(1), true), b"lost", 9).unwrap();
         assert_eq!(joiner.push(&aborting, b"too", 9), Ok(Joined::Aborted));
         joiner.push(&frame(Some(2), true), b"ke", 9).unwrap();
-        assert!(matches!(joiner.push(&frame(None, false), b"pt", 9), Ok(Joined::Whole(_, message)) if message == b"kept"));
+        let joined = joiner.push(&frame(None, false), b"pt", 9);
+        assert!(matches!(joined, Ok(Joined::Whole(_, message)) if message == b"kept"));
     }
 
     #[test]
@@ -139,10 +186,19 @@ mod tests {
             joiner.push(&frame(Some(1), true), b"ab", 3).unwrap();
             joiner.push(&next, payload, 3)
         };
-        assert_eq!(after_first(frame(None, true), b"cd"), Err(JoinError::TooLarge { max: 3 }));
-        assert_eq!(after_first(frame(Some(2), false), b""), Err(JoinError::Interleaved { got: 2, open: 1 }));
+        assert_eq!(
+            after_first(frame(None, true), b"cd"),
+            Err(JoinError::TooLarge { max: 3 })
+        );
+        assert_eq!(
+            after_first(frame(Some(2), false), b""),
+            Err(JoinError::Interleaved { got: 2, open: 1 })
+        );
         let first = |frame, payload| Joiner::default().push(&frame, payload, 3);
         assert_eq!(first(frame(None, false), b"a"), Err(JoinError::MissingId));
-        assert_eq!(first(frame(Some(1), false), b"abcd"), Err(JoinError::TooLarge { max: 3 }));
+        assert_eq!(
+            first(frame(Some(1), false), b"abcd"),
+            Err(JoinError::TooLarge { max: 3 })
+        );
     }
 }

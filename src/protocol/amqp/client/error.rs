@@ -16,7 +16,11 @@ pub enum ClientError {
     #[error("the broker broke the protocol: {0}")]
     Protocol(&'static str),
     #[error("the broker does not offer a {wanted} login, only {offered:?}; {remedy}")]
-    Mechanism { wanted: &'static str, offered: Vec<String>, remedy: &'static str },
+    Mechanism {
+        wanted: &'static str,
+        offered: Vec<String>,
+        remedy: &'static str,
+    },
     #[error("the broker refused the login; check the user name and password")]
     LoginRefused,
     #[error("the broker could not check the login, through a fault of its own")]
@@ -52,7 +56,10 @@ pub struct PeerError {
 impl From<Option<Error<'_>>> for PeerError {
     fn from(error: Option<Error<'_>>) -> Self {
         let error = error.unwrap_or_default();
-        Self { condition: error.condition.0.to_owned(), description: error.description.unwrap_or_default().to_owned() }
+        Self {
+            condition: error.condition.0.to_owned(),
+            description: error.description.unwrap_or_default().to_owned(),
+        }
     }
 }
 

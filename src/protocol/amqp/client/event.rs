@@ -6,7 +6,7 @@ use crate::codec::amqp::Modified;
 use crate::codec::amqp::{DeliveryState, Rejected};
 
 slotmap::new_key_type! {
-    /// A link of one [`Client`](super::Client). Once it has detached, calls that name it do nothing.
+    /// A link of one [`Client`](super::Client). Once detached, calls that name it do nothing.
     pub struct Link;
 }
 
@@ -19,14 +19,26 @@ pub enum Event<'a> {
     Opened,
     Attached(Link),
     /// Unless it is `settled`, the message waits for [`Client::settle`](super::Client::settle).
-    Message { link: Link, id: DeliveryId, settled: bool, message: &'a [u8] },
+    Message {
+        link: Link,
+        id: DeliveryId,
+        settled: bool,
+        message: &'a [u8],
+    },
     /// The peer has decided on a message that we sent. It may settle without saying how.
-    Settled { link: Link, id: DeliveryId, state: Option<&'a DeliveryState<'a>> },
+    Settled {
+        link: Link,
+        id: DeliveryId,
+        state: Option<&'a DeliveryState<'a>>,
+    },
     /// The peer has answered a drain, and the link has no credit left.
     Drained(Link),
     /// The link is gone, and nothing more is heard of its deliveries. If the peer refused or
     /// closed it, there is an error.
-    Detached { link: Link, error: Option<&'a PeerError> },
+    Detached {
+        link: Link,
+        error: Option<&'a PeerError>,
+    },
     /// The peer has answered our close.
     Closed,
 }
@@ -36,10 +48,13 @@ pub enum Event<'a> {
 pub enum Outcome {
     Accepted,
     Rejected,
-#[cfg(feature = "internals")]
+    #[cfg(feature = "internals")]
     Released,
-#[cfg(feature = "internals")]
-    Modified { delivery_failed: bool, undeliverable_here: bool },
+    #[cfg(feature = "internals")]
+    Modified {
+        delivery_failed: bool,
+        undeliverable_here: bool,
+    },
 }
 
 impl From<Outcome> for DeliveryState<'_> {
@@ -48,11 +63,16 @@ impl From<Outcome> for DeliveryState<'_> {
             Outcome::Accepted => Self::Accepted,
             Outcome::Rejected => Self::Rejected(Rejected::default()),
             #[cfg(feature = "internals")]
-Outcome::Released => Self::Released,
+            Outcome::Released => Self::Released,
             #[cfg(feature = "internals")]
-Outcome::Modified { delivery_failed, undeliverable_here } => {
-                Self::Modified(Modified { delivery_failed, undeliverable_here, ..Modified::default() })
-            }
+            Outcome::Modified {
+                delivery_failed,
+                undeliverable_here,
+            } => Self::Modified(Modified {
+                delivery_failed,
+                undeliverable_here,
+                ..Modified::default()
+            }),
         }
     }
 }

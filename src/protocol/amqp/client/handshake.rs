@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::address::Prefixes;
 use super::{Address, CHANNEL, Client, ClientError, Credentials};
 use crate::codec::amqp::{
-    AMQP_HEADER, Begin, FRAME_BYTES_MIN, Open, ProtocolHeader, Sasl, SaslCode, SaslInit, Symbol, Symbols, write_frame,
-    write_sasl_frame,
+    AMQP_HEADER, Begin, FRAME_BYTES_MIN, Open, ProtocolHeader, Sasl, SaslCode, SaslInit, Symbol,
+    Symbols, write_frame, write_sasl_frame,
 };
 
 const ANONYMOUS_RELAY: &str = "ANONYMOUS-RELAY";
@@ -28,7 +28,10 @@ pub(super) enum Phase {
 impl Phase {
     /// Whether we are between our open and our close.
     pub fn may_send(self) -> bool {
-        matches!(self, Self::AmqpHeader | Self::Open | Self::Begin | Self::Ready)
+        matches!(
+            self,
+            Self::AmqpHeader | Self::Open | Self::Begin | Self::Ready
+        )
     }
 }
 
@@ -50,7 +53,9 @@ impl Client {
         self.phase = match (self.phase, header) {
             (Phase::SaslHeader, ProtocolHeader::Sasl) => Phase::SaslMechanisms,
             (Phase::AmqpHeader, ProtocolHeader::Amqp) => Phase::Open,
-            (_, ProtocolHeader::Amqp) => return Err(ClientError::Protocol("it does not speak SASL")),
+            (_, ProtocolHeader::Amqp) => {
+                return Err(ClientError::Protocol("it does not speak SASL"));
+            }
             (_, ProtocolHeader::Sasl) => return Err(ClientError::Protocol("it began SASL twice")),
         };
         Ok(())
@@ -74,12 +79,20 @@ impl Client {
     fn log_in(&mut self, offered: Symbols<'_>) -> Result<(), ClientError> {
         let (wanted, response, remedy) = match &self.options.credentials {
             // RFC 4616, with no identity to act as.
-            Some(Credentials { user, password }) => ("PLAIN", format!("\0{user}\0{password}"), "try without a user name"),
+            Some(Credentials { user, password }) => (
+                "PLAIN",
+                format!("\0{user}\0{password}"),
+                "try without a user name",
+            ),
             None => ("ANONYMOUS", String::new(), "give a user name and password"),
         };
         if !offered.contains(wanted) {
             let offered = offered.iter().map(str::to_owned).collect();
-            return Err(ClientError::Mechanism { wanted, offered, remedy });
+            return Err(ClientError::Mechanism {
+                wanted,
+                offered,
+                remedy,
+            });
         }
         let init = SaslInit {
             mechanism: Symbol(wanted),
@@ -93,7 +106,8 @@ impl Client {
 
     fn write_open(&mut self) {
         // Announcing half the real timeout leaves room for delays (2.4.5).
-        let announced_ms = |timeout: Duration| u32::try_from(timeout.as_millis() / 2).unwrap_or(u32::MAX);
+        let announced_ms =
+            |timeout: Duration| u32::try_from(timeout.as_millis() / 2).unwrap_or(u32::MAX);
         let open = Open {
             container_id: &self.options.container_id,
             hostname: self.options.hostname.as_deref(),
@@ -110,17 +124,32 @@ impl Client {
 
     pub(super) fn handle_open(&mut self, open: &Open<'_>) -> Result<(), ClientError> {
         if open.frame_bytes_max < FRAME_BYTES_MIN {
-            return Err(ClientError::Protocol("it asks for frames of less than 512 bytes"));
+            return Err(ClientError::Protocol(
+                "it asks for frames of less than 512 bytes",
+            ));
         }
-        let prefix = |name| open.properties.get(name).and_then(|value| value.as_text()).unwrap_or_default().to_owned();
+        let prefix = |name| {
+            open.properties
+                .get(name)
+                .and_then(|value| value.as_text())
+                .unwrap_or_default()
+                .to_owned()
+        };
         let idle_timeout_ms = open.idle_timeout_ms.filter(|&ms| ms > 0);
         self.peer = Peer {
             frame_bytes_max: open.frame_bytes_max.min(self.options.frame_bytes_max) as usize,
             heartbeat_interval: idle_timeout_ms.map(|ms| Duration::from_millis(ms.into()) / 2),
-            prefixes: Prefixes { topic: prefix("topic-prefix"), queue: prefix("queue-prefix") },
+            prefixes: Prefixes {
+                topic: prefix("topic-prefix"),
+                queue: prefix("queue-prefix"),
+            },
         };
         // This property says that a close with the reason follows.
-        if open.properties.get("amqp:connection-establishment-failed").is_none() {
+        if open
+            .properties
+            .get("amqp:connection-establishment-failed")
+            .is_none()
+        {
             write_frame(self.output.frames(), CHANNEL, &self.window.begin());
         }
         self.phase = Phase::Begin;

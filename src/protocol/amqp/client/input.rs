@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::handshake::Phase;
 use super::{CHANNEL, Client, ClientError, Event};
 use crate::codec::amqp::{
-    AMQP_HEADER, Flow, Frame, FrameKind, Performative, Role, Sasl, Transfer, parse_frame, parse_protocol_header, write_frame,
+    AMQP_HEADER, Flow, Frame, FrameKind, Performative, Role, Sasl, Transfer, parse_frame,
+    parse_protocol_header, write_frame,
 };
 
 impl Client {
@@ -13,15 +14,25 @@ impl Client {
     ///
     /// An error ends the connection. A last [`Client::poll_transmit`] then tells the peer why.
     #[inline]
-    pub fn handle_bytes(&mut self, now: Duration, input: &[u8], mut on_event: impl FnMut(Event<'_>)) -> Result<usize, ClientError> {
+    pub fn handle_bytes(
+        &mut self,
+        now: Duration,
+        input: &[u8],
+        mut on_event: impl FnMut(Event<'_>),
+    ) -> Result<usize, ClientError> {
         if !input.is_empty() {
             self.last_heard = now;
         }
-        self.consume(input, &mut on_event).map_err(|error| self.fail(error))
+        self.consume(input, &mut on_event)
+            .map_err(|error| self.fail(error))
     }
 
     #[inline]
-    fn consume(&mut self, input: &[u8], on_event: &mut impl FnMut(Event<'_>)) -> Result<usize, ClientError> {
+    fn consume(
+        &mut self,
+        input: &[u8],
+        on_event: &mut impl FnMut(Event<'_>),
+    ) -> Result<usize, ClientError> {
         let mut rest = input;
         loop {
             if self.phase == Phase::Ready {
@@ -41,7 +52,11 @@ impl Client {
     }
 
     /// Takes one header or frame of any kind and returns its size, or zero if it is not all there.
-    fn step(&mut self, input: &[u8], on_event: &mut dyn FnMut(Event<'_>)) -> Result<usize, ClientError> {
+    fn step(
+        &mut self,
+        input: &[u8],
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<usize, ClientError> {
         match self.phase {
             Phase::Closed => Ok(input.len()),
             Phase::SaslHeader | Phase::AmqpHeader => match parse_protocol_header(input)? {
@@ -55,7 +70,11 @@ impl Client {
         }
     }
 
-    fn handle_frame(&mut self, frame: Frame<'_>, mut on_event: &mut dyn FnMut(Event<'_>)) -> Result<(), ClientError> {
+    fn handle_frame(
+        &mut self,
+        frame: Frame<'_>,
+        mut on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), ClientError> {
         if frame.body.is_empty() {
             return Ok(());
         }
@@ -75,12 +94,22 @@ impl Client {
                 self.handle_begin(&begin)?;
                 on_event(Event::Opened);
             }
-            (Phase::Ready, Performative::Attach(attach)) => self.handle_attach(&attach, on_event)?,
+            (Phase::Ready, Performative::Attach(attach)) => {
+                self.handle_attach(&attach, on_event)?
+            }
             (Phase::Ready, Performative::Flow(flow)) => self.handle_flow(&flow, on_event),
-            (Phase::Ready, Performative::Transfer(transfer)) => self.handle_transfer(&transfer, payload, &mut on_event)?,
-            (Phase::Ready, Performative::Disposition(disposition)) => self.handle_disposition(&disposition, on_event),
-            (Phase::Ready, Performative::Detach(detach)) => self.handle_detach(&detach, on_event)?,
-            (Phase::Ready, Performative::End(end)) => return Err(ClientError::Ended(end.error.into())),
+            (Phase::Ready, Performative::Transfer(transfer)) => {
+                self.handle_transfer(&transfer, payload, &mut on_event)?
+            }
+            (Phase::Ready, Performative::Disposition(disposition)) => {
+                self.handle_disposition(&disposition, on_event)
+            }
+            (Phase::Ready, Performative::Detach(detach)) => {
+                self.handle_detach(&detach, on_event)?
+            }
+            (Phase::Ready, Performative::End(end)) => {
+                return Err(ClientError::Ended(end.error.into()));
+            }
             _ => return Err(ClientError::Protocol("a frame came out of turn")),
         }
         Ok(())

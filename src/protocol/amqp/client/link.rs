@@ -54,7 +54,10 @@ impl Handles {
 
     #[inline(never)]
     fn look_up(&mut self, peer_handle: u32) {
-        self.latest = self.peers.get(&peer_handle).map(|&link| (peer_handle, link));
+        self.latest = self
+            .peers
+            .get(&peer_handle)
+            .map(|&link| (peer_handle, link));
     }
 }
 
@@ -70,9 +73,13 @@ impl Client {
     }
 
     /// Closes a link. [`Event::Detached`] follows, and until then its messages are dropped.
-#[cfg(feature = "internals")]
+    #[cfg(feature = "internals")]
     pub fn detach(&mut self, link: Link) {
-        let Some(state) = self.links.get_mut(link).filter(|state| state.stage != Stage::Detaching) else {
+        let Some(state) = self
+            .links
+            .get_mut(link)
+            .filter(|state| state.stage != Stage::Detaching)
+        else {
             return;
         };
         state.stage = Stage::Detaching;
@@ -112,9 +119,16 @@ impl Client {
     /// Also sends what was asked of the link before the session began.
     pub(super) fn write_attach(&mut self, link: Link) {
         let state = &self.links[link];
-        let on_wire = state.address.as_ref().map(|address| self.address_on_wire(address));
+        let on_wire = state
+            .address
+            .as_ref()
+            .map(|address| self.address_on_wire(address));
         let address = on_wire.as_deref();
-        let capabilities = state.address.as_ref().map(|address| Symbols::One(address.capability())).unwrap_or_default();
+        let capabilities = state
+            .address
+            .as_ref()
+            .map(|address| Symbols::One(address.capability()))
+            .unwrap_or_default();
         let mut attach = Attach {
             name: &state.name,
             handle: state.handle,
@@ -129,11 +143,19 @@ impl Client {
         };
         match state.role {
             Role::Sender => {
-                attach.target = Some(TargetKind::Node(Target { address, capabilities, ..Target::default() }));
+                attach.target = Some(TargetKind::Node(Target {
+                    address,
+                    capabilities,
+                    ..Target::default()
+                }));
                 attach.initial_delivery_count = Some(state.delivery_count);
             }
             Role::Receiver => {
-                attach.source = Some(Source { address, capabilities, ..Source::default() });
+                attach.source = Some(Source {
+                    address,
+                    capabilities,
+                    ..Source::default()
+                });
                 attach.message_bytes_max = Some(self.options.message_bytes_max as u64);
             }
         }
@@ -164,15 +186,30 @@ impl Client {
 
     fn write_detach(&mut self, link: Link, closed: bool) {
         self.remainder.take_if(|remainder| remainder.link == link);
-        let detach = Detach { handle: self.links[link].handle, closed, error: None };
+        let detach = Detach {
+            handle: self.links[link].handle,
+            closed,
+            error: None,
+        };
         write_frame(self.output.frames(), CHANNEL, &detach);
     }
 
-    pub(super) fn handle_attach(&mut self, attach: &Attach<'_>, on_event: &mut dyn FnMut(Event<'_>)) -> Result<(), ClientError> {
-        let ours = self.links.iter_mut().find(|(_, state)| state.name == attach.name && state.role != attach.role);
+    pub(super) fn handle_attach(
+        &mut self,
+        attach: &Attach<'_>,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), ClientError> {
+        let ours = self
+            .links
+            .iter_mut()
+            .find(|(_, state)| state.name == attach.name && state.role != attach.role);
         let (link, state) = ours.ok_or(ClientError::Protocol("it attached a link of its own"))?;
-        if self.handles.peers.values().any(|&known| known == link) || self.handles.peers.insert(attach.handle, link).is_some() {
-            return Err(ClientError::Protocol("it attached a link or used a handle twice"));
+        if self.handles.peers.values().any(|&known| known == link)
+            || self.handles.peers.insert(attach.handle, link).is_some()
+        {
+            return Err(ClientError::Protocol(
+                "it attached a link or used a handle twice",
+            ));
         }
         // Without the terminus that we asked for it is a refusal, and a detach gives the reason.
         let granted = match state.role {
@@ -182,7 +219,12 @@ impl Client {
         if granted && state.stage == Stage::Attaching {
             state.stage = Stage::Attached;
             match state.role {
-                Role::Sender => state.message_bytes_max = attach.message_bytes_max.filter(|&max| max > 0).unwrap_or(u64::MAX),
+                Role::Sender => {
+                    state.message_bytes_max = attach
+                        .message_bytes_max
+                        .filter(|&max| max > 0)
+                        .unwrap_or(u64::MAX)
+                }
                 Role::Receiver => state.delivery_count = attach.initial_delivery_count.unwrap_or(0),
             }
             on_event(Event::Attached(link));
@@ -190,17 +232,30 @@ impl Client {
         Ok(())
     }
 
-    pub(super) fn handle_detach(&mut self, detach: &Detach<'_>, on_event: &mut dyn FnMut(Event<'_>)) -> Result<(), ClientError> {
-        let link = self.handles.peers.remove(&detach.handle).ok_or(ClientError::Protocol("it detached an unknown link"))?;
+    pub(super) fn handle_detach(
+        &mut self,
+        detach: &Detach<'_>,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), ClientError> {
+        let link = self
+            .handles
+            .peers
+            .remove(&detach.handle)
+            .ok_or(ClientError::Protocol("it detached an unknown link"))?;
         self.handles.latest = None;
         let asked = self.links[link].stage == Stage::Detaching;
         if !asked {
             self.write_detach(link, detach.closed);
         }
-        self.handles.free.extend(self.links.remove(link).map(|state| state.handle));
+        self.handles
+            .free
+            .extend(self.links.remove(link).map(|state| state.handle));
         self.unsettled.retain(|&(_, owner)| owner != link);
         let error = (!asked || detach.error.is_some()).then(|| PeerError::from(detach.error));
-        on_event(Event::Detached { link, error: error.as_ref() });
+        on_event(Event::Detached {
+            link,
+            error: error.as_ref(),
+        });
         Ok(())
     }
 }

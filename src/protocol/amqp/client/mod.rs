@@ -90,7 +90,10 @@ impl Client {
     }
 
     pub fn poll_timeout(&self) -> Option<Duration> {
-        [self.heartbeat_due(), self.silence_due()].into_iter().flatten().min()
+        [self.heartbeat_due(), self.silence_due()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn handle_timeout(&mut self, now: Duration) -> Result<(), ClientError> {
@@ -109,7 +112,11 @@ impl Client {
 
     /// Starts to close. [`Event::Closed`] follows, unless [`Client::is_closed`] already.
     pub fn close(&mut self) {
-        self.phase = if self.write_close(None) || self.phase == Phase::Closing { Phase::Closing } else { Phase::Closed };
+        self.phase = if self.write_close(None) || self.phase == Phase::Closing {
+            Phase::Closing
+        } else {
+            Phase::Closed
+        };
     }
 
     /// Whether the connection has ended, in order or not. There may still be bytes to write.
@@ -118,7 +125,10 @@ impl Client {
     }
 
     fn heartbeat_due(&self) -> Option<Duration> {
-        let interval = self.peer.heartbeat_interval.filter(|_| self.phase.may_send())?;
+        let interval = self
+            .peer
+            .heartbeat_interval
+            .filter(|_| self.phase.may_send())?;
         Some(self.last_spoke + interval)
     }
 
@@ -131,7 +141,11 @@ impl Client {
     #[cold]
     fn fail(&mut self, error: ClientError) -> ClientError {
         let description = error.to_string();
-        self.write_close(error.condition().map(|condition| Error::new(condition, &description)));
+        self.write_close(
+            error
+                .condition()
+                .map(|condition| Error::new(condition, &description)),
+        );
         self.phase = Phase::Closed;
         error
     }

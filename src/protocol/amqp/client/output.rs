@@ -33,7 +33,11 @@ impl Output {
             Some(run) if run.last.wrapping_add(1) == id && run.outcome == outcome => run.last = id,
             _ => {
                 self.write_run();
-                self.run = Some(Run { first: id, last: id, outcome });
+                self.run = Some(Run {
+                    first: id,
+                    last: id,
+                    outcome,
+                });
             }
         }
     }
@@ -54,7 +58,12 @@ impl Output {
     }
 
     fn write_run(&mut self) {
-        if let Some(Run { first, last, outcome }) = self.run.take() {
+        if let Some(Run {
+            first,
+            last,
+            outcome,
+        }) = self.run.take()
+        {
             let disposition = Disposition {
                 role: Role::Receiver,
                 first,

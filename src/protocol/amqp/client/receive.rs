@@ -15,7 +15,7 @@ impl Client {
 
     /// Has the peer use the link's credit now, or give it up. [`Event::Drained`] follows.
     /// Returns false, and does nothing, if the link has no credit to drain.
-#[cfg(feature = "internals")]
+    #[cfg(feature = "internals")]
     pub fn drain(&mut self, link: Link) -> bool {
         let credit = self.credit(link);
         credit > 0 && self.update_receiver(link, credit, true)
@@ -30,7 +30,11 @@ impl Client {
     }
 
     fn update_receiver(&mut self, link: Link, credit: u32, draining: bool) -> bool {
-        let Some(state) = self.links.get_mut(link).filter(|state| state.role == Role::Receiver) else {
+        let Some(state) = self
+            .links
+            .get_mut(link)
+            .filter(|state| state.role == Role::Receiver)
+        else {
             return false;
         };
         (state.credit, state.draining) = (credit, draining);
@@ -53,7 +57,9 @@ impl Client {
         };
         let state = &mut self.links[link];
         if state.role != Role::Receiver {
-            return Err(ClientError::Protocol("a transfer came on a link that sends"));
+            return Err(ClientError::Protocol(
+                "a transfer came on a link that sends",
+            ));
         }
         if state.stage != Stage::Attached {
             return Ok(());
@@ -63,12 +69,25 @@ impl Client {
             // After we lower the credit, messages sent under the old grant still arrive.
             state.credit = state.credit.saturating_sub(1);
         }
-        match state.joiner.push(transfer, payload, self.options.message_bytes_max)? {
+        match state
+            .joiner
+            .push(transfer, payload, self.options.message_bytes_max)?
+        {
             Joined::Single(delivery) => {
-                on_event(Event::Message { link, id: DeliveryId(delivery.id), settled: delivery.settled, message: payload });
+                on_event(Event::Message {
+                    link,
+                    id: DeliveryId(delivery.id),
+                    settled: delivery.settled,
+                    message: payload,
+                });
             }
             Joined::Whole(delivery, message) => {
-                on_event(Event::Message { link, id: DeliveryId(delivery.id), settled: delivery.settled, message: &message });
+                on_event(Event::Message {
+                    link,
+                    id: DeliveryId(delivery.id),
+                    settled: delivery.settled,
+                    message: &message,
+                });
             }
             Joined::Partial => return Ok(()),
             Joined::Aborted => {}
@@ -81,7 +100,12 @@ impl Client {
         Ok(())
     }
 
-    pub(super) fn handle_receiver_flow(&mut self, link: Link, flow: &Flow<'_>, on_event: &mut dyn FnMut(Event<'_>)) {
+    pub(super) fn handle_receiver_flow(
+        &mut self,
+        link: Link,
+        flow: &Flow<'_>,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) {
         let state = &mut self.links[link];
         if let Some(delivery_count) = flow.delivery_count {
             // A sender gives up credit by advancing its count.
