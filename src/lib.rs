@@ -2,28 +2,52 @@
 //!
 //! `docs/architecture.md` describes the layers. The crate exports only the `freshmq` command.
 
-/// Declares modules that are private, except to this repository's own tests, benches and tools.
-macro_rules! layers {
-    ($($layer:ident),* $(,)?) => {$(
-        #[cfg(feature = "internals")]
-        #[doc(hidden)]
-        pub mod $layer;
-        #[cfg(not(feature = "internals"))]
-        mod $layer;
-    )*};
-}
+// The layers are private, except to this repository's own tests, benches and tools. A macro could
+// say this in fewer lines, but rustfmt does not look into modules that a macro declares.
+#[cfg(feature = "internals")]
+pub mod codec;
+#[cfg(not(feature = "internals"))]
+mod codec;
 
-layers! {
-    codec,
-    message,
-    config,
-    ring,
-    engine,
-    protocol,
-    shard,
-    runtime,
-    cli,
-}
+#[cfg(feature = "internals")]
+pub mod message;
+#[cfg(not(feature = "internals"))]
+mod message;
+
+#[cfg(feature = "internals")]
+pub mod config;
+#[cfg(not(feature = "internals"))]
+mod config;
+
+#[cfg(feature = "internals")]
+pub mod ring;
+#[cfg(not(feature = "internals"))]
+mod ring;
+
+#[cfg(feature = "internals")]
+pub mod engine;
+#[cfg(not(feature = "internals"))]
+mod engine;
+
+#[cfg(feature = "internals")]
+pub mod protocol;
+#[cfg(not(feature = "internals"))]
+mod protocol;
+
+#[cfg(feature = "internals")]
+pub mod shard;
+#[cfg(not(feature = "internals"))]
+mod shard;
+
+#[cfg(feature = "internals")]
+pub mod runtime;
+#[cfg(not(feature = "internals"))]
+mod runtime;
+
+#[cfg(feature = "internals")]
+pub mod cli;
+#[cfg(not(feature = "internals"))]
+mod cli;
 
 #[doc(hidden)]
 pub use cli::main;

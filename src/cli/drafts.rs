@@ -33,7 +33,12 @@ pub struct Drafts<'a> {
 impl<'a> Drafts<'a> {
     pub fn bodies(bodies: &'a [String], times: u32) -> Self {
         let bodies = (0..times).flat_map(move |_| bodies);
-        Self::new(bodies.map(|body| Poll::Ready(Ok(Draft { body: body.into(), ..Draft::default() }))))
+        Self::new(bodies.map(|body| {
+            Poll::Ready(Ok(Draft {
+                body: body.into(),
+                ..Draft::default()
+            }))
+        }))
     }
 
     pub fn rows(feed: &'a Feed, schedule: Option<&'a Schedule>) -> Self {
@@ -61,14 +66,21 @@ impl<'a> Drafts<'a> {
             waker.wake();
         });
         Self::new(iter::from_fn(move || match lines.try_recv() {
-            Ok(line) => Some(Poll::Ready(line.map(|line| Draft { body: line.into(), ..Draft::default() }))),
+            Ok(line) => Some(Poll::Ready(line.map(|line| Draft {
+                body: line.into(),
+                ..Draft::default()
+            }))),
             Err(TryRecvError::Empty) => Some(Poll::Pending),
             Err(TryRecvError::Disconnected) => None,
         }))
     }
 
     fn new(source: impl Iterator<Item = Poll<Result<Draft<'a>>>> + 'a) -> Self {
-        Self { source: Box::new(source.fuse()), next: None, ended: false }
+        Self {
+            source: Box::new(source.fuse()),
+            next: None,
+            ended: false,
+        }
     }
 
     /// `None` if there is no more, or none yet.

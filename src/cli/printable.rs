@@ -39,7 +39,9 @@ impl<'a> Printable<'a> {
     pub fn decode(message: &'a [u8], topic: Option<&'a str>) -> Result<Self, DecodeError> {
         let sections = scan(message)?;
         let standard = sections.decode_properties(message)?;
-        let to = standard.to.map(|to| to.strip_prefix("topic://").unwrap_or(to));
+        let to = standard
+            .to
+            .map(|to| to.strip_prefix("topic://").unwrap_or(to));
         let properties = sections.decode_application_properties(message)?.iter();
         Ok(Self {
             topic: topic.or(to),
@@ -73,7 +75,9 @@ impl<'a> Printable<'a> {
             (None, None) => {}
         }
         let properties = self.properties.iter();
-        words.extend(properties.map(|(name, value)| format!("{}={}", word(name), value_word(value))));
+        words.extend(
+            properties.map(|(name, value)| format!("{}={}", word(name), value_word(value))),
+        );
         match &self.body {
             Content::Value(Json::Null) => {}
             Content::Value(Json::String(text)) => words.push(format!("| {text}")),
@@ -102,7 +106,11 @@ fn without_controls(text: String) -> String {
 
 /// Quoted only if it would not read as one word.
 fn word(text: &str) -> String {
-    if text.is_empty() || text.contains([' ', '"', '=', '|']) { json!(text).to_string() } else { text.to_owned() }
+    if text.is_empty() || text.contains([' ', '"', '=', '|']) {
+        json!(text).to_string()
+    } else {
+        text.to_owned()
+    }
 }
 
 fn value_word(value: &Json) -> String {
@@ -114,7 +122,9 @@ fn content(body: &[u8]) -> Result<Content, DecodeError> {
     let mut values = Vec::new();
     for section in bodies(body) {
         match section? {
-            Body::Data(part) | Body::Value(Value::Binary(part)) => bytes.get_or_insert_default().extend(part),
+            Body::Data(part) | Body::Value(Value::Binary(part)) => {
+                bytes.get_or_insert_default().extend(part)
+            }
             Body::Value(value) | Body::Sequence(value) => values.push(to_json(value, 0)?),
         }
     }
@@ -163,7 +173,9 @@ fn to_json(value: Value, depth: usize) -> Result<Json, DecodeError> {
                 let (key, value) = entry?;
                 // Not as JSON text: each level of keys within keys would double its escapes.
                 let key = match key {
-                    Value::Map(_) | Value::List(_) | Value::Array(_) | Value::Described(_) => format!("{} {}", key.type_name(), object.len()),
+                    Value::Map(_) | Value::List(_) | Value::Array(_) | Value::Described(_) => {
+                        format!("{} {}", key.type_name(), object.len())
+                    }
                     _ => match inner(Ok(key))? {
                         Json::String(text) => text,
                         other => other.to_string(),
@@ -184,7 +196,11 @@ fn to_json(value: Value, depth: usize) -> Result<Json, DecodeError> {
 }
 
 fn float(number: f64) -> Json {
-    if number.is_finite() { number.into() } else { json!({ "float": number.to_string() }) }
+    if number.is_finite() {
+        number.into()
+    } else {
+        json!({ "float": number.to_string() })
+    }
 }
 
 /// RFC 3339, or the bare milliseconds where that has no spelling.
@@ -214,18 +230,28 @@ mod tests {
     #[test]
     fn properties_keep_their_types() {
         let (text, json) = printed(Message {
-            header: Some(Header { priority: 9, ..Header::default() }),
+            header: Some(Header {
+                priority: 9,
+                ..Header::default()
+            }),
             properties: Some(Properties {
                 message_id: Value::Ulong(7),
                 to: Some("topic://PRICES"),
                 absolute_expiry_ms: Some(1500),
                 ..Properties::default()
             }),
-            application_properties: &[("a", Value::String("7.10")), ("b", Value::Float(0.1)), ("c", Value::String("x y"))],
+            application_properties: &[
+                ("a", Value::String("7.10")),
+                ("b", Value::Float(0.1)),
+                ("c", Value::String("x y")),
+            ],
             body: Some(Body::text("hello")),
             ..Message::default()
         });
-        assert_eq!(text, r#"PRICES #7 (priority 9) (expires 1970-01-01T00:00:01.5Z) a=7.10 b=0.1 c="x y" | hello"#);
+        assert_eq!(
+            text,
+            r#"PRICES #7 (priority 9) (expires 1970-01-01T00:00:01.5Z) a=7.10 b=0.1 c="x y" | hello"#
+        );
         let expected = json!({
             "topic": "PRICES", "id": 7, "priority": 9, "expires": "1970-01-01T00:00:01.5Z",
             "properties": { "a": "7.10", "b": 0.1, "c": "x y" }, "body": "hello",
@@ -235,7 +261,10 @@ mod tests {
 
     #[test]
     fn a_body_that_is_not_text_is_marked_as_hex() {
-        let (text, json) = printed(Message { body: Some(Body::Data(&[0xff, 0x01])), ..Message::default() });
+        let (text, json) = printed(Message {
+            body: Some(Body::Data(&[0xff, 0x01])),
+            ..Message::default()
+        });
         assert_eq!(text, "(hex) | ff01");
         assert_eq!(json, r#"{"priority":4,"properties":{},"body_hex":"ff01"}"#);
     }
@@ -243,7 +272,10 @@ mod tests {
     #[test]
     fn control_characters_never_reach_the_terminal() {
         let body = "a\n\u{1b}[2J\u{9b}é";
-        let (text, json) = printed(Message { body: Some(Body::text(body)), ..Message::default() });
+        let (text, json) = printed(Message {
+            body: Some(Body::text(body)),
+            ..Message::default()
+        });
         assert_eq!(text, r"| a\n\u001b[2J\u009bé");
         assert!(!json.contains(char::is_control));
         assert_eq!(serde_json::from_str::<Json>(&json).unwrap()["body"], body);

@@ -29,7 +29,11 @@ impl Printer {
                 waker.wake();
             });
         });
-        Self { lines, batches, thread }
+        Self {
+            lines,
+            batches,
+            thread,
+        }
     }
 
     /// `line` has its own line ending.
@@ -50,7 +54,11 @@ impl Printer {
     }
 }
 
-fn write_all(queue: &Receiver<(Instant, String)>, interval: Duration, report: impl Fn(io::Result<usize>)) {
+fn write_all(
+    queue: &Receiver<(Instant, String)>,
+    interval: Duration,
+    report: impl Fn(io::Result<usize>),
+) {
     let mut due = Instant::now();
     let mut batch = String::new();
     while let Ok((arrived, line)) = queue.recv() {

@@ -55,7 +55,9 @@ fn property(text: &str) -> Result<(String, String)> {
 
 fn ttl_ms(text: &str) -> Result<u32> {
     let ms = u32::try_from(humantime::parse_duration(text)?.as_millis());
-    ms.ok().filter(|&ms| ms > 0).context("AMQP allows from 1ms to 49days")
+    ms.ok()
+        .filter(|&ms| ms > 0)
+        .context("AMQP allows from 1ms to 49days")
 }
 
 fn delimiter(text: &str) -> Result<u8> {
@@ -68,13 +70,29 @@ fn delimiter(text: &str) -> Result<u8> {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let url = BrokerUrl::amqp(&arguments.url)?;
-    let feed = arguments.csv.as_deref().map(|path| Feed::read(path, arguments.delimiter)).transpose()?;
-    let schedule = feed.as_ref().map(|feed| arguments.pace.schedule(feed)).transpose()?.flatten();
+    let feed = arguments
+        .csv
+        .as_deref()
+        .map(|path| Feed::read(path, arguments.delimiter))
+        .transpose()?;
+    let schedule = feed
+        .as_ref()
+        .map(|feed| arguments.pace.schedule(feed))
+        .transpose()?
+        .flatten();
     let columns = feed.as_ref().map_or(&[][..], |feed| &feed.columns);
     for (index, (name, _)) in arguments.property.iter().enumerate() {
-        let repeated = arguments.property[..index].iter().any(|(other, _)| other == name);
-        ensure!(!repeated, "--property {name} is given twice; a message has one value for it");
-        ensure!(!columns.contains(name), "--property {name} is also a column of the file; rename one");
+        let repeated = arguments.property[..index]
+            .iter()
+            .any(|(other, _)| other == name);
+        ensure!(
+            !repeated,
+            "--property {name} is given twice; a message has one value for it"
+        );
+        ensure!(
+            !columns.contains(name),
+            "--property {name} is also a column of the file; rename one"
+        );
     }
     if let Some(note) = feed.as_ref().and_then(Feed::padding_note) {
         eprintln!("warning: {note}");
@@ -102,8 +120,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     // Every outcome is known by now, or never will be, so a failed close changes nothing.
     remote.close().ok();
 
-    let Tally { sent, accepted, failure, .. } = tally;
-    (failure.map_or(ended, Err)).with_context(|| format!("{address} accepted {accepted} of {sent} sent"))?;
+    let Tally {
+        sent,
+        accepted,
+        failure,
+        ..
+    } = tally;
+    (failure.map_or(ended, Err))
+        .with_context(|| format!("{address} accepted {accepted} of {sent} sent"))?;
     let pace = match (&schedule, &feed) {
         (Some(schedule), _) => format!(", paced by {}", schedule.column),
         (None, Some(_)) => ", flat out".to_owned(),
@@ -115,7 +139,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 /// Stops sending at the first failure, but still waits for the outcome of what was sent.
-fn send_all(remote: &mut Remote, link: Link, mut drafts: Drafts, mut encoder: Encoder, tally: &mut Tally) -> Result<()> {
+fn send_all(
+    remote: &mut Remote,
+    link: Link,
+    mut drafts: Drafts,
+    mut encoder: Encoder,
+    tally: &mut Tally,
+) -> Result<()> {
     let started = Instant::now();
     loop {
         let mut patience = None;
@@ -131,13 +161,17 @@ fn send_all(remote: &mut Remote, link: Link, mut drafts: Drafts, mut encoder: En
                 patience = Some(wait);
                 break;
             }
-            if !remote.client.can_send(link) || remote.client.poll_transmit().len() >= UNSENT_BYTES_MAX {
+            if !remote.client.can_send(link)
+                || remote.client.poll_transmit().len() >= UNSENT_BYTES_MAX
+            {
                 break;
             }
             let number = tally.sent + 1;
             match remote.client.send(link, encoder.encode(number, draft)) {
                 Ok(id) => (tally.sent, tally.latest) = (number, Some(id)),
-                Err(error) => tally.failure = Some(anyhow!("message {number} was not sent: {error}")),
+                Err(error) => {
+                    tally.failure = Some(anyhow!("message {number} was not sent: {error}"))
+                }
             }
             drafts.advance();
         }
@@ -160,19 +194,28 @@ struct Tally {
 impl Tally {
     fn record(&mut self, event: Event) {
         let failure = match event {
-            Event::Settled { state: Some(DeliveryState::Accepted), .. } => return self.accepted += 1,
+            Event::Settled {
+                state: Some(DeliveryState::Accepted),
+                ..
+            } => return self.accepted += 1,
             Event::Settled { id, state, .. } => {
                 let later = self.latest.map_or(0, |latest| latest.0.wrapping_sub(id.0));
                 let number = self.sent - u64::from(later);
                 match state {
                     Some(DeliveryState::Rejected(rejected)) => {
-                        anyhow!("the broker refused message {number}: {}", PeerError::from(rejected.error))
+                        anyhow!(
+                            "the broker refused message {number}: {}",
+                            PeerError::from(rejected.error)
+                        )
                     }
                     _ => anyhow!("the broker settled message {number} without accepting it"),
                 }
             }
             Event::Detached { error, .. } => {
-                anyhow!("the broker closed the link: {}", error.cloned().unwrap_or_default())
+                anyhow!(
+                    "the broker closed the link: {}",
+                    error.cloned().unwrap_or_default()
+                )
             }
             _ => return,
         };
@@ -190,7 +233,12 @@ struct Encoder<'a> {
 
 impl Encoder<'_> {
     fn encode(&mut self, number: u64, draft: &Draft) -> &[u8] {
-        let Arguments { property, ttl, priority, .. } = self.arguments;
+        let Arguments {
+            property,
+            ttl,
+            priority,
+            ..
+        } = self.arguments;
         let columns = self.columns.iter().zip(draft.values.into_iter().flatten());
         let properties: Vec<_> = columns
             .chain(property.iter().map(|(name, value)| (name, value.as_str())))
@@ -198,7 +246,11 @@ impl Encoder<'_> {
             .collect();
         let now_ms = jiff::Timestamp::now().as_millisecond();
         let message = Message {
-            header: Some(Header { priority: *priority, ttl_ms: *ttl, ..Header::default() }),
+            header: Some(Header {
+                priority: *priority,
+                ttl_ms: *ttl,
+                ..Header::default()
+            }),
             properties: Some(Properties {
                 message_id: Value::Ulong(number),
                 to: Some(&self.to),
@@ -224,11 +276,26 @@ mod tests {
 
     #[test]
     fn the_first_refusal_is_reported_with_its_number_and_reason() {
-        let error = Some(Error::new("amqp:resource-limit-exceeded", "too many topics"));
+        let error = Some(Error::new(
+            "amqp:resource-limit-exceeded",
+            "too many topics",
+        ));
         let rejected = DeliveryState::Rejected(Rejected { error });
-        let mut tally = Tally { sent: 3, latest: Some(DeliveryId(0)), ..Tally::default() };
-        for (id, state) in [(u32::MAX - 1, DeliveryState::Accepted), (u32::MAX, rejected), (0, DeliveryState::Released)] {
-            tally.record(Event::Settled { link: Link::default(), id: DeliveryId(id), state: Some(&state) });
+        let mut tally = Tally {
+            sent: 3,
+            latest: Some(DeliveryId(0)),
+            ..Tally::default()
+        };
+        for (id, state) in [
+            (u32::MAX - 1, DeliveryState::Accepted),
+            (u32::MAX, rejected),
+            (0, DeliveryState::Released),
+        ] {
+            tally.record(Event::Settled {
+                link: Link::default(),
+                id: DeliveryId(id),
+                state: Some(&state),
+            });
         }
         assert_eq!(tally.accepted, 1);
         assert_eq!(

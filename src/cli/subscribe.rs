@@ -52,13 +52,19 @@ pub struct Arguments {
 
 fn rate(text: &str) -> Result<f64> {
     let rate = text.parse()?;
-    ensure!((0.001..=1e9).contains(&rate), "give a number from 0.001 to 1000000000");
+    ensure!(
+        (0.001..=1e9).contains(&rate),
+        "give a number from 0.001 to 1000000000"
+    );
     Ok(rate)
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let url = BrokerUrl::amqp(&arguments.url)?;
-    let name = arguments.name.clone().unwrap_or_else(|| unique_name("freshmq-sub"));
+    let name = arguments
+        .name
+        .clone()
+        .unwrap_or_else(|| unique_name("freshmq-sub"));
     let address = Address::new(&arguments.topic);
     let mut remote = Remote::connect(&url, name)?;
     let link = remote.receiver(address.clone(), Settle::Acknowledged)?;
@@ -71,7 +77,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         remote.waker()?.wake_on(signal)?;
     }
 
-    let interval = arguments.rate.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(rate.recip()));
+    let interval = arguments
+        .rate
+        .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(rate.recip()));
     let paced_credit = |rate: f64| ((rate * CREDIT_SECONDS).ceil() as u32).min(CREDIT_AMPLE);
     let mut subscription = Subscription {
         link,
@@ -81,16 +89,21 @@ pub fn run(arguments: Arguments) -> Result<()> {
         },
         json: arguments.json,
         printer: Printer::start(interval, remote.waker()?),
-        window: arguments.credit.or(arguments.rate.map(paced_credit)).unwrap_or(CREDIT_AMPLE),
+        window: arguments
+            .credit
+            .or(arguments.rate.map(paced_credit))
+            .unwrap_or(CREDIT_AMPLE),
         wanted: arguments.count.unwrap_or(u64::MAX),
         unprinted: VecDeque::new(),
     };
     // Credit goes out first: whoever waits for this line may publish a burst at once.
     subscription.grant_credit(&mut remote);
-    let ended = subscription.receive(&mut remote, Some(Duration::ZERO)).and_then(|()| {
-        eprintln!("subscribed to {address} at {url}");
-        subscription.run(&mut remote, arguments.idle_exit, &stopping)
-    });
+    let ended = subscription
+        .receive(&mut remote, Some(Duration::ZERO))
+        .and_then(|()| {
+            eprintln!("subscribed to {address} at {url}");
+            subscription.run(&mut remote, arguments.idle_exit, &stopping)
+        });
 
     stopping.store(true, Ordering::Relaxed);
     let closed = remote.close();
@@ -115,7 +128,12 @@ struct Subscription {
 }
 
 impl Subscription {
-    fn run(&mut self, remote: &mut Remote, idle_exit: Option<Duration>, stopping: &AtomicBool) -> Result<()> {
+    fn run(
+        &mut self,
+        remote: &mut Remote,
+        idle_exit: Option<Duration>,
+        stopping: &AtomicBool,
+    ) -> Result<()> {
         let mut last_busy = Instant::now();
         loop {
             let printed = match self.printer.newly_printed() {
@@ -129,7 +147,9 @@ impl Subscription {
                 last_busy = Instant::now();
             }
             let caught_up = self.unprinted.is_empty();
-            let patience = idle_exit.filter(|_| caught_up).map(|idle| idle.saturating_sub(last_busy.elapsed()));
+            let patience = idle_exit
+                .filter(|_| caught_up)
+                .map(|idle| idle.saturating_sub(last_busy.elapsed()));
             let finished = caught_up && self.wanted == 0 || patience == Some(Duration::ZERO);
             if finished || stopping.load(Ordering::Relaxed) {
                 return Ok(());
@@ -141,7 +161,10 @@ impl Subscription {
 
     fn grant_credit(&self, remote: &mut Remote) {
         let room = u64::from(self.window).saturating_sub(self.unprinted.len() as u64);
-        let (credit, allowed) = (remote.client.credit(self.link), room.min(self.wanted) as u32);
+        let (credit, allowed) = (
+            remote.client.credit(self.link),
+            room.min(self.wanted) as u32,
+        );
         if credit <= self.window / 2 && credit < allowed {
             remote.client.set_credit(self.link, allowed);
         }
@@ -150,9 +173,15 @@ impl Subscription {
     fn receive(&mut self, remote: &mut Remote, patience: Option<Duration>) -> Result<()> {
         let mut detached = None;
         remote.turn(patience, |event| match event {
-            Event::Message { id, settled, message, .. } if self.wanted > 0 => {
+            Event::Message {
+                id,
+                settled,
+                message,
+                ..
+            } if self.wanted > 0 => {
                 let outcome = self.print(message);
-                self.unprinted.push_back((!settled).then_some((id, outcome)));
+                self.unprinted
+                    .push_back((!settled).then_some((id, outcome)));
             }
             Event::Detached { error, .. } => detached = Some(error.cloned().unwrap_or_default()),
             _ => {}
@@ -166,13 +195,20 @@ impl Subscription {
     fn print(&mut self, message: &[u8]) -> Outcome {
         match Printable::decode(message, self.topic.as_ref().map(TopicName::as_str)) {
             Ok(printable) => {
-                let line = if self.json { printable.json() } else { printable.text() };
+                let line = if self.json {
+                    printable.json()
+                } else {
+                    printable.text()
+                };
                 self.printer.print(line + "\n");
                 self.wanted -= 1;
                 Outcome::Accepted
             }
             Err(cause) => {
-                eprintln!("warning: rejected a malformed message of {} bytes: {cause}", message.len());
+                eprintln!(
+                    "warning: rejected a malformed message of {} bytes: {cause}",
+                    message.len()
+                );
                 // Keeps its place in line, so that it is settled in order.
                 self.printer.print(String::new());
                 Outcome::Rejected

@@ -44,7 +44,9 @@ impl<'a> Entries<'a> {
         let parsed = Url::parse(&format!("amqp://{address}"))
             .ok()
             .filter(|url| url.path().is_empty() && !address.contains(['@', '?', '#']));
-        let Some((host, port)) = parsed.as_ref().and_then(|url| url.host_str().zip(url.port()))
+        let Some((host, port)) = parsed
+            .as_ref()
+            .and_then(|url| url.host_str().zip(url.port()))
         else {
             return Err(self.source.mistake(
                 offset,
@@ -77,9 +79,14 @@ impl<'a> Entries<'a> {
             self.source.mistake(offset, text)
         })?;
 
-        let words = name.split('.').map(|word| if word == "#" { ">" } else { word });
+        let words = name
+            .split('.')
+            .map(|word| if word == "#" { ">" } else { word });
         let spelling = words.collect::<Vec<_>>().join(".");
-        if let Some(first) = self.pattern_lines.insert(spelling, self.source.line(offset)) {
+        if let Some(first) = self
+            .pattern_lines
+            .insert(spelling, self.source.line(offset))
+        {
             let text = format!(
                 "`{name}` already has an entry, on line {first}; \
                  only one entry applies to a topic, so merge the two"

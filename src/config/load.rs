@@ -35,7 +35,10 @@ pub fn load(path: &Path) -> Result<Loaded, ConfigError> {
         let source = Source::new(path, &text);
         return Err(source.mistake(
             source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0),
-            format!("this is not {} text; save the file as UTF-8", encoding.name()),
+            format!(
+                "this is not {} text; save the file as UTF-8",
+                encoding.name()
+            ),
         ));
     }
     parse(path, &text)
@@ -44,7 +47,9 @@ pub fn load(path: &Path) -> Result<Loaded, ConfigError> {
 /// Reads `text` as if it were the content of the file at `path`.
 pub fn parse(path: &Path, text: &str) -> Result<Loaded, ConfigError> {
     let source = Source::new(path, text);
-    let named_xml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("xml"));
+    let named_xml = path
+        .extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("xml"));
     let mut loaded = if named_xml || source.text.starts_with('<') {
         activemq::read(&source)?
     } else {
@@ -69,7 +74,9 @@ mod tests {
     #[test]
     fn the_manuals_examples_load_however_they_are_saved() {
         let blocks = MANUAL.split("```").skip(1).step_by(2);
-        let examples: Vec<_> = blocks.map(|block| block.split_once('\n').unwrap().1).collect();
+        let examples: Vec<_> = blocks
+            .map(|block| block.split_once('\n').unwrap().1)
+            .collect();
         assert!(!examples.is_empty());
         for example in examples {
             let config = load_bytes(example).unwrap().config;
@@ -84,12 +91,20 @@ mod tests {
 
     #[test]
     fn a_legacy_encoding_is_refused_at_its_line() {
-        let error = load_bytes(b"\nshards = 1\n# caf\xe9").unwrap_err().to_string();
-        assert!(error.ends_with(":3: this is not UTF-8 text; save the file as UTF-8"), "{error}");
+        let error = load_bytes(b"\nshards = 1\n# caf\xe9")
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.ends_with(":3: this is not UTF-8 text; save the file as UTF-8"),
+            "{error}"
+        );
     }
 
     #[test]
     fn an_endless_file_is_refused() {
-        assert!(matches!(load(Path::new("/dev/zero")), Err(ConfigError::TooLarge { .. })));
+        assert!(matches!(
+            load(Path::new("/dev/zero")),
+            Err(ConfigError::TooLarge { .. })
+        ));
     }
 }

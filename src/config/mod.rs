@@ -9,7 +9,9 @@ mod settings;
 mod source;
 mod spelling;
 
-pub use load::{Loaded, load, parse};
+#[cfg(any(test, feature = "internals"))]
+pub use load::parse;
+pub use load::{Loaded, load};
 pub use policy::{Eviction, PendingLimit, Policies, TopicPolicy};
 pub use settings::{Config, Io, Limits};
 pub use source::{ConfigError, Note};

@@ -71,7 +71,9 @@ impl Policies {
     pub fn lookup(&self, topic: &TopicName) -> &Arc<TopicPolicy> {
         let matching = || self.entries.iter().filter(|(own, _)| own.matches(topic));
         matching()
-            .filter(|(own, _)| !matching().any(|(other, _)| own.covers(other) && !other.covers(own)))
+            .filter(|(own, _)| {
+                !matching().any(|(other, _)| own.covers(other) && !other.covers(own))
+            })
             .min_by_key(|(own, _)| own.as_str())
             .map_or(&self.default, |(_, policy)| policy)
     }
@@ -84,7 +86,10 @@ mod tests {
     /// The pattern that wins, whichever way round the entries are written.
     fn winner<'a>(patterns: &[&'a str], topic: &str) -> Option<&'a str> {
         let entry = |(index, pattern): (usize, &&str)| {
-            let policy = TopicPolicy { shard: Some(index), ..TopicPolicy::default() };
+            let policy = TopicPolicy {
+                shard: Some(index),
+                ..TopicPolicy::default()
+            };
             (Pattern::new(pattern).unwrap(), Arc::new(policy))
         };
         let mut policies = Policies {
@@ -112,7 +117,10 @@ mod tests {
 
     #[test]
     fn of_overlapping_patterns_the_first_as_text_wins() {
-        assert_eq!(winner(&["A.>", "*.reply.>"], "A.reply.1"), Some("*.reply.>"));
+        assert_eq!(
+            winner(&["A.>", "*.reply.>"], "A.reply.1"),
+            Some("*.reply.>")
+        );
     }
 
     #[test]

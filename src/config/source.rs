@@ -55,7 +55,11 @@ impl<'a> Source<'a> {
 
     /// The offset of a row of `text`, counting rows from 1.
     pub fn row_start(&self, row: usize) -> usize {
-        let previous = self.line_ends.iter().take(row.saturating_sub(1)).next_back();
+        let previous = self
+            .line_ends
+            .iter()
+            .take(row.saturating_sub(1))
+            .next_back();
         previous.map_or(0, |end| end + 1)
     }
 

@@ -60,9 +60,14 @@ impl Feed {
             feed.name
         );
         let header = rows.remove(0);
-        feed.columns = header.values.iter().map(|name| name.trim().to_owned()).collect();
+        feed.columns = header
+            .values
+            .iter()
+            .map(|name| name.trim().to_owned())
+            .collect();
         feed.check_header(&header)?;
-        rows.iter().try_for_each(|row| feed.check_row(row, &header))?;
+        rows.iter()
+            .try_for_each(|row| feed.check_row(row, &header))?;
         feed.rows = rows;
         Ok(feed)
     }
@@ -77,7 +82,9 @@ impl Feed {
         self.rows.iter().find_map(|row| {
             let value = row.values.iter().find(|value| value.trim() != *value)?;
             let place = self.place(row.span.start);
-            Some(format!("{place}: {value:?} has spaces around it; values are sent as written"))
+            Some(format!(
+                "{place}: {value:?} has spaces around it; values are sent as written"
+            ))
         })
     }
 
@@ -88,18 +95,32 @@ impl Feed {
 
     fn line(&self, offset: usize) -> usize {
         let before = &self.text[..offset];
-        1 + before.matches('\n').count().max(before.matches('\r').count())
+        1 + before
+            .matches('\n')
+            .count()
+            .max(before.matches('\r').count())
     }
 
     fn find_delimiter(&self) -> Result<u8> {
         // The first line that has any, so that a title cannot pass for a header of one column.
-        let Some(first) = self.text.bytes().position(|byte| DELIMITERS.contains(&byte)) else {
+        let Some(first) = self
+            .text
+            .bytes()
+            .position(|byte| DELIMITERS.contains(&byte))
+        else {
             return Ok(b',');
         };
-        let start = self.text[..first].rfind(['\n', '\r']).map_or(0, |end| end + 1);
-        let line = self.text[start..].split(['\n', '\r']).next().unwrap_or_default();
+        let start = self.text[..first]
+            .rfind(['\n', '\r'])
+            .map_or(0, |end| end + 1);
+        let line = self.text[start..]
+            .split(['\n', '\r'])
+            .next()
+            .unwrap_or_default();
         let unquoted: String = line.split('"').step_by(2).collect();
-        let mut used = DELIMITERS.into_iter().filter(|byte| unquoted.as_bytes().contains(byte));
+        let mut used = DELIMITERS
+            .into_iter()
+            .filter(|byte| unquoted.as_bytes().contains(byte));
         match (used.next(), used.next()) {
             (Some(one), Some(other)) => bail!(
                 "{}: both {:?} and {:?} could separate the columns; choose one with --delimiter",
@@ -114,7 +135,10 @@ impl Feed {
     fn check_header(&self, header: &Row) -> Result<()> {
         for (index, name) in self.columns.iter().enumerate() {
             let cause = if name.is_empty() {
-                format!("column {} has no name; name or remove it, and remove any title above the header", index + 1)
+                format!(
+                    "column {} has no name; name or remove it, and remove any title above the header",
+                    index + 1
+                )
             } else if name.parse::<f64>().is_ok_and(f64::is_finite) {
                 format!("{name:?} is a number, not a column's name; add a header as the first row")
             } else if self.columns[..index].contains(name) {
@@ -140,7 +164,9 @@ impl Feed {
                 "complete the row or remove it"
             };
             let line = self.line(header.span.start);
-            format!("the columns do not add up: the header on line {line} has {wanted}, but this row has {found}; {remedy}")
+            format!(
+                "the columns do not add up: the header on line {line} has {wanted}, but this row has {found}; {remedy}"
+            )
         } else if row.values == header.values {
             "the header is repeated here; remove it".to_owned()
         } else {
@@ -169,7 +195,10 @@ fn split(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<Row>> {
                     let written = text[start..end].trim_start_matches(['\n', '\r']);
                     let start = end - written.len();
                     let span = start..start + written.trim_end_matches(['\n', '\r']).len();
-                    return Some(Ok(Row { values: values.clone(), span }));
+                    return Some(Ok(Row {
+                        values: values.clone(),
+                        span,
+                    }));
                 }
                 Err(error) => return Some(Err(error)),
             }

@@ -46,7 +46,11 @@ impl FromStr for Speed {
         match text.trim_end_matches('x').parse() {
             Ok(multiple) if MULTIPLES.contains(&multiple) => Ok(Self::Times(multiple)),
             _ if text == "max" => Ok(Self::Max),
-            _ => Err(format!("give a number from {} to {}, or `max`", MULTIPLES.start(), MULTIPLES.end())),
+            _ => Err(format!(
+                "give a number from {} to {}, or `max`",
+                MULTIPLES.start(),
+                MULTIPLES.end()
+            )),
         }
     }
 }
@@ -63,7 +67,9 @@ pub(super) enum Unit {
 impl Unit {
     /// The last word of `offset_us`, or of `Offset (us)`.
     fn of_column(name: &str) -> Option<Self> {
-        let (_, suffix) = name.trim_end_matches(')').rsplit_once(['_', '-', ' ', '('])?;
+        let (_, suffix) = name
+            .trim_end_matches(')')
+            .rsplit_once(['_', '-', ' ', '('])?;
         ValueEnum::from_str(suffix, true).ok()
     }
 
@@ -72,7 +78,10 @@ impl Unit {
         match text.parse::<i64>() {
             Ok(whole) => Some(i128::from(whole) * self as i128),
             Err(_) => {
-                let number = text.parse::<f64>().ok().filter(|number| number.abs() < 1e19)?;
+                let number = text
+                    .parse::<f64>()
+                    .ok()
+                    .filter(|number| number.abs() < 1e19)?;
                 Some((number * f64::from(self as u32)).round() as i128)
             }
         }
@@ -85,7 +94,10 @@ fn timestamp_nanoseconds(text: &str) -> Option<i128> {
         let time: civil::DateTime = text.contains(':').then(|| text.parse().ok())??;
         Offset::UTC.to_timestamp(time).ok()
     };
-    text.parse().ok().or_else(without_offset).map(Timestamp::as_nanosecond)
+    text.parse()
+        .ok()
+        .or_else(without_offset)
+        .map(Timestamp::as_nanosecond)
 }
 
 impl Pace {
@@ -93,7 +105,10 @@ impl Pace {
     pub fn schedule(&self, feed: &Feed) -> Result<Option<Schedule>> {
         let multiple = match self.speed {
             Some(Speed::Max) => {
-                ensure!(self.time_column.is_none(), "--time-column has no effect with --speed max; leave one out");
+                ensure!(
+                    self.time_column.is_none(),
+                    "--time-column has no effect with --speed max; leave one out"
+                );
                 return Ok(None);
             }
             Some(Speed::Times(multiple)) => multiple,
@@ -108,20 +123,34 @@ impl Pace {
             return Ok(None);
         };
         let mut due = self.offsets(feed, column)?;
-        due.iter_mut().for_each(|offset| *offset = offset.div_f64(multiple));
+        due.iter_mut()
+            .for_each(|offset| *offset = offset.div_f64(multiple));
         let column = feed.columns[column].clone();
         Ok(Some(Schedule { column, due }))
     }
 
     fn find_column(&self, feed: &Feed) -> Result<Option<usize>> {
-        let Feed { name, columns, rows, .. } = feed;
+        let Feed {
+            name,
+            columns,
+            rows,
+            ..
+        } = feed;
         if let Some(wanted) = &self.time_column {
             let found = columns.iter().position(|column| column == wanted);
-            let missing = || anyhow!("{name} has no column {wanted:?}; it has {}", columns.join(", "));
+            let missing = || {
+                anyhow!(
+                    "{name} has no column {wanted:?}; it has {}",
+                    columns.join(", ")
+                )
+            };
             return found.ok_or_else(missing).map(Some);
         }
         let all = 0..columns.len();
-        let mut found: Vec<_> = all.clone().filter(|&at| Unit::of_column(&columns[at]).is_some()).collect();
+        let mut found: Vec<_> = all
+            .clone()
+            .filter(|&at| Unit::of_column(&columns[at]).is_some())
+            .collect();
         if found.is_empty() {
             // Both ends, so that one bad row is reported and does not hide the column.
             let ends = [&rows[0], &rows[rows.len() - 1]];
@@ -130,7 +159,9 @@ impl Pace {
         }
         if let [one, other, ..] = found[..] {
             let (one, other) = (&columns[one], &columns[other]);
-            bail!("{name}: both {one:?} and {other:?} could be the time; choose one with --time-column");
+            bail!(
+                "{name}: both {one:?} and {other:?} could be the time; choose one with --time-column"
+            );
         }
         Ok(found.pop())
     }
@@ -157,7 +188,9 @@ impl Pace {
             let offset_ns = time - *first.get_or_insert(time);
             match u64::try_from(offset_ns).map(Duration::from_nanos) {
                 Ok(offset) if offsets.last() <= Some(&offset) => offsets.push(offset),
-                Err(_) if offset_ns > 0 => return Err(refuse("is centuries after the first; correct it")),
+                Err(_) if offset_ns > 0 => {
+                    return Err(refuse("is centuries after the first; correct it"));
+                }
                 _ => return Err(refuse("is earlier than the row before; sort the rows")),
             }
         }

@@ -1,14 +1,18 @@
 use super::pace::{Speed, Unit};
 use super::*;
 
-const TICKS: &str = "offset_us,TICKER,price\n1000,ACME,7.6110\n1000,\"B,C\",0.040\n5000,ACME,7.6120\n";
+const TICKS: &str =
+    "offset_us,TICKER,price\n1000,ACME,7.6110\n1000,\"B,C\",0.040\n5000,ACME,7.6120\n";
 
 fn feed(bytes: impl AsRef<[u8]>) -> Result<Feed> {
     Feed::from_bytes("feed.csv".to_owned(), bytes.as_ref(), None)
 }
 
 fn values(feed: &Feed) -> Vec<Vec<&str>> {
-    feed.rows.iter().map(|row| row.values.iter().collect()).collect()
+    feed.rows
+        .iter()
+        .map(|row| row.values.iter().collect())
+        .collect()
 }
 
 fn due_us(text: &str, pace: Pace) -> Option<Vec<u128>> {
@@ -17,12 +21,18 @@ fn due_us(text: &str, pace: Pace) -> Option<Vec<u128>> {
 }
 
 fn speed(text: &str) -> Pace {
-    Pace { speed: Some(text.parse().unwrap()), ..Pace::default() }
+    Pace {
+        speed: Some(text.parse().unwrap()),
+        ..Pace::default()
+    }
 }
 
 #[track_caller]
 fn assert_refused(bytes: impl AsRef<[u8]>, start: &str, cause: &str) {
-    let error = feed(bytes).and_then(|feed| Pace::default().schedule(&feed)).unwrap_err().to_string();
+    let error = feed(bytes)
+        .and_then(|feed| Pace::default().schedule(&feed))
+        .unwrap_err()
+        .to_string();
     assert!(error.starts_with(start) && error.contains(cause), "{error}");
 }
 
@@ -30,14 +40,21 @@ fn assert_refused(bytes: impl AsRef<[u8]>, start: &str, cause: &str) {
 fn values_and_rows_stay_as_written() {
     let feed = feed(TICKS.replace('\n', "\r\n")).unwrap();
     assert_eq!(feed.columns, ["offset_us", "TICKER", "price"]);
-    assert_eq!(values(&feed)[..2], [["1000", "ACME", "7.6110"], ["1000", "B,C", "0.040"]]);
+    assert_eq!(
+        values(&feed)[..2],
+        [["1000", "ACME", "7.6110"], ["1000", "B,C", "0.040"]]
+    );
     assert_eq!(feed.text_of(&feed.rows[1]), "1000,\"B,C\",0.040");
 }
 
 #[test]
 fn a_spreadsheets_export_gives_the_same_values() {
     let saved = "\u{feff}\r\n\"offset_us\";TICKER ;price\r\n1000;ACME;7.6110\r\n;;\r\n\r\n1000;B,C;0.040\r\n5000;ACME;7.6120";
-    let utf16: Vec<_> = saved.replace(';', "\t").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> = saved
+        .replace(';', "\t")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let expected = feed(TICKS).unwrap();
     for feed in [feed(saved).unwrap(), feed(utf16).unwrap()] {
         assert_eq!(feed.columns, expected.columns);
@@ -49,7 +66,11 @@ fn a_spreadsheets_export_gives_the_same_values() {
 fn a_padded_value_is_kept_and_pointed_out() {
     let feed = feed("a,b\n1,x\n2, x\n").unwrap();
     assert_eq!(values(&feed)[1], ["2", " x"]);
-    assert!(feed.padding_note().unwrap().starts_with("feed.csv:3: \" x\""));
+    assert!(
+        feed.padding_note()
+            .unwrap()
+            .starts_with("feed.csv:3: \" x\"")
+    );
 }
 
 #[test]
@@ -82,7 +103,11 @@ fn times_may_be_fractions_epoch_nanoseconds_or_timestamps() {
         "at\n2025-03-14T09:30:00Z\n2025-03-14T10:30:00.25+01:00",
         "at\n2025-03-14 09:30:00\n2025-03-14 09:30:00.250",
     ] {
-        assert_eq!(due_us(text, Pace::default()).unwrap(), [0, 250_000], "{text}");
+        assert_eq!(
+            due_us(text, Pace::default()).unwrap(),
+            [0, 250_000],
+            "{text}"
+        );
     }
 }
 
@@ -93,7 +118,11 @@ fn a_time_column_that_is_not_recognised_can_be_named() {
     let error = speed("2").schedule(&feed(text).unwrap()).unwrap_err();
     assert!(error.to_string().contains("--time-column"));
 
-    let named = Pace { time_column: Some("at".to_owned()), time_unit: Some(Unit::Ms), speed: None };
+    let named = Pace {
+        time_column: Some("at".to_owned()),
+        time_unit: Some(Unit::Ms),
+        speed: None,
+    };
     assert_eq!(due_us(text, named).unwrap(), [0, 2000]);
 }
 
@@ -103,6 +132,10 @@ fn a_time_that_cannot_be_paced_is_refused() {
     assert_refused("t_s;a\n0,5;x", "feed.csv:2:", "not a plain number");
     assert_refused("t_s\n0\n1e18", "feed.csv:3:", "centuries");
     assert_refused("t_s\nNaN", "feed.csv:2:", "not a plain number");
-    assert_refused("at\nUTC\n2025-03-14T09:30:00Z", "feed.csv:2:", "not a timestamp");
+    assert_refused(
+        "at\nUTC\n2025-03-14T09:30:00Z",
+        "feed.csv:2:",
+        "not a timestamp",
+    );
     assert_refused("sent_ms,lag_us\n1,2", "feed.csv:", "--time-column");
 }

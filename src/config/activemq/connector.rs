@@ -11,15 +11,24 @@ pub(super) fn read(reader: &mut Reader, connector: Node) -> Result<(), ConfigErr
     };
     // Placeholders are resolved only as far as needed: those in options, or in the address of a
     // protocol that is not served, need no value.
-    let scheme_is_written = raw.split_once(':').is_some_and(|(scheme, _)| !scheme.contains('{'));
-    let uri = if scheme_is_written { raw.to_owned() } else { reader.resolve(connector, "uri", raw)? };
+    let scheme_is_written = raw
+        .split_once(':')
+        .is_some_and(|(scheme, _)| !scheme.contains('{'));
+    let uri = if scheme_is_written {
+        raw.to_owned()
+    } else {
+        reader.resolve(connector, "uri", raw)?
+    };
     let Some((scheme, rest)) = uri.split_once(':') else {
         let text = format!("`{uri}` names no protocol; write it like amqp://0.0.0.0:5672");
         return Err(reader.bad_value(connector, "uri", text));
     };
 
     let scheme = scheme.to_ascii_lowercase();
-    if scheme.split('+').any(|layer| matches!(layer, "ssl" | "tls" | "amqps" | "https" | "wss")) {
+    if scheme
+        .split('+')
+        .any(|layer| matches!(layer, "ssl" | "tls" | "amqps" | "https" | "wss"))
+    {
         let text = format!(
             "the `{scheme}` connector asks for TLS, which freshmq does not offer; \
              remove it, and end TLS in a proxy in front of an `amqp` connector"
@@ -42,8 +51,13 @@ pub(super) fn read(reader: &mut Reader, connector: Node) -> Result<(), ConfigErr
         reader.entries.note(offset, text);
     }
     if !options.is_empty() {
-        let names: Vec<_> = url::form_urlencoded::parse(options.as_bytes()).map(|(name, _)| name).collect();
-        let text = format!("the connector's options have no effect: {}", names.join(", "));
+        let names: Vec<_> = url::form_urlencoded::parse(options.as_bytes())
+            .map(|(name, _)| name)
+            .collect();
+        let text = format!(
+            "the connector's options have no effect: {}",
+            names.join(", ")
+        );
         reader.entries.note(offset, text);
     }
     Ok(())

@@ -14,7 +14,10 @@ const DEPTH_MAX: usize = 64;
 
 pub(super) fn parse<'a>(source: &Source<'a>) -> Result<Document<'a>, ConfigError> {
     let document = Document::parse(source.text).map_err(|error| syntax_error(source, &error))?;
-    match document.descendants().find(|node| node.ancestors().nth(DEPTH_MAX).is_some()) {
+    match document
+        .descendants()
+        .find(|node| node.ancestors().nth(DEPTH_MAX).is_some())
+    {
         Some(deep) => Err(source.mistake(
             deep.range().start,
             format!("elements are nested more than {DEPTH_MAX} deep; no setting lies so far in"),
@@ -30,7 +33,9 @@ fn syntax_error(source: &Source, error: &Error) -> ConfigError {
         _ => source.row_start(error.pos().row as usize),
     };
     // The parser's own position does not count blank lines at the top of the file.
-    let cause = error.to_string().replace(&format!(" at {}", error.pos()), "");
+    let cause = error
+        .to_string()
+        .replace(&format!(" at {}", error.pos()), "");
     let text = match error {
         Error::DtdDetected => {
             "a DOCTYPE is not read, because its entities can expand without bound; remove it".into()
@@ -100,12 +105,22 @@ impl<'a> Reader<'a> {
         element.attribute(attribute).map(str::trim)
     }
 
-    pub fn value(&mut self, element: Node, attribute: &'static str) -> Result<Option<String>, ConfigError> {
+    pub fn value(
+        &mut self,
+        element: Node,
+        attribute: &'static str,
+    ) -> Result<Option<String>, ConfigError> {
         let raw = self.raw(element, attribute);
-        raw.map(|raw| self.resolve(element, attribute, raw)).transpose()
+        raw.map(|raw| self.resolve(element, attribute, raw))
+            .transpose()
     }
 
-    pub fn resolve(&self, element: Node, attribute: &str, raw: &str) -> Result<String, ConfigError> {
+    pub fn resolve(
+        &self,
+        element: Node,
+        attribute: &str,
+        raw: &str,
+    ) -> Result<String, ConfigError> {
         placeholder::resolve(raw, &|variable| std::env::var(variable).ok())
             .map_err(|cause| self.bad_value(element, attribute, cause.to_string()))
     }
@@ -119,7 +134,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn bad_value(&self, element: Node, attribute: &str, text: String) -> ConfigError {
-        self.source.mistake(attribute_offset(element, attribute), text)
+        self.source
+            .mistake(attribute_offset(element, attribute), text)
     }
 
     pub fn missing(&self, element: Node, attribute: &str, example: &str) -> ConfigError {
@@ -129,19 +145,27 @@ impl<'a> Reader<'a> {
             Some(slip) => format!("write that instead of `{slip}`"),
             None => format!("write, for example, {attribute}=\"{example}\""),
         };
-        self.mistake(element, format!("<{}> needs `{attribute}`; {remedy}", name(element)))
+        self.mistake(
+            element,
+            format!("<{}> needs `{attribute}`; {remedy}", name(element)),
+        )
     }
 
     pub fn contradiction(&self, first: Node, second: Node) -> ConfigError {
         let line = self.source.line(first.range().start);
         let (first_name, second_name) = (name(first), name(second));
-        let text = format!("<{second_name}> contradicts <{first_name}> on line {line}; keep only one");
+        let text =
+            format!("<{second_name}> contradicts <{first_name}> on line {line}; keep only one");
         self.mistake(second, text)
     }
 
     /// For an element of which its parent may hold only one.
     pub fn refuse_second(&self, element: Node) -> Result<(), ConfigError> {
-        match element.prev_siblings().skip(1).find(|&other| name(other) == name(element)) {
+        match element
+            .prev_siblings()
+            .skip(1)
+            .find(|&other| name(other) == name(element))
+        {
             Some(first) => Err(self.contradiction(first, element)),
             None => Ok(()),
         }

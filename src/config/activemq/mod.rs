@@ -45,7 +45,12 @@ const ROOTS: &[&str] = &[
     "policyEntry",
 ];
 
-const ARTEMIS_ROOTS: &[&str] = &["configuration", "core", "address-settings", "address-setting"];
+const ARTEMIS_ROOTS: &[&str] = &[
+    "configuration",
+    "core",
+    "address-settings",
+    "address-setting",
+];
 
 pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     let document = document::parse(source)?;
@@ -67,7 +72,10 @@ fn check_root(reader: &Reader, root: Node) -> Result<(), ConfigError> {
          write its settings as TOML (see docs/configuration.md)"
             .to_owned()
     } else if !ROOTS.contains(&found) {
-        format!("a config cannot start with <{found}>; start with one of <{}>", ROOTS.join(">, <"))
+        format!(
+            "a config cannot start with <{found}>; start with one of <{}>",
+            ROOTS.join(">, <")
+        )
     } else if found == "beans" && !root.children().any(|child| name(child) == "broker") {
         "<beans> holds no <broker>; give the file that does, as imports are not followed".to_owned()
     } else {

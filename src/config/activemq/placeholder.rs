@@ -30,14 +30,21 @@ pub(super) fn resolve(
             Some((name, default)) => (name, Some(default)),
             None => (inside, None),
         };
-        rest = match (environment(name).or_else(|| environment(&shell_name(name))), default) {
+        rest = match (
+            environment(name).or_else(|| environment(&shell_name(name))),
+            default,
+        ) {
             (Some(value), _) => {
                 resolved += &value;
                 after.to_owned()
             }
             // A default may hold placeholders of its own.
             (None, Some(default)) => [default, after].concat(),
-            (None, None) => return Err(PlaceholderError::Unset { name: name.to_owned() }),
+            (None, None) => {
+                return Err(PlaceholderError::Unset {
+                    name: name.to_owned(),
+                });
+            }
         };
     }
     Ok(resolved + &rest)
@@ -61,12 +68,17 @@ mod tests {
     use super::*;
 
     fn resolved(text: &str) -> Result<String, PlaceholderError> {
-        resolve(text, &|name| (name == "AMQP_PORT").then(|| "5673".to_owned()))
+        resolve(text, &|name| {
+            (name == "AMQP_PORT").then(|| "5673".to_owned())
+        })
     }
 
     #[test]
     fn the_environment_beats_the_default() {
-        assert_eq!(resolved("${host:[::1]}:${amqp.port:1}").unwrap(), "[::1]:5673");
+        assert_eq!(
+            resolved("${host:[::1]}:${amqp.port:1}").unwrap(),
+            "[::1]:5673"
+        );
     }
 
     #[test]
@@ -77,7 +89,12 @@ mod tests {
 
     #[test]
     fn what_cannot_be_resolved_is_an_error() {
-        assert!(resolved("${feed.key}").unwrap_err().to_string().contains("FEED_KEY"));
+        assert!(
+            resolved("${feed.key}")
+                .unwrap_err()
+                .to_string()
+                .contains("FEED_KEY")
+        );
         assert_eq!(resolved("${port"), Err(PlaceholderError::Unclosed));
         assert_eq!(resolved("#{net.ip}"), Err(PlaceholderError::Expression));
     }

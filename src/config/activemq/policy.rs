@@ -19,18 +19,22 @@ pub(super) const UNIQUE_PROPERTY: &str = "uniquePropertyMessageEvictionStrategy"
 const MULTIPLIER_DEFAULT: f64 = 0.5;
 
 pub(super) fn read_entry(reader: &mut Reader, entry: Node) -> Result<(), ConfigError> {
-    let unserved = ["queue", "tempQueue", "tempTopic"].into_iter().find_map(|kind| {
-        let value = reader.raw(entry, kind)?;
-        (kind == "queue" || value != "false").then(|| format!("{kind}=\"{value}\""))
-    });
+    let unserved = ["queue", "tempQueue", "tempTopic"]
+        .into_iter()
+        .find_map(|kind| {
+            let value = reader.raw(entry, kind)?;
+            (kind == "queue" || value != "false").then(|| format!("{kind}=\"{value}\""))
+        });
     match (reader.value(entry, "topic")?, unserved) {
         (Some(topics), None) => {
             let policy = read(reader, entry)?;
             let offset = attribute_offset(entry, "topic");
-            (topics.split(',')).try_for_each(|topic| reader.entries.add_topic(offset, topic, &policy))
+            (topics.split(','))
+                .try_for_each(|topic| reader.entries.add_topic(offset, topic, &policy))
         }
         (None, Some(other)) => {
-            let text = format!("<policyEntry {other}> has no effect; only named topics have policies");
+            let text =
+                format!("<policyEntry {other}> has no effect; only named topics have policies");
             reader.dismiss(entry, text);
             Ok(())
         }
@@ -80,7 +84,10 @@ fn find_strategy<'n, 'input>(
     let mut found = None;
     for parent in wrappers.chain([entry]) {
         reader.enter(parent);
-        for strategy in parent.children().filter(|&child| names.contains(&name(child))) {
+        for strategy in parent
+            .children()
+            .filter(|&child| names.contains(&name(child)))
+        {
             if let Some(first) = found.replace(strategy) {
                 return Err(reader.contradiction(first, strategy));
             }

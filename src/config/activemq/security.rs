@@ -19,7 +19,8 @@ pub(super) fn refuse_access_control(reader: &Reader, root: Node) -> Result<(), C
         let is_plugin = element.parent_element().map(name) == Some("plugins");
         for attribute in element.attributes() {
             let (key, value) = (attribute.name(), attribute.value());
-            let names_plugin = key == "plugins" || is_plugin && matches!(key, "class" | "bean" | "local");
+            let names_plugin =
+                key == "plugins" || is_plugin && matches!(key, "class" | "bean" | "local");
             if key == "messageAuthorizationPolicy"
                 || names_plugin && mentions(value, &["auth", "security", "jaas", "ldap", "shiro"])
             {

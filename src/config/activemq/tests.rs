@@ -47,7 +47,9 @@ fn entry(strategy: &str) -> String {
 }
 
 fn connector(uri: &str) -> String {
-    format!("<broker><transportConnectors>\n<transportConnector uri='{uri}'/></transportConnectors></broker>")
+    format!(
+        "<broker><transportConnectors>\n<transportConnector uri='{uri}'/></transportConnectors></broker>"
+    )
 }
 
 #[track_caller]
@@ -61,8 +63,13 @@ fn assert_notes(text: &str, expected: &[(usize, &str)]) {
 
 #[track_caller]
 fn assert_refused(text: &str, line: usize, remedy: &str) {
-    let error = parse(Path::new("activemq.xml"), text).unwrap_err().to_string();
-    assert!(error.starts_with(&format!("activemq.xml:{line}: ")), "{error}");
+    let error = parse(Path::new("activemq.xml"), text)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with(&format!("activemq.xml:{line}: ")),
+        "{error}"
+    );
     assert!(error.contains(remedy), "{error}");
 }
 
@@ -73,7 +80,10 @@ fn the_published_fragment_works_by_itself() {
     assert_eq!(policy(&config, "PRD.STOCK.PRICES"), keyed);
     assert_eq!(*config.topics.default, TopicPolicy::default());
     assert_eq!(config.listen, Config::default().listen);
-    assert_notes(PUBLISHED, &[(4, "is applied, but belongs in <messageEvictionStrategy>")]);
+    assert_notes(
+        PUBLISHED,
+        &[(4, "is applied, but belongs in <messageEvictionStrategy>")],
+    );
 }
 
 #[test]
@@ -82,7 +92,9 @@ fn a_fragment_may_start_at_any_level() {
     let mut text = format!("<broker>{PUBLISHED}</broker>");
     for wrapper in ["broker", "destinationPolicy", "policyMap", "policyEntries"] {
         assert_eq!(loaded(&text).config, expected);
-        text = text.replace(&format!("<{wrapper}>"), "").replace(&format!("</{wrapper}>"), "");
+        text = text
+            .replace(&format!("<{wrapper}>"), "")
+            .replace(&format!("</{wrapper}>"), "");
     }
     assert_eq!(loaded(&text).config, expected);
 }
@@ -91,10 +103,16 @@ fn a_fragment_may_start_at_any_level() {
 fn a_whole_file_gives_listeners_and_policies() {
     let config = loaded(WHOLE).config;
     assert_eq!(config.listen, ["0.0.0.0:5673", "localhost:5674"]);
-    let expected = (PendingLimit::PrefetchMultiple(0.5), Eviction::OldestLowestPriority);
+    let expected = (
+        PendingLimit::PrefetchMultiple(0.5),
+        Eviction::OldestLowestPriority,
+    );
     assert_eq!(policy(&config, "FX.EUR"), expected);
     assert_eq!(policy(&config, "RATES.EUR"), expected);
-    assert_eq!(policy(&config, "OTHER"), (PendingLimit::Unlimited, Eviction::Oldest));
+    assert_eq!(
+        policy(&config, "OTHER"),
+        (PendingLimit::Unlimited, Eviction::Oldest)
+    );
 }
 
 #[test]
@@ -102,7 +120,10 @@ fn everything_without_effect_gets_one_note() {
     assert_notes(
         WHOLE,
         &[
-            (4, "`brokerName`, `dataDirectory` on <broker> have no effect"),
+            (
+                4,
+                "`brokerName`, `dataDirectory` on <broker> have no effect",
+            ),
             (7, "<policyEntry queue="),
             (8, "`memoryLimit`"),
             (13, "evicted, not spooled"),
@@ -121,8 +142,13 @@ fn a_negative_or_absent_limit_is_none() {
         "<constantPendingMessageLimitStrategy limit='-1'/>",
         "<prefetchRatePendingMessageLimitStrategy multiplier='-1'/>",
     ] {
-        let text = entry(&format!("<pendingMessageLimitStrategy>{strategy}</pendingMessageLimitStrategy>"));
-        assert_eq!(policy(&loaded(&text).config, "A").0, PendingLimit::Unlimited);
+        let text = entry(&format!(
+            "<pendingMessageLimitStrategy>{strategy}</pendingMessageLimitStrategy>"
+        ));
+        assert_eq!(
+            policy(&loaded(&text).config, "A").0,
+            PendingLimit::Unlimited
+        );
         assert_notes(&text, &[(2, "no pending limit")]);
     }
 }
@@ -160,9 +186,19 @@ fn security_that_cannot_be_honoured_stops_start_up() {
         "<authorizationPlugin/>",
         "<bean class='com.example.TokenAuthPlugin'/>",
     ] {
-        assert_refused(&format!("<broker><plugins>\n{plugin}</plugins></broker>"), 2, "access");
+        assert_refused(
+            &format!("<broker><plugins>\n{plugin}</plugins></broker>"),
+            2,
+            "access",
+        );
     }
-    for scheme in ["amqp+ssl", "auto+nio+ssl", "AMQPS", "ssl", "${not.set:amqp+ssl}"] {
+    for scheme in [
+        "amqp+ssl",
+        "auto+nio+ssl",
+        "AMQPS",
+        "ssl",
+        "${not.set:amqp+ssl}",
+    ] {
         assert_refused(&connector(&format!("{scheme}://0.0.0.0:5671")), 2, "TLS");
     }
 }
@@ -170,17 +206,39 @@ fn security_that_cannot_be_honoured_stops_start_up() {
 #[test]
 fn a_mistake_names_its_line_and_remedy() {
     let bad = |strategy, remedy| assert_refused(&entry(strategy), 2, remedy);
-    bad("<constantPendingMessageLimitStrategy limit='five'/>", "whole number");
-    bad("<constantPendingMessageLimitStrategy limit='${not.set}'/>", "NOT_SET");
-    bad("<prefetchRatePendingMessageLimitStrategy multiplier='NaN'/>", "a number");
-    bad("<uniquePropertyMessageEvictionStrategy/>", "propertyName=\"TICKER\"");
-    bad("<uniquePropertyMessageEvictionStrategy propertyname='K'/>", "instead of `propertyname`");
-    bad("<oldestMessageEvictionStrategy/><oldestMessageEvictionStrategy/>", "keep only one");
+    bad(
+        "<constantPendingMessageLimitStrategy limit='five'/>",
+        "whole number",
+    );
+    bad(
+        "<constantPendingMessageLimitStrategy limit='${not.set}'/>",
+        "NOT_SET",
+    );
+    bad(
+        "<prefetchRatePendingMessageLimitStrategy multiplier='NaN'/>",
+        "a number",
+    );
+    bad(
+        "<uniquePropertyMessageEvictionStrategy/>",
+        "propertyName=\"TICKER\"",
+    );
+    bad(
+        "<uniquePropertyMessageEvictionStrategy propertyname='K'/>",
+        "instead of `propertyname`",
+    );
+    bad(
+        "<oldestMessageEvictionStrategy/><oldestMessageEvictionStrategy/>",
+        "keep only one",
+    );
     bad("<open>", "not valid XML");
     assert_refused("\n\n<policyEntry topik='A'/>", 3, "instead of `topik`");
     assert_refused("<policyEntry topic='A' queue='A'/>", 1, "an entry for each");
     assert_refused("<policyEntry\ntopic='A.>,A.#'/>", 2, "already has an entry");
-    assert_refused("<policyEntry topic='A'/>\n<policyEntry topic='B'/>", 2, "inside one element");
+    assert_refused(
+        "<policyEntry topic='A'/>\n<policyEntry topic='B'/>",
+        2,
+        "inside one element",
+    );
     assert_refused("\n<amq:policyEntry topic='A'/>", 2, "xmlns:amq");
     assert_refused("<beans><broker/>\n<broker/></beans>", 2, "keep only one");
     assert_refused(&connector("amqp://0.0.0.0"), 2, "HOST:PORT");
@@ -189,14 +247,28 @@ fn a_mistake_names_its_line_and_remedy() {
 
 #[test]
 fn other_kinds_of_xml_are_refused() {
-    assert_refused("<configuration xmlns='urn:activemq'><core/></configuration>", 1, "Artemis");
+    assert_refused(
+        "<configuration xmlns='urn:activemq'><core/></configuration>",
+        1,
+        "Artemis",
+    );
     assert_refused("<project/>", 1, "<destinationPolicy>");
-    assert_refused("<beans><import resource='other.xml'/></beans>", 1, "no <broker>");
+    assert_refused(
+        "<beans><import resource='other.xml'/></beans>",
+        1,
+        "no <broker>",
+    );
 }
 
 #[test]
 fn entities_and_deep_nesting_are_refused() {
-    assert_refused("<?xml version='1.0'?>\n<!DOCTYPE a [<!ENTITY b 'c'>]><broker/>", 2, "DOCTYPE");
-    let deep = ["<broker>", "</broker>"].map(|tag| tag.repeat(200_000)).concat();
+    assert_refused(
+        "<?xml version='1.0'?>\n<!DOCTYPE a [<!ENTITY b 'c'>]><broker/>",
+        2,
+        "DOCTYPE",
+    );
+    let deep = ["<broker>", "</broker>"]
+        .map(|tag| tag.repeat(200_000))
+        .concat();
     assert_refused(&deep, 1, "nested");
 }

@@ -29,7 +29,10 @@ pub(super) fn note_all(reader: &mut Reader, element: Node) {
 
 fn element_text(element: Node) -> String {
     let own = name(element);
-    let home = PARENTS.iter().find(|(known, _)| *known == own).map(|&(_, home)| home);
+    let home = PARENTS
+        .iter()
+        .find(|(known, _)| *known == own)
+        .map(|&(_, home)| home);
     let advice = match home {
         Some(home) if element.parent_element().map(name) == Some(home) => "it is empty".to_owned(),
         Some(home) => format!("it belongs in <{home}>"),

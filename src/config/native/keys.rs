@@ -43,7 +43,11 @@ pub const BROKER: Section<Config> = Section {
             Ok(())
         }),
         ("io", |config, value| {
-            config.io = value.choice(&[("auto", Io::Auto), ("uring", Io::Uring), ("epoll", Io::Epoll)])?;
+            config.io = value.choice(&[
+                ("auto", Io::Auto),
+                ("uring", Io::Uring),
+                ("epoll", Io::Epoll),
+            ])?;
             Ok(())
         }),
         ("spin", |config, value| {

@@ -23,10 +23,16 @@ pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     let document = DeTable::parse(source.text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         // Escaped, because the culprit is often a character that an editor does not show.
-        let found = source.text.get(offset..).and_then(|rest| rest.lines().next());
+        let found = source
+            .text
+            .get(offset..)
+            .and_then(|rest| rest.lines().next());
         let found: String = found.unwrap_or_default().chars().take(30).collect();
         let cause = error.message();
-        source.mistake(offset, format!("this is not valid TOML at {found:?}: {cause}"))
+        source.mistake(
+            offset,
+            format!("this is not valid TOML at {found:?}: {cause}"),
+        )
     })?;
     let top = Table {
         source,

@@ -2,9 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::keys::{BROKER, LIMITS, TOPIC};
-use crate::config::{
-    Config, Eviction, Io, Limits, Loaded, PendingLimit, TopicPolicy, parse,
-};
+use crate::config::{Config, Eviction, Io, Limits, Loaded, PendingLimit, TopicPolicy, parse};
 use crate::message::TopicName;
 
 const MANUAL: &str = include_str!("../../../docs/configuration.md");
@@ -19,8 +17,13 @@ fn policy(config: &Config, topic: &str) -> TopicPolicy {
 
 #[track_caller]
 fn assert_refused(text: &str, line: usize, remedy: &str) {
-    let error = parse(Path::new("broker.toml"), text).unwrap_err().to_string();
-    assert!(error.starts_with(&format!("broker.toml:{line}: ")), "{error}");
+    let error = parse(Path::new("broker.toml"), text)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with(&format!("broker.toml:{line}: ")),
+        "{error}"
+    );
     assert!(error.contains(remedy), "{error}");
 }
 
@@ -87,15 +90,26 @@ fn every_key_reaches_its_field() {
 #[test]
 fn a_keyed_entry_has_a_lower_default_limit() {
     let config = loaded("[[topic]]\nmatch = ['A', 'B']\nkey = 'K'").config;
-    assert_eq!(policy(&config, "B").pending_limit, PendingLimit::Constant(1000));
+    assert_eq!(
+        policy(&config, "B").pending_limit,
+        PendingLimit::Constant(1000)
+    );
 }
 
 #[test]
 fn an_unknown_key_gets_the_nearest_name_or_its_proper_place() {
-    assert_refused("\n\n[[topic]]\nmatch = 'A'\npending_limit = 5", 5, "`pending-limit`?");
+    assert_refused(
+        "\n\n[[topic]]\nmatch = 'A'\npending_limit = 5",
+        5,
+        "`pending-limit`?",
+    );
     assert_refused("shards = 1\n[[topics]]\nmatch = 'A'", 2, "`topic`?");
     assert_refused("[limits]\nshards = 2", 2, "above the first");
-    assert_refused("[limits]\ncolour = 2", 2, "frame-bytes-max, message-bytes-max");
+    assert_refused(
+        "[limits]\ncolour = 2",
+        2,
+        "frame-bytes-max, message-bytes-max",
+    );
 }
 
 #[test]
@@ -109,11 +123,19 @@ fn a_bad_value_is_told_what_it_must_be() {
     assert_refused("listen = [\n'a:1',\n'5672']", 3, "HOST:PORT");
     assert_refused("listen = 'amqp://a:1'", 1, "HOST:PORT");
     assert_refused("listen = 'a:65536'", 1, "HOST:PORT");
-    assert_refused("[limits]\nframe-bytes-max = '4GiB'", 2, "\"512B\" to \"16MiB\"");
+    assert_refused(
+        "[limits]\nframe-bytes-max = '4GiB'",
+        2,
+        "\"512B\" to \"16MiB\"",
+    );
     assert_refused("[limits]\nidle-timeout = '1ms'", 2, "or 0 for none");
     assert_refused("[limits]\nlogin-timeout = 0", 2, "from \"100ms\"");
     assert_refused("[[topic]]\npending-limit = -1", 2, "\"unlimited\"");
-    assert_refused("[[topic]]\npending-limit = 'NaNx prefetch'", 2, "a multiple");
+    assert_refused(
+        "[[topic]]\npending-limit = 'NaNx prefetch'",
+        2,
+        "a multiple",
+    );
     assert_refused("[[topic]]\nkey = ''", 2, "some text");
     assert_refused("[[topic]]\nmatch = 'A.>.B'", 2, "last word");
     assert_refused("shards = 1\n[[topic]]\nkey = 'K'", 2, "add `match");
@@ -127,12 +149,17 @@ fn contradictions_are_refused() {
     assert_refused("[[topic]]\nkeys-max = 5", 2, "add `key");
     assert_refused("shards = 2\n[[topic]]\nshard = 2", 3, "from 0 to 1");
     assert_refused("listen = ['a:1', 'a:1']", 1, "twice");
-    assert_refused("[[topic]]\nmatch = 'A.>'\n[[topic]]\nmatch = 'A.#'", 4, "on line 2");
+    assert_refused(
+        "[[topic]]\nmatch = 'A.>'\n[[topic]]\nmatch = 'A.#'",
+        4,
+        "on line 2",
+    );
 }
 
 #[test]
 fn what_cannot_do_what_it_seems_to_gets_a_note() {
-    let notes = loaded("[[topic]]\nmatch = 'PRD*'\npending-limit = 'unlimited'\nsocket-grace = '2s'").notes;
+    let notes =
+        loaded("[[topic]]\nmatch = 'PRD*'\npending-limit = 'unlimited'\nsocket-grace = '2s'").notes;
     let notes: Vec<_> = notes.iter().map(ToString::to_string).collect();
     assert_eq!(notes.len(), 2);
     assert!(notes[0].starts_with("etc/broker.toml:2: `PRD*` matches only"));
@@ -142,18 +169,31 @@ fn what_cannot_do_what_it_seems_to_gets_a_note() {
 #[test]
 fn the_manual_lists_every_key_with_its_real_default() {
     let sections: [(&str, Vec<_>); 3] = [
-        ("", BROKER.keys().filter(|key| !["limits", "topic"].contains(key)).collect()),
+        (
+            "",
+            BROKER
+                .keys()
+                .filter(|key| !["limits", "topic"].contains(key))
+                .collect(),
+        ),
         ("[limits]", LIMITS.keys().collect()),
         ("[[topic]]\nmatch = '>'", TOPIC.keys().collect()),
     ];
     for (heading, keys) in sections {
         for key in keys {
-            let row = MANUAL.lines().find_map(|line| line.strip_prefix(&format!("| `{key}` | ")));
+            let row = MANUAL
+                .lines()
+                .find_map(|line| line.strip_prefix(&format!("| `{key}` | ")));
             let row = row.unwrap_or_else(|| panic!("the manual lacks `{key}`"));
-            let Some((default, _)) = row.strip_prefix('`').and_then(|row| row.split_once('`')) else {
+            let Some((default, _)) = row.strip_prefix('`').and_then(|row| row.split_once('`'))
+            else {
                 continue;
             };
-            let needs = if row.contains("Needs `key`") { "key = 'K'" } else { "" };
+            let needs = if row.contains("Needs `key`") {
+                "key = 'K'"
+            } else {
+                ""
+            };
             let without = format!("{heading}\n{needs}\n");
             let with = format!("{without}{key} = {default}");
             assert_eq!(loaded(&with).config, loaded(&without).config, "{key}");

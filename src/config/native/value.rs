@@ -26,7 +26,10 @@ pub struct Value<'a> {
 
 impl<'a> Value<'a> {
     pub(super) fn new(source: &'a Source, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Self {
-        let written = source.text.get(value.span()).and_then(|text| text.lines().next());
+        let written = source
+            .text
+            .get(value.span())
+            .and_then(|text| text.lines().next());
         Self {
             source,
             key,
@@ -38,7 +41,8 @@ impl<'a> Value<'a> {
 
     /// An error whose sentence starts with this value's key.
     pub fn mistake(self, predicate: impl Display) -> ConfigError {
-        self.source.mistake(self.offset, format!("`{}` {predicate}", self.key))
+        self.source
+            .mistake(self.offset, format!("`{}` {predicate}", self.key))
     }
 
     pub fn must_be(self, wanted: impl Display) -> ConfigError {
@@ -47,7 +51,11 @@ impl<'a> Value<'a> {
 
     pub fn list(self) -> Option<Vec<Self>> {
         let items = self.parsed.as_array()?.iter();
-        Some(items.map(|item| Self::new(self.source, self.key, item)).collect())
+        Some(
+            items
+                .map(|item| Self::new(self.source, self.key, item))
+                .collect(),
+        )
     }
 
     pub fn one_or_more(self) -> Result<Vec<Self>, ConfigError> {
@@ -59,27 +67,45 @@ impl<'a> Value<'a> {
     }
 
     pub fn text(self) -> Result<&'a str, ConfigError> {
-        let text = self.parsed.as_str().map(str::trim).filter(|text| !text.is_empty());
+        let text = self
+            .parsed
+            .as_str()
+            .map(str::trim)
+            .filter(|text| !text.is_empty());
         text.ok_or_else(|| self.must_be("some text in quotes"))
     }
 
     pub fn choice<T: Clone>(self, choices: &[(&str, T)]) -> Result<T, ConfigError> {
-        let chosen = choices.iter().find(|(name, _)| self.parsed.as_str() == Some(name));
+        let chosen = choices
+            .iter()
+            .find(|(name, _)| self.parsed.as_str() == Some(name));
         chosen.map(|(_, choice)| choice.clone()).ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| format!("{name:?}")).collect();
+            let names: Vec<_> = choices
+                .iter()
+                .map(|(name, _)| format!("{name:?}"))
+                .collect();
             self.must_be(names.join(" or "))
         })
     }
 
     pub fn count(self, range: RangeInclusive<usize>) -> Result<usize, ConfigError> {
-        self.whole().filter(|count| range.contains(count)).ok_or_else(|| {
-            let (min, max) = range.into_inner();
-            self.must_be(format!("a whole number from {min} to {max}, without quotes"))
-        })
+        self.whole()
+            .filter(|count| range.contains(count))
+            .ok_or_else(|| {
+                let (min, max) = range.into_inner();
+                self.must_be(format!(
+                    "a whole number from {min} to {max}, without quotes"
+                ))
+            })
     }
 
     pub fn size(self, range: RangeInclusive<usize>) -> Result<usize, ConfigError> {
-        let with_unit = || parse_size::parse_size(self.parsed.as_str()?).ok()?.try_into().ok();
+        let with_unit = || {
+            parse_size::parse_size(self.parsed.as_str()?)
+                .ok()?
+                .try_into()
+                .ok()
+        };
         let bytes = self.whole().or_else(with_unit);
         bytes.filter(|bytes| range.contains(bytes)).ok_or_else(|| {
             let (min, max) = (size_text(*range.start()), size_text(*range.end()));
@@ -93,8 +119,13 @@ impl<'a> Value<'a> {
     }
 
     /// For a setting that zero turns off.
-    pub fn duration_or_zero(self, range: RangeInclusive<Duration>) -> Result<Duration, ConfigError> {
-        let time = self.time().filter(|time| time.is_zero() || range.contains(time));
+    pub fn duration_or_zero(
+        self,
+        range: RangeInclusive<Duration>,
+    ) -> Result<Duration, ConfigError> {
+        let time = self
+            .time()
+            .filter(|time| time.is_zero() || range.contains(time));
         time.ok_or_else(|| self.must_be(durations_text(range) + ", or 0 for none"))
     }
 
@@ -102,7 +133,10 @@ impl<'a> Value<'a> {
         let limit = match self.parsed.as_str() {
             Some("unlimited") => Some(PendingLimit::Unlimited),
             Some(text) => prefetch_multiple(text).map(PendingLimit::PrefetchMultiple),
-            None => self.whole().filter(|&count| count <= COUNT_MAX).map(PendingLimit::Constant),
+            None => self
+                .whole()
+                .filter(|&count| count <= COUNT_MAX)
+                .map(PendingLimit::Constant),
         };
         limit.ok_or_else(|| {
             self.must_be(format!(
@@ -128,17 +162,27 @@ impl<'a> Value<'a> {
 }
 
 fn prefetch_multiple(text: &str) -> Option<f64> {
-    let number = text.strip_suffix("prefetch")?.trim_end().strip_suffix('x')?;
+    let number = text
+        .strip_suffix("prefetch")?
+        .trim_end()
+        .strip_suffix('x')?;
     let multiple = number.trim().parse().ok()?;
     PREFETCH_MULTIPLES.contains(&multiple).then_some(multiple)
 }
 
 fn durations_text(range: RangeInclusive<Duration>) -> String {
-    let (min, max) = (format_duration(*range.start()), format_duration(*range.end()));
+    let (min, max) = (
+        format_duration(*range.start()),
+        format_duration(*range.end()),
+    );
     format!("a time with its unit, from \"{min}\" to \"{max}\"")
 }
 
 fn size_text(bytes: usize) -> String {
     let power = (bytes.trailing_zeros() as usize / 10).min(4);
-    format!("{}{}", bytes >> (10 * power), ["B", "KiB", "MiB", "GiB", "TiB"][power])
+    format!(
+        "{}{}",
+        bytes >> (10 * power),
+        ["B", "KiB", "MiB", "GiB", "TiB"][power]
+    )
 }
