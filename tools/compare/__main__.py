@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, default=3, help="runs of each case")
     add("--duration", type=float, default=2, help="measured seconds in a run")
     add("--warmup", type=float, default=0.5, help="unmeasured seconds before them")
-    add("--jvm-warmup", type=float, default=21, help="seconds of load before a JVM's first run")
+    add("--jvm-warmup", type=float, default=32, help="seconds of load before a JVM's first run")
     add("--load-args", type=shlex.split, default=[], help="for both load generators")
     add("--keyed-config", type=Path, default=TOOLS / "compare/keyed.toml", help="for stalled runs")
     cpus = sorted(os.sched_getaffinity(0))[:2]

@@ -59,7 +59,8 @@ def judge(load: Load, report: dict[str, Any]) -> Outcome:
     if not report["delivered"] or (
         load.rate
         and (
-            report["deliveries_per_second"] < RATE_SHARE_MIN * load.rate * load.subscribers
+            report["unsent"]
+            or report["deliveries_per_second"] < RATE_SHARE_MIN * load.rate * load.subscribers
             or report["latency_us"]["p50"] > LATENCY_P50_US_MAX
         )
     ):

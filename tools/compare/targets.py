@@ -6,7 +6,7 @@ from typing import Literal
 
 from tools.compare import cases
 from tools.compare.cases import Case
-from tools.compare.contenders import CONTROL
+from tools.compare.contenders import CONTROL, MAIN
 from tools.compare.results import Figure, Run, number
 
 Relation = Literal["at least", "at most", "under", ""]
@@ -31,6 +31,8 @@ class Target:
 
     def verdict(self, runs: Sequence[Run], contender: str) -> str:
         """Return the figure and whether it meets the target, or "" if it was not measured."""
+        if self.base_contender == CONTROL and contender != MAIN:
+            return ""
         own = Figure.of(runs, self.case, contender, self.metric)
         if own.median is None:
             return own.text()

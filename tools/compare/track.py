@@ -11,8 +11,8 @@ from tools.compare.results import Outcome, Status
 from tools.peers import Peer
 from tools.server import Server, free_port
 
-#: Both paths of a JVM are compiled before it is measured: the busy one and the paced one.
-WARMING_LOADS = [Load(subscribers=10), Load(subscribers=1), Load(subscribers=10, rate=2000)]
+#: A JVM is several times slower in its first seconds of each of these.
+WARMING_LOADS = [Load(10), Load(100), Load(1), Load(10, rate=2000)]
 
 
 class Track:

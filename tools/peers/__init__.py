@@ -37,17 +37,14 @@ class ActiveMq:
 
     PROGRAM = JavaProgram(HERE / "activemq", "freshmq.peers.ActiveMq")
 
-    def __init__(self, policy: str | None = None, transport: str = "amqp") -> None:
+    def __init__(self, policy: str | None = None) -> None:
         self._policy = policy or _config("activemq/fan-out.xml")
-        self._transport = transport
 
     def version(self) -> str:
         return f"ActiveMQ {self.PROGRAM.version_of('activemq-broker')}"
 
     def launch(self, port: int) -> Launch:
-        config = _config(
-            "activemq/activemq.xml", port=port, policy=self._policy, transport=self._transport
-        )
+        config = _config("activemq/activemq.xml", port=port, policy=self._policy)
         command = [*self.PROGRAM.command(*JVM_OPTIONS), "file:activemq.xml"]
         return Launch(command, "amqp", port, JVM_READY, {"activemq.xml": config})
 

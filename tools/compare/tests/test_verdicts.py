@@ -50,6 +50,7 @@ def test_a_target_is_met_only_by_measured_figures(ours, theirs, verdict):
     [
         ({}, Status.OK),
         ({"void": True}, Status.VOID),
+        ({"unsent": 1}, Status.BEHIND),
         ({"deliveries_per_second": 900}, Status.BEHIND),
         ({"latency_us": {"p50": 400_000}}, Status.BEHIND),
     ],
@@ -58,6 +59,7 @@ def test_a_paced_run_counts_only_if_the_broker_kept_up(change, status):
     report = {
         "void": False,
         "published": 100,
+        "unsent": 0,
         "delivered": 1000,
         "seconds": 1,
         "deliveries_per_second": 1000,

@@ -14,7 +14,7 @@
       </systemUsage>
     </systemUsage>
     <transportConnectors>
-      <transportConnector name="amqp" uri="$transport://127.0.0.1:$port?maximumConnections=10000&amp;transport.tcpNoDelay=true&amp;transport.transformer=native&amp;wireFormat.producerCredit=10000&amp;wireFormat.allowNonSaslConnections=true"/>
+      <transportConnector name="amqp" uri="amqp://127.0.0.1:$port?maximumConnections=10000&amp;transport.tcpNoDelay=true&amp;transport.transformer=native&amp;wireFormat.producerCredit=10000&amp;wireFormat.allowNonSaslConnections=true"/>
     </transportConnectors>
   </broker>
 </beans>
