@@ -83,7 +83,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 fn start_log() -> WorkerGuard {
     let builder = NonBlockingBuilder::default().buffered_lines_limit(LOG_LINES_MAX);
     let (writer, guard) = builder.thread_name("log").finish(io::stderr());
-    let log = tracing_subscriber::fmt().with_target(false);
+    let log = tracing_subscriber::fmt()
+        .with_target(false)
+        .with_ansi(false);
     log.with_writer(writer).init();
     guard
 }
