@@ -49,5 +49,11 @@ pub mod cli;
 #[cfg(not(feature = "internals"))]
 mod cli;
 
+mod embed;
+
+pub use bytes::Bytes;
 #[doc(hidden)]
 pub use cli::main;
+pub use config::Io;
+pub use embed::*;
+pub use shard::Next;

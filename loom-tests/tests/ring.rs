@@ -1,6 +1,8 @@
 //! Loom runs each model under every interleaving within a bound on preemptions. It reports a slot
 //! touched by both sides as a data race, and a lost wake-up as a deadlock.
 
+mod support;
+
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
@@ -9,12 +11,7 @@ use loom::thread;
 use loom_tests::channel::{Receiver, Sender, channel};
 use loom_tests::doorbell::Doorbell;
 use loom_tests::spsc::ring;
-
-fn model(preemptions_max: usize, body: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(preemptions_max);
-    builder.check(body);
-}
+use support::model;
 
 struct Alarm(Notify);
 

@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Threads, each pinned to a CPU [default: one for each CPU]
     #[arg(long, value_name = "N", value_parser = shard_count())]
     shards: Option<usize>,
+    /// The CPUs to pin them to, such as 2,3 [default: all that the process may use]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    cpus: Option<Vec<usize>>,
     /// How shards wait for sockets [default: auto]
     #[arg(long)]
     io: Option<Io>,
@@ -60,7 +63,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }));
 
     let spin = humantime::format_duration(config.spin);
-    let runtime = Runtime::start(config)?;
+    let runtime = Runtime::start(config.into())?;
     let (addresses, shards) = (&runtime.addresses, runtime.cpus.len());
     if addresses.iter().any(|address| !address.ip().is_loopback()) {
         warn!("there is no access control: whoever can reach the port can publish and subscribe");
@@ -100,6 +103,10 @@ fn configure(arguments: Arguments) -> anyhow::Result<Config> {
     if !arguments.listen.is_empty() {
         config.listen = arguments.listen;
     }
+    if config.listen.is_empty() {
+        config.listen.push(Config::SERVE_ADDRESS.to_owned());
+    }
+    config.cpus = arguments.cpus.or(config.cpus);
     config.data = arguments.data.or(config.data);
     config.shards = arguments.shards.or(config.shards);
     config.io = arguments.io.unwrap_or(config.io);

@@ -39,6 +39,17 @@ impl Default for TopicPolicy {
     }
 }
 
+impl TopicPolicy {
+    /// The defaults for eviction by key. Its limit is lower, since it loses nothing of worth.
+    pub fn by_key(property: &str) -> Self {
+        Self {
+            pending_limit: PendingLimit::Constant(1000),
+            eviction: Eviction::ByKey(property.into()),
+            ..Self::default()
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PendingLimit {
     Constant(usize),

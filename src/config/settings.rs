@@ -7,10 +7,13 @@ use super::Policies;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
-    /// Each is `HOST:PORT`, resolved when the broker starts.
+    /// Each is `HOST:PORT`, resolved when the broker starts. If there is none, `freshmq serve`
+    /// uses `SERVE_ADDRESS` and an embedded broker does not listen.
     pub listen: Vec<String>,
-    /// `None` runs a shard on every CPU that the process may use.
+    /// `None` runs a shard on each of the CPUs.
     pub shards: Option<usize>,
+    /// Never empty. `None` is every CPU that the process may use.
+    pub cpus: Option<Vec<usize>>,
     pub io: Io,
     /// How long a shard that has run out of work keeps polling before it parks.
     pub spin: Duration,
@@ -21,13 +24,15 @@ pub struct Config {
 
 impl Config {
     pub const SHARDS_MAX: usize = 256;
+    pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
-            listen: vec!["127.0.0.1:5672".to_owned()],
+            listen: Vec::new(),
             shards: None,
+            cpus: None,
             io: Io::Auto,
             spin: Duration::ZERO,
             data: None,
@@ -40,8 +45,9 @@ impl Default for Config {
 /// The driver that waits for sockets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Io {
-    /// io_uring where the kernel allows it, else epoll
+    /// io_uring if there is a listener and the kernel allows it, else epoll
     Auto,
     /// glommio on io_uring, or refuse to start
     Uring,

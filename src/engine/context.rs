@@ -7,7 +7,7 @@ use super::envelope::Post;
 use super::fanout::TapId;
 use super::placement::home_of;
 use super::wheel::Wheel;
-use super::{ClientId, Event, Now, Owner, ShardId, SubscriptionId};
+use super::{Event, Now, Owner, ShardId, SubscriptionId};
 use crate::config::Config;
 use crate::message::TopicName;
 
@@ -23,7 +23,7 @@ pub struct Context {
 /// What a timer is for.
 #[derive(Clone, Copy, Debug)]
 pub enum Alarm {
-    Client(ClientId),
+    Owner(Owner),
     /// A backlog's grace has run out, or its first message has expired.
     Backlog(TapId),
     Report(SubscriptionId),

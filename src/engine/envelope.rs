@@ -77,8 +77,8 @@ pub enum Envelope {
     Ping,
 }
 
-// A ring slot is one cache line.
-const _: () = assert!(size_of::<Envelope>() <= 64);
+// Every message is moved in one of these, twice.
+const _: () = assert!(size_of::<Envelope>() <= 72);
 
 /// An outbox for every shard, this one included.
 pub struct Post {

@@ -4,13 +4,15 @@ use std::fmt;
 
 use slotmap::new_key_type;
 
-use crate::message::Message;
+use crate::message::{Message, TopicName};
 
 new_key_type! {
     /// A connection on this shard.
     pub struct ClientId;
     /// A link of that connection.
     pub struct LinkId;
+    /// An embedding program's publisher or subscriber on this shard.
+    pub struct HandleId;
     pub struct ProducerId;
     pub struct SubscriptionId;
     /// A topic at its home.
@@ -18,10 +20,11 @@ new_key_type! {
 }
 
 /// Who is told about a producer or a subscription.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Owner {
-    pub client: ClientId,
-    pub link: LinkId,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// A connection's own timer has no link, and names the default one.
+    Link(ClientId, LinkId),
+    Handle(HandleId),
 }
 
 /// Where a client wants to send or subscribe.
@@ -53,7 +56,7 @@ pub enum Event {
     Ready,
     /// The subscription has lost more messages to eviction.
     Evicted { total: u64 },
-    /// The client's own timer has fired.
+    /// The owner's own timer has fired.
     Timeout,
 }
 
@@ -111,11 +114,22 @@ pub enum Outcome {
 
 /// Where a subscription's messages are written, one at a time and only while there is room.
 pub trait Outlet {
+    /// Whether it keeps what it is sent, rather than copying the bytes out.
+    const KEEPS_MESSAGES: bool = false;
+
     fn has_room(&self) -> bool;
 
     /// Returns the token by which the delivery will be settled. Tokens must increase.
     /// `None` says that this consumer cannot take the message, which is then discarded.
-    fn send(&mut self, message: &Message, failures: u32) -> Option<u64>;
+    fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Outgoing<'a> {
+    pub message: &'a Message,
+    pub topic: &'a TopicName,
+    /// Earlier deliveries to this consumer that it reported as failed.
+    pub failures: u32,
 }
 
 /// Why `drain` stopped.

@@ -33,6 +33,7 @@ pub use envelope::{Envelope, ShardId};
 pub use event::*;
 use fanout::Fanout;
 use home::Home;
+pub use placement::home_of;
 pub use producers::PRODUCER_WINDOW;
 use producers::Producers;
 pub use time::{Now, Tick};
@@ -160,10 +161,7 @@ impl Engine {
         let cx = &mut self.cx;
         for _ in 0..TIMER_BATCH_MAX {
             match cx.timers.pop(cx.now.tick) {
-                Some(Alarm::Client(client)) => {
-                    let link = LinkId::default();
-                    cx.tell(Owner { client, link }, Event::Timeout);
-                }
+                Some(Alarm::Owner(owner)) => cx.tell(owner, Event::Timeout),
                 Some(Alarm::Backlog(tap)) => self.fanout.review(cx, tap),
                 Some(Alarm::Report(subscription)) => self.fanout.report(cx, subscription),
                 None => break,
@@ -223,9 +221,9 @@ impl Engine {
         &self.cx.config.limits
     }
 
-    /// Tells the client `Timeout` by `deadline`, or earlier if the timer is already armed so.
-    pub fn arm(&mut self, timer: &mut Timer, deadline: Tick, client: ClientId) {
-        self.cx.timers.arm(timer, deadline, Alarm::Client(client));
+    /// Tells the owner `Timeout` by `deadline`, or earlier if the timer is already armed so.
+    pub fn arm(&mut self, timer: &mut Timer, deadline: Tick, owner: Owner) {
+        self.cx.timers.arm(timer, deadline, Alarm::Owner(owner));
     }
 
     pub fn cancel(&mut self, timer: &Timer) {
@@ -248,6 +246,11 @@ impl Engine {
         (self.producers).publish(&mut self.cx, producer, message, confirm)
     }
 
+    /// Asks for `Taken` promptly, and returns the number that it will reach.
+    pub fn confirm(&mut self, producer: ProducerId) -> u32 {
+        self.producers.confirm(producer)
+    }
+
     pub fn close_producer(&mut self, producer: ProducerId) {
         self.producers.close(producer);
     }
@@ -265,6 +268,10 @@ impl Engine {
     /// Sets how many more messages the subscription may be sent.
     pub fn set_credit(&mut self, subscription: SubscriptionId, credit: u32) {
         self.fanout.set_credit(&mut self.cx, subscription, credit);
+    }
+
+    pub fn has_credit(&self, subscription: SubscriptionId) -> bool {
+        self.fanout.has_credit(subscription)
     }
 
     /// Sends what the subscription has credit for, while the outlet has room.

@@ -105,7 +105,7 @@ impl Producers {
         if confirm || unasked >= PRODUCER_WINDOW / 4 {
             self.join_next_round(id);
         }
-        self.bytes_in_next_round += size_of::<Envelope>() + message.encoded().len();
+        self.bytes_in_next_round += size_of::<Envelope>() + message.bytes();
         self.limit_bytes(id);
         self.rounds.touch(home);
         let publish = Envelope::Publish {
@@ -115,6 +115,11 @@ impl Producers {
         };
         cx.post.send(home, publish);
         number
+    }
+
+    pub fn confirm(&mut self, id: ProducerId) -> u32 {
+        self.join_next_round(id);
+        self.producers[id].next_number
     }
 
     fn limit_bytes(&mut self, id: ProducerId) {

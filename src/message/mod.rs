@@ -2,11 +2,13 @@
 
 mod address;
 mod key;
+mod parts;
 mod time;
 
 pub use address::{NameError, Pattern, TopicName};
 use bytes::{Buf, Bytes};
 pub use key::Key;
+pub use parts::Parts;
 pub use time::UnixMillis;
 
 use crate::codec::amqp::{self, Header, Sections};
@@ -14,15 +16,29 @@ use crate::codec::amqp::{self, Header, Sections};
 /// A message as it arrived, with the few fields that routing needs beside it.
 #[derive(Clone, Debug)]
 pub struct Message {
-    /// The AMQP sections that are forwarded unchanged. The header is written for each delivery.
-    encoded: Bytes,
+    /// What `form` says. An AMQP header is no part of it, but is written for each delivery.
+    payload: Bytes,
+    /// Only beside a bare body.
+    properties: parts::Properties,
     expires_at: UnixMillis,
-    /// Where the application properties' map starts, or the end if there is none.
+    /// In AMQP sections, where the application properties' map starts, or the end if there is none.
     properties_offset: u32,
     priority: u8,
     durable: bool,
     has_ttl: bool,
-    storage: Storage,
+    form: Form,
+}
+
+/// A message is kept as it arrived, and converted only for a subscriber of another kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Form {
+    /// The AMQP sections that are forwarded unchanged.
+    Amqp,
+    /// The same, as a slice of a larger buffer.
+    InReadBuffer,
+    /// An embedding program's bare body.
+    Bytes,
+    Text,
 }
 
 /// What else a message's bytes keep alive.
@@ -56,18 +72,28 @@ impl Message {
         };
         encoded.advance(sections.forwarded_start);
         Self {
-            encoded,
+            payload: encoded,
+            properties: None,
             expires_at,
             properties_offset: (properties_start - sections.forwarded_start) as u32,
             priority: header.priority,
             durable: header.durable,
             has_ttl: ttl_ms.is_some(),
-            storage,
+            form: match storage {
+                Storage::ReadBuffer => Form::InReadBuffer,
+                Storage::Own => Form::Amqp,
+            },
         }
     }
 
-    pub fn encoded(&self) -> &Bytes {
-        &self.encoded
+    /// In AMQP it comes after the header and the prefix.
+    pub fn payload(&self) -> &Bytes {
+        &self.payload
+    }
+
+    /// The memory that its contents take.
+    pub fn bytes(&self) -> usize {
+        self.payload.len() + self.properties.as_ref().map_or(0, |map| map.capacity())
     }
 
     /// The header for one delivery, unless it would say only the defaults. The time to live is
@@ -83,7 +109,7 @@ impl Message {
             delivery_count: failures,
         };
         // A transfer with no payload at all is no message to some clients.
-        (header != Header::default() || self.encoded.is_empty()).then_some(header)
+        (header != Header::default() || self.payload.is_empty()).then_some(header)
     }
 
     pub fn priority(&self) -> u8 {
@@ -100,20 +126,27 @@ impl Message {
 
     /// The typed value of an application property, if it has one that can be compared.
     pub fn key(&self, property: &str) -> Option<Key> {
-        let properties = &self.encoded[self.properties_offset as usize..];
+        let properties = match self.form {
+            Form::Amqp | Form::InReadBuffer => &self.payload[self.properties_offset as usize..],
+            Form::Bytes | Form::Text => self.properties.as_deref()?,
+        };
         let key = amqp::Key::new(amqp::find_property(properties, property)?)?;
         Some(Key::new(key.tag(), key.bytes()))
     }
 
-    /// The same message, keeping no more memory alive than its own.
+    pub fn is_in_read_buffer(&self) -> bool {
+        self.form == Form::InReadBuffer
+    }
+
+    /// The same message, keeping no read buffer alive.
     pub fn detached(&self) -> Self {
-        let encoded = match self.storage {
-            Storage::ReadBuffer => Bytes::copy_from_slice(&self.encoded),
-            Storage::Own => self.encoded.clone(),
-        };
+        if !self.is_in_read_buffer() {
+            return self.clone();
+        }
         Self {
-            encoded,
-            storage: Storage::Own,
+            payload: Bytes::copy_from_slice(&self.payload),
+            properties: None,
+            form: Form::Amqp,
             ..*self
         }
     }

@@ -1,26 +1,36 @@
 //! A ring joined to the doorbells of its two ends, so that either may park: the receiver until
-//! there are items, the sender until there is room.
+//! there are items, the sender until there is room. Dropping either end closes the channel, and
+//! knocks at the other's door.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::doorbell::Ringer;
 use super::spsc::{Consumer, Producer, ring};
 use super::sync::{Arc, AtomicBool, fence};
 
-/// Makes a channel between the owners of two doorbells. `capacity` must be a power of two.
+struct Flags {
+    /// Without this, every batch taken would wake a sender that has nothing more to send.
+    wants_room: AtomicBool,
+    closed: AtomicBool,
+}
+
+/// Makes a channel between the owners of two doorbells.
 pub fn channel<T>(capacity: usize, sender: Ringer, receiver: Ringer) -> (Sender<T>, Receiver<T>) {
     let (producer, consumer) = ring(capacity);
-    let wants_room = Arc::new(AtomicBool::new(false));
+    let flags = Arc::new(Flags {
+        wants_room: AtomicBool::new(false),
+        closed: AtomicBool::new(false),
+    });
     (
         Sender {
             producer,
             receiver,
-            wants_room: wants_room.clone(),
+            flags: flags.clone(),
         },
         Receiver {
             consumer,
             sender,
-            wants_room,
+            flags,
         },
     )
 }
@@ -28,8 +38,7 @@ pub fn channel<T>(capacity: usize, sender: Ringer, receiver: Ringer) -> (Sender<
 pub struct Sender<T> {
     producer: Producer<T>,
     receiver: Ringer,
-    /// Without this, every batch taken would wake a sender that has nothing more to send.
-    wants_room: Arc<AtomicBool>,
+    flags: Arc<Flags>,
 }
 
 impl<T> Sender<T> {
@@ -45,23 +54,45 @@ impl<T> Sender<T> {
         }
     }
 
+    pub fn has_room(&mut self) -> bool {
+        self.producer.has_room()
+    }
+
+    /// How many pushes would succeed.
+    pub fn room(&mut self) -> usize {
+        self.producer.room()
+    }
+
     /// Whether a push would succeed. If not, the receiver rings once it has made room. A sender
     /// that parks for room flushes, and then calls this as its `has_work`.
     pub fn poll_room(&mut self) -> bool {
         if self.producer.has_room() {
             return true;
         }
-        self.wants_room.swap(true, SeqCst);
+        self.flags.wants_room.swap(true, SeqCst);
         // Pairs with the fence in `Receiver::release`: it sees the flag, or this sees the room.
         fence(SeqCst);
         self.producer.has_room()
+    }
+
+    /// Whether the receiver has gone.
+    pub fn is_closed(&self) -> bool {
+        self.flags.closed.load(Acquire)
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        self.producer.publish();
+        self.flags.closed.store(true, Release);
+        self.receiver.knock();
     }
 }
 
 pub struct Receiver<T> {
     consumer: Consumer<T>,
     sender: Ringer,
-    wants_room: Arc<AtomicBool>,
+    flags: Arc<Flags>,
 }
 
 impl<T> Receiver<T> {
@@ -78,9 +109,25 @@ impl<T> Receiver<T> {
     pub fn release(&mut self) {
         if self.consumer.publish() {
             fence(SeqCst);
-            if self.wants_room.load(Relaxed) && self.wants_room.swap(false, SeqCst) {
+            let wants_room = &self.flags.wants_room;
+            if wants_room.load(Relaxed) && wants_room.swap(false, SeqCst) {
                 self.sender.ring();
             }
         }
+    }
+
+    /// Whether the sender has gone. If so, everything that it pushed can be popped.
+    pub fn is_closed(&self) -> bool {
+        self.flags.closed.load(Acquire)
+    }
+}
+
+/// Drops the items too, since they may be channels that others wait on. An item that this misses
+/// was flushed later, and then its sender sees `is_closed`: both sides have a fence in between.
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.flags.closed.store(true, Release);
+        self.sender.knock();
+        while self.consumer.pop().is_some() {}
     }
 }

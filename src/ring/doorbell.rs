@@ -9,7 +9,7 @@ use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
 
-use super::sync::{Arc, AtomicU8, UnsafeCell, fence};
+use super::sync::{Arc, AtomicBool, AtomicU8, UnsafeCell, fence};
 
 /// The owner may touch the waker.
 const AWAKE: u8 = 0;
@@ -20,6 +20,7 @@ const RINGING: u8 = 2;
 
 struct Shared {
     state: CachePadded<AtomicU8>,
+    knocked: AtomicBool,
     waker: UnsafeCell<Option<Waker>>,
 }
 
@@ -37,6 +38,7 @@ impl Default for Doorbell {
     fn default() -> Self {
         Self(Arc::new(Shared {
             state: CachePadded::new(AtomicU8::new(AWAKE)),
+            knocked: AtomicBool::new(false),
             waker: UnsafeCell::new(None),
         }))
     }
@@ -70,15 +72,32 @@ impl Doorbell {
         true
     }
 
+    /// Whether anyone has knocked since `take_knock`.
+    pub fn is_knocked(&self) -> bool {
+        self.0.knocked.load(Relaxed)
+    }
+
+    pub fn take_knock(&mut self) -> bool {
+        self.is_knocked() && self.0.knocked.swap(false, SeqCst)
+    }
+
     /// Spares ringers the wake-up once the caller is running again, for whatever reason. Returns
     /// false during the few instructions for which a ringer holds the waker.
     pub fn unpark(&mut self) -> bool {
         let state = &self.0.state;
-        state.compare_exchange(PARKED, AWAKE, Acquire, Acquire) != Err(RINGING)
+        state.load(Acquire) == AWAKE
+            || state.compare_exchange(PARKED, AWAKE, Acquire, Acquire) != Err(RINGING)
     }
 }
 
 impl Ringer {
+    /// Rings, and leaves a mark: something rare has happened, which the owner does not look for
+    /// every time it wakes.
+    pub fn knock(&self) {
+        self.0.knocked.swap(true, SeqCst);
+        self.ring();
+    }
+
     /// Wakes the owner if it is parked. Call it after publishing work.
     pub fn ring(&self) {
         fence(SeqCst);

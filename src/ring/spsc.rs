@@ -39,10 +39,11 @@ impl<T> Drop for Shared<T> {
     }
 }
 
-/// Makes a ring. `capacity` must be a power of two, so that positions can wrap.
+/// Makes a ring that holds `capacity` items.
 pub fn ring<T>(capacity: usize) -> (Producer<T>, Consumer<T>) {
-    assert!(capacity.is_power_of_two());
-    let slots = (0..capacity).map(|_| UnsafeCell::new(MaybeUninit::uninit()));
+    assert!(capacity > 0);
+    // A power of two, so that positions can wrap.
+    let slots = (0..capacity.next_power_of_two()).map(|_| UnsafeCell::new(MaybeUninit::uninit()));
     let shared = Arc::new(Shared {
         written: CachePadded::new(AtomicUsize::new(0)),
         read: CachePadded::new(AtomicUsize::new(0)),
@@ -50,6 +51,7 @@ pub fn ring<T>(capacity: usize) -> (Producer<T>, Consumer<T>) {
     });
     let producer = Producer {
         shared: shared.clone(),
+        capacity,
         written: 0,
         published: 0,
         read_seen: 0,
@@ -65,6 +67,7 @@ pub fn ring<T>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 
 pub struct Producer<T> {
     shared: Arc<Shared<T>>,
+    capacity: usize,
     written: usize,
     published: usize,
     read_seen: usize,
@@ -72,11 +75,12 @@ pub struct Producer<T> {
 
 impl<T> Producer<T> {
     pub fn has_room(&mut self) -> bool {
-        let capacity = self.shared.slots.len();
-        if self.written.wrapping_sub(self.read_seen) == capacity {
-            self.read_seen = self.shared.read.load(Acquire);
-        }
-        self.written.wrapping_sub(self.read_seen) < capacity
+        self.written.wrapping_sub(self.read_seen) < self.capacity || self.room() > 0
+    }
+
+    pub fn room(&mut self) -> usize {
+        self.read_seen = self.shared.read.load(Acquire);
+        self.capacity - self.written.wrapping_sub(self.read_seen)
     }
 
     /// Adds an item, which the consumer sees after `publish`. A full ring hands it back.
@@ -85,7 +89,7 @@ impl<T> Producer<T> {
             return Err(item);
         }
         self.shared.slot(self.written).with_mut(|slot| {
-            // SAFETY: The slot is free: the Acquire load in `has_room` saw the Release store
+            // SAFETY: The slot is free: the Acquire load in `room` saw the Release store
             // that the consumer made after emptying it. Nobody else writes.
             unsafe { (*slot).write(item) };
         });

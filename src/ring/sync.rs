@@ -2,6 +2,7 @@
 
 pub use std::sync::Arc;
 pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
+pub use std::thread;
 
 pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 

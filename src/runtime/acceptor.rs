@@ -1,7 +1,7 @@
 //! The thread that accepts connections and deals them to the shards in turn.
 
 use std::io::{self, ErrorKind};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -13,8 +13,7 @@ use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use socket2::SockRef;
 
-use super::{StartError, epoll};
-use crate::ring::{Doorbell, Sender};
+use super::{Desk, Order, StartError, epoll};
 
 /// Stale prices in the kernel's send queue cannot be evicted, so it takes no more while this much
 /// is unsent. Shrinking the whole send buffer would do that too, but ruins throughput.
@@ -22,11 +21,6 @@ const UNSENT_BYTES_MAX: u32 = 16 << 10;
 
 /// The wait after a failed accept, most likely for want of descriptors.
 const RETRY: Duration = Duration::from_millis(100);
-
-pub enum Order {
-    Adopt(TcpStream, SocketAddr),
-    Stop,
-}
 
 /// The standard library binds with `SO_REUSEADDR`, so a restart need not wait, and without
 /// `SO_REUSEPORT`, so a second broker on the port is an error.
@@ -48,98 +42,61 @@ pub fn listen(addresses: &[String]) -> Result<Vec<TcpListener>, StartError> {
 }
 
 pub struct Acceptor {
-    thread: JoinHandle<io::Result<()>>,
+    thread: JoinHandle<()>,
     stopping: Arc<AtomicBool>,
     waker: Waker,
 }
 
 impl Acceptor {
-    pub fn spawn(
-        listeners: Vec<TcpListener>,
-        doorbell: Doorbell,
-        shards: Vec<Sender<Order>>,
-    ) -> io::Result<Self> {
+    pub fn spawn(listeners: Vec<TcpListener>, desks: Vec<Arc<Desk>>) -> io::Result<Self> {
         let poll = Poll::new()?;
         for listener in &listeners {
             let source = &mut SourceFd(&listener.as_raw_fd());
             (poll.registry()).register(source, Token(0), Interest::READABLE)?;
         }
-        let waker = epoll::waker(&poll)?;
         let stopping = Arc::new(AtomicBool::new(false));
-        let dealer = Dealer {
-            poll,
-            events: Events::with_capacity(16),
-            waker: waker.clone(),
-            doorbell,
-            shards,
-            stopping: stopping.clone(),
-        };
         let thread = thread::Builder::new().name("acceptor".into());
         Ok(Self {
-            thread: thread.spawn(move || dealer.run(listeners))?,
-            stopping,
-            waker,
+            waker: epoll::waker(&poll)?,
+            stopping: stopping.clone(),
+            thread: thread.spawn(move || run(poll, &listeners, &desks, &stopping))?,
         })
     }
 
-    /// Closes the listeners and tells the shards to stop.
+    /// Closes the listeners.
     pub fn stop(self) {
         self.stopping.store(true, Relaxed);
-        self.waker.wake();
-        let result = self.thread.join().expect("the acceptor has panicked");
-        result.expect("a valid epoll descriptor can be polled");
+        self.waker.wake_by_ref();
+        // A panic has been reported where it happened.
+        let _ = self.thread.join();
     }
 }
 
-struct Dealer {
-    poll: Poll,
-    events: Events,
-    waker: Waker,
-    doorbell: Doorbell,
-    shards: Vec<Sender<Order>>,
-    stopping: Arc<AtomicBool>,
-}
-
-impl Dealer {
-    fn run(mut self, listeners: Vec<TcpListener>) -> io::Result<()> {
-        let mut next_shard = (0..self.shards.len()).cycle();
-        let mut was_failing = false;
-        while !self.stopping.load(Relaxed) {
-            let (mut accepted, mut failing) = (false, false);
-            for listener in &listeners {
-                match accept(listener) {
-                    Ok(order) => {
-                        accepted = true;
-                        self.send(next_shard.next().expect("there is a shard"), order)?;
-                    }
-                    Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                    Err(error) => {
-                        failing = true;
-                        if !was_failing {
-                            tracing::warn!("cannot accept connections for now: {error}");
-                        }
+fn run(mut poll: Poll, listeners: &[TcpListener], desks: &[Arc<Desk>], stopping: &AtomicBool) {
+    let mut events = Events::with_capacity(16);
+    let mut desks = desks.iter().cycle();
+    let mut was_failing = false;
+    while !stopping.load(Relaxed) {
+        let (mut accepted, mut failing) = (false, false);
+        for listener in listeners {
+            match accept(listener) {
+                Ok(order) => {
+                    accepted = true;
+                    desks.next().expect("there is a shard").send(order);
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => {
+                    failing = true;
+                    if !was_failing {
+                        tracing::warn!("cannot accept connections for now: {error}");
                     }
                 }
             }
-            was_failing = failing;
-            if !accepted {
-                epoll::wait(&mut self.poll, &mut self.events, failing.then_some(RETRY))?;
-            }
         }
-        drop(listeners);
-        (0..self.shards.len()).try_for_each(|shard| self.send(shard, Order::Stop))
-    }
-
-    fn send(&mut self, shard: usize, mut order: Order) -> io::Result<()> {
-        let sender = &mut self.shards[shard];
-        while let Err(refused) = sender.push(order) {
-            order = refused;
-            if self.doorbell.park(&self.waker, || sender.poll_room()) {
-                epoll::wait(&mut self.poll, &mut self.events, None)?;
-            }
+        was_failing = failing;
+        if !accepted {
+            epoll::wait(&mut poll, &mut events, failing.then_some(RETRY));
         }
-        sender.flush();
-        Ok(())
     }
 }
 

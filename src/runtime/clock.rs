@@ -22,10 +22,14 @@ impl Clock {
     }
 
     pub fn now(&self) -> Now {
-        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Now {
             tick: self.tick(),
-            wall: UnixMillis(wall.as_millis() as u64),
+            wall: wall_time(),
         }
     }
+}
+
+pub fn wall_time() -> UnixMillis {
+    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    UnixMillis(since_epoch.as_millis() as u64)
 }

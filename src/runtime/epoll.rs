@@ -4,10 +4,10 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
+use std::time::Duration;
 
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
-use rustix::thread::{CpuSet, sched_setaffinity};
 use slotmap::{Key, KeyData};
 
 use super::worker::{Setup, Worker};
@@ -18,15 +18,13 @@ use crate::shard::Socket;
 const WAKE: Token = Token(usize::MAX);
 
 pub fn run(setup: Setup) -> io::Result<Totals> {
-    let mut cpus = CpuSet::new();
-    cpus.set(setup.cpu);
-    sched_setaffinity(None, &cpus)?;
+    super::pin(setup.cpu)?;
     let mut poll = Poll::new()?;
     let waker = waker(&poll)?;
     let mut events = Events::with_capacity(1024);
     let mut worker = Worker::<Stream>::new(setup);
     while !worker.is_done() {
-        wait(&mut poll, &mut events, worker.pause(&waker))?;
+        wait(&mut poll, &mut events, worker.pause(&waker));
         for event in events.iter().filter(|event| event.token() != WAKE) {
             let id = ClientId::from(KeyData::from_ffi(event.token().0 as u64));
             let ended = event.is_read_closed() || event.is_error();
@@ -39,7 +37,7 @@ pub fn run(setup: Setup) -> io::Result<Totals> {
                 worker.shard.writable(id);
             }
         }
-        worker.turn(|stream, id| {
+        worker.work(|stream, id| {
             let mut stream = TcpStream::from_std(stream);
             let token = Token(id.data().as_ffi() as usize);
             let interest = Interest::READABLE | Interest::WRITABLE;
@@ -52,14 +50,9 @@ pub fn run(setup: Setup) -> io::Result<Totals> {
 }
 
 /// Polls, taking a signal for an early return.
-pub fn wait(
-    poll: &mut Poll,
-    events: &mut Events,
-    timeout: Option<std::time::Duration>,
-) -> io::Result<()> {
-    match poll.poll(events, timeout) {
-        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
-        result => result,
+pub fn wait(poll: &mut Poll, events: &mut Events, timeout: Option<Duration>) {
+    if let Err(error) = poll.poll(events, timeout) {
+        assert_eq!(error.kind(), ErrorKind::Interrupted, "epoll has failed");
     }
 }
 

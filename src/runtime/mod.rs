@@ -2,6 +2,7 @@
 
 mod acceptor;
 mod clock;
+mod desk;
 mod epoll;
 #[cfg(feature = "uring")]
 mod uring;
@@ -12,34 +13,36 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
-use acceptor::{Acceptor, Order};
+use acceptor::Acceptor;
 use clock::Clock;
-use rustix::thread::{CpuSet, sched_getaffinity};
+pub use clock::wall_time;
+pub use desk::{Desk, Order};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use worker::Setup;
+pub use worker::is_shard_thread;
 
 use crate::config::{Config, Io};
 use crate::engine::Totals;
-use crate::ring::{Doorbell, Ringer, Sender, channel};
+use crate::ring::Doorbell;
 use crate::shard::Mesh;
-
-/// Connections that can wait for one shard to pick them up. More stay with the kernel.
-const ORDERS_MAX: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
+    #[error("cannot listen on {address}: {cause}; choose another address")]
     Listen { address: String, cause: io::Error },
-    #[error("cannot use io_uring: {0}; allow it, or choose --io auto or --io epoll")]
+    #[error("cannot use io_uring: {0}; allow it, or set `io` to auto or epoll")]
     Uring(io::Error),
     #[error(
         "topics that match {pattern:?} are pinned to shard {shard}, but shards count from 0 and \
-         there are {shards}; lower `shard` or raise --shards"
+         there are {shards}; lower `shard` or raise `shards`"
     )]
     Pinned {
         pattern: String,
         shard: usize,
         shards: usize,
     },
+    #[error("this process may not run on CPU {0}; choose other `cpus`")]
+    Cpu(usize),
     #[error("cannot start the broker's threads: {0}")]
     System(#[from] io::Error),
 }
@@ -65,14 +68,15 @@ pub struct Runtime {
     pub driver: Driver,
     /// The CPU of each shard.
     pub cpus: Vec<usize>,
-    acceptor: Acceptor,
-    shards: Vec<JoinHandle<Totals>>,
+    pub desks: Vec<Arc<Desk>>,
+    acceptor: Option<Acceptor>,
+    threads: Vec<JoinHandle<Totals>>,
 }
 
 impl Runtime {
     /// Returns once every shard runs and every listener accepts.
-    pub fn start(config: Config) -> Result<Self, StartError> {
-        let cpus = choose_cpus(config.shards)?;
+    pub fn start(config: Arc<Config>) -> Result<Self, StartError> {
+        let cpus = choose_cpus(&config)?;
         for (pattern, policy) in &config.topics.entries {
             if let Some(shard) = policy.shard.filter(|&shard| shard >= cpus.len()) {
                 let (pattern, shards) = (pattern.to_string(), cpus.len());
@@ -87,60 +91,45 @@ impl Runtime {
         let addresses = listeners.iter().map(|listener| listener.local_addr());
         let addresses = addresses.collect::<io::Result<_>>()?;
 
-        let config = Arc::new(config);
-        let doorbell = Doorbell::default();
-        let launch = |driver| Shards::launch(driver, &config, &cpus, &doorbell.ringer());
-        let shards = match config.io {
-            Io::Epoll => launch(Driver::Epoll)?,
+        let launch = |driver| Self::launch(driver, &config, &cpus);
+        let mut runtime = match config.io {
             Io::Uring => launch(Driver::Uring).map_err(StartError::Uring)?,
-            Io::Auto => launch(Driver::Uring).or_else(|cause| {
+            Io::Auto if !listeners.is_empty() => launch(Driver::Uring).or_else(|cause| {
                 tracing::info!("using epoll, since io_uring is not available: {cause}");
                 launch(Driver::Epoll)
             })?,
+            // Without sockets glommio has nothing to offer, and each time it parks it interrupts
+            // the program's other threads.
+            Io::Auto | Io::Epoll => launch(Driver::Epoll)?,
         };
-        Ok(Self {
-            addresses,
-            driver: shards.driver,
-            cpus,
-            acceptor: Acceptor::spawn(listeners, doorbell, shards.orders)?,
-            shards: shards.threads,
-        })
+        runtime.addresses = addresses;
+        if !listeners.is_empty() {
+            runtime.acceptor = Some(Acceptor::spawn(listeners, runtime.desks.clone())?);
+        }
+        Ok(runtime)
     }
 
-    /// Closes every connection with a reason, and waits for the threads.
-    pub fn stop(self) -> Totals {
-        self.acceptor.stop();
-        join(self.shards)
+    /// Ends every handle, closes every connection with a reason, and waits for the threads.
+    /// Dropping the runtime does the same.
+    pub fn stop(mut self) -> Totals {
+        self.halt()
     }
-}
 
-/// Takes the CPUs that the process may use in order, and goes round again if there are too few.
-fn choose_cpus(shards: Option<usize>) -> io::Result<Vec<usize>> {
-    let allowed = sched_getaffinity(None)?;
-    let allowed = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
-    // This also heeds a container's CPU quota.
-    let usable = thread::available_parallelism()?.get();
-    let shards = shards.unwrap_or(usable.min(Config::SHARDS_MAX));
-    if shards > usable {
-        tracing::warn!("{shards} shards will share {usable} CPUs, which costs latency");
+    fn halt(&mut self) -> Totals {
+        if let Some(acceptor) = self.acceptor.take() {
+            acceptor.stop();
+        }
+        self.desks.iter().for_each(|desk| desk.send(Order::Stop));
+        let mut totals = Totals::default();
+        for thread in self.threads.drain(..) {
+            // A panic has been reported where it happened.
+            totals += thread.join().unwrap_or_default();
+        }
+        totals
     }
-    Ok(allowed.cycle().take(shards).collect())
-}
 
-struct Shards {
-    driver: Driver,
-    orders: Vec<Sender<Order>>,
-    threads: Vec<JoinHandle<Totals>>,
-}
-
-impl Shards {
     /// Starts all shards or, if one cannot set up its driver, none.
-    fn launch(
-        driver: Driver,
-        config: &Arc<Config>,
-        cpus: &[usize],
-        acceptor: &Ringer,
-    ) -> io::Result<Self> {
+    fn launch(driver: Driver, config: &Arc<Config>, cpus: &[usize]) -> io::Result<Self> {
         let run = match driver {
             Driver::Epoll => epoll::run,
             #[cfg(feature = "uring")]
@@ -152,13 +141,16 @@ impl Shards {
         let ringers: Vec<_> = doorbells.iter().map(Doorbell::ringer).collect();
         let meshes = Mesh::connect(&ringers, Mesh::capacity_for(cpus.len()));
         let clock = Clock::start();
-        let mut shards = Self {
+        let mut runtime = Self {
+            addresses: Vec::new(),
             driver,
-            orders: Vec::new(),
+            cpus: cpus.to_vec(),
+            desks: Vec::new(),
+            acceptor: None,
             threads: Vec::new(),
         };
         for (index, (doorbell, mesh)) in doorbells.into_iter().zip(meshes).enumerate() {
-            let (sender, orders) = channel(ORDERS_MAX, acceptor.clone(), doorbell.ringer());
+            let (desk, orders) = Desk::new(doorbell.ringer());
             let (started, has_started) = mpsc::channel();
             let setup = Setup {
                 cpu: cpus[index],
@@ -169,36 +161,57 @@ impl Shards {
                 orders,
                 started: started.clone(),
             };
-            let spawned = thread::Builder::new().name(format!("shard-{index}"));
-            let spawned = spawned.spawn(move || {
+            let thread = thread::Builder::new().name(format!("shard-{index}"));
+            runtime.threads.push(thread.spawn(move || {
                 run(setup).unwrap_or_else(|error| {
-                    // Nobody listens once the broker runs, and it must not go on without a shard.
-                    started.send(Err(error)).expect("the shard's driver failed");
+                    started.send(Err(error)).expect("the starting thread waits");
                     Totals::default()
                 })
-            });
-            let result = spawned.and_then(|thread| {
-                shards.orders.push(sender);
-                shards.threads.push(thread);
-                has_started.recv().map_err(io::Error::other)?
-            });
-            if let Err(error) = result {
-                for sender in &mut shards.orders {
-                    assert!(sender.push(Order::Stop).is_ok(), "nothing else was sent");
-                    sender.flush();
-                }
-                shards.threads.into_iter().for_each(|one| drop(one.join()));
-                return Err(error);
-            }
+            })?);
+            runtime.desks.push(Arc::new(desk));
+            has_started.recv().map_err(io::Error::other)??;
         }
-        Ok(shards)
+        Ok(runtime)
     }
 }
 
-fn join(shards: Vec<JoinHandle<Totals>>) -> Totals {
-    let mut totals = Totals::default();
-    for shard in shards {
-        totals += shard.join().expect("a shard has panicked");
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.halt();
     }
-    totals
+}
+
+/// Takes the CPUs in order, and goes round again if there are too few.
+fn choose_cpus(config: &Config) -> Result<Vec<usize>, StartError> {
+    // Chosen CPUs may lie outside this thread's set, as isolated ones do. Only trying tells.
+    let (cpus, usable) = match &config.cpus {
+        Some(cpus) => (cpus.clone(), cpus.len()),
+        None => {
+            let allowed = sched_getaffinity(None).map_err(io::Error::from)?;
+            let allowed = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
+            // The count also heeds a container's CPU quota.
+            (allowed.collect(), thread::available_parallelism()?.get())
+        }
+    };
+    if let Some(&cpu) = config.cpus.iter().flatten().find(|&&cpu| !can_run_on(cpu)) {
+        return Err(StartError::Cpu(cpu));
+    }
+    let shards = config.shards.unwrap_or(usable.min(Config::SHARDS_MAX));
+    if shards > usable {
+        tracing::warn!("{shards} shards will share {usable} CPUs, which costs latency");
+    }
+    Ok(cpus.into_iter().cycle().take(shards).collect())
+}
+
+fn can_run_on(cpu: usize) -> bool {
+    cpu < CpuSet::MAX_CPU
+        && thread::spawn(move || pin(cpu).is_ok())
+            .join()
+            .unwrap_or(false)
+}
+
+fn pin(cpu: usize) -> io::Result<()> {
+    let mut cpus = CpuSet::new();
+    cpus.set(cpu);
+    Ok(sched_setaffinity(None, &cpus)?)
 }

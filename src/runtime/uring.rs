@@ -36,6 +36,7 @@ pub fn probe() -> io::Result<()> {
 }
 
 pub fn run(setup: Setup) -> io::Result<Totals> {
+    block_sigpipe();
     let executor = LocalExecutorBuilder::new(Placement::Fixed(setup.cpu))
         // Its registered buffers are for files, and would take 10 MiB of locked memory.
         .io_memory(0)
@@ -48,6 +49,17 @@ pub fn run(setup: Setup) -> io::Result<Totals> {
         NOTICES.with_borrow_mut(|notices| notices.task = None);
         worker.shard.totals()
     }))
+}
+
+/// glommio sends without `MSG_NOSIGNAL`, and an embedding program may not ignore that signal.
+fn block_sigpipe() {
+    // SAFETY: The set is initialised by `sigemptyset`, and only this thread's mask changes.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+    }
 }
 
 /// The executor looks at sockets only when no task can run, so a task that wakes itself starves
@@ -64,7 +76,7 @@ fn poll(worker: &mut Worker<Stream>, timer: &mut Timer, task: &mut Context<'_>) 
             }
         }
     });
-    worker.turn(|stream, client| Ok(Stream::new(stream, client)));
+    worker.work(|stream, client| Ok(Stream::new(stream, client)));
     if worker.is_done() {
         return Poll::Ready(());
     }

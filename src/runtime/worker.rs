@@ -1,17 +1,31 @@
 //! What a shard's thread does whichever driver waits for its sockets: turn, spin, park.
 
+use std::cell::Cell;
 use std::io;
 use std::net::TcpStream;
 use std::sync::{Arc, mpsc};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::acceptor::Order;
+use super::Order;
 use super::clock::Clock;
 use crate::config::Config;
-use crate::engine::{ClientId, Tick};
+use crate::engine::{ClientId, Now, Tick};
 use crate::ring::{Doorbell, Receiver};
 use crate::shard::{Mesh, Shard, Socket};
+
+/// How long a shard stays with its rings before it has the driver look at its sockets. That look is
+/// a system call or several, which is slow beside a ring.
+const RING_SLICE: Duration = Duration::from_micros(5);
+
+thread_local! {
+    static IS_SHARD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread runs a shard of any broker, and so must never wait for one.
+pub fn is_shard_thread() -> bool {
+    IS_SHARD.get()
+}
 
 /// What a shard's thread is given. The shard itself never leaves the thread that makes it.
 pub struct Setup {
@@ -38,6 +52,7 @@ pub struct Worker<S> {
 impl<S: Socket> Worker<S> {
     /// Tells the starting thread that this one is ready, so the driver must be.
     pub fn new(setup: Setup) -> Self {
+        IS_SHARD.set(true);
         let worker = Self {
             spin: setup.config.spin,
             shard: Shard::new(setup.mesh, setup.config, setup.clock.now()),
@@ -52,40 +67,78 @@ impl<S: Socket> Worker<S> {
     }
 
     pub fn is_done(&self) -> bool {
-        self.stopping && self.shard.is_empty()
+        self.stopping && !self.shard.has_sockets()
     }
 
-    /// `adopt` puts a new connection under the driver's watch.
-    pub fn turn(&mut self, mut adopt: impl FnMut(TcpStream, ClientId) -> io::Result<S>) {
+    /// Turns and spins until it is time to look at sockets, or to park. `adopt` puts a new
+    /// connection under the driver's watch.
+    pub fn work(&mut self, mut adopt: impl FnMut(TcpStream, ClientId) -> io::Result<S>) {
         self.doorbell.unpark();
-        let now = self.clock.now();
+        let mut now = self.clock.now();
+        let slice_end = now.tick + RING_SLICE;
+        // The driver also has to finish closing a socket that goes meanwhile.
+        let had_sockets = self.shard.has_sockets();
+        loop {
+            if self.has_work(now.tick) {
+                self.idle_since = None;
+                self.take_orders(now, &mut adopt);
+                self.shard.turn(now);
+            } else if !self.spins(now.tick) {
+                return;
+            }
+            let serves_rings = self.shard.has_rings() && now.tick < slice_end;
+            if self.stopping || ((had_sockets || self.shard.has_sockets()) && !serves_rings) {
+                return;
+            }
+            now = self.clock.now();
+        }
+    }
+
+    fn take_orders(
+        &mut self,
+        now: Now,
+        mut adopt: impl FnMut(TcpStream, ClientId) -> io::Result<S>,
+    ) {
+        // A broker that has lost a shard would accept messages and deliver some of them.
+        let mut stops = self.doorbell.take_knock() && self.shard.sweep();
         while let Some(order) = self.orders.pop() {
             match order {
+                _ if self.stopping => {}
                 Order::Adopt(stream, peer) => {
                     if let Err(error) = self.shard.accept(now, peer, |id| adopt(stream, id)) {
                         tracing::warn!(%peer, "cannot take a connection: {error}");
                     }
                 }
-                Order::Stop => {
-                    self.stopping = true;
-                    self.shard.stop(now);
-                }
+                Order::Open(request) => self.shard.open(*request),
+                Order::Stop => stops = true,
             }
         }
         self.orders.release();
-        if self.shard.has_work() {
-            self.idle_since = None;
+        if stops && !std::mem::replace(&mut self.stopping, true) {
+            self.shard.stop(now);
         }
-        self.shard.turn(now);
     }
 
-    /// How long the driver may wait for sockets or `waker` before the next turn. `None` is for
-    /// ever, and zero asks it only to look.
+    fn has_work(&mut self, now: Tick) -> bool {
+        self.shard.has_work()
+            || self.orders.has_items()
+            || self.doorbell.is_knocked()
+            || self.shard.next_due().is_some_and(|due| due <= now)
+    }
+
+    fn spins(&mut self, now: Tick) -> bool {
+        now < *self.idle_since.get_or_insert(now) + self.spin
+    }
+
+    /// How long the driver may wait for sockets or `waker` before more `work`. `None` is for ever,
+    /// and zero asks it only to look.
     pub fn pause(&mut self, waker: &Waker) -> Option<Duration> {
         let now = self.clock.tick();
-        let mut has_work = || self.shard.has_work() || self.orders.has_items();
-        let spins = now < *self.idle_since.get_or_insert(now) + self.spin;
-        if spins || has_work() || !self.doorbell.park(waker, has_work) {
+        if self.has_work(now) || self.spins(now) {
+            return Some(Duration::ZERO);
+        }
+        let has_work = || self.shard.has_work() || self.orders.has_items();
+        if !self.doorbell.park(waker, has_work) || self.doorbell.is_knocked() {
             return Some(Duration::ZERO);
         }
         self.shard.next_due().map(|due| due.since(now))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::{Buf, Bytes, BytesMut};
 
 use super::input::Input;
-use crate::engine::{ClientId, Engine, Event, LinkId, Tick, Timer};
+use crate::engine::{ClientId, Engine, Event, LinkId, Owner, Tick, Timer};
 use crate::protocol::amqp::server::Connection;
 
 /// A stream that never blocks. After `WouldBlock`, its driver tells the shard when to try again.
@@ -151,7 +151,11 @@ impl<S: Socket> Client<S> {
             false => self.connection.poll_timeout(),
         };
         if let Some(deadline) = deadline {
-            engine.arm(&mut self.timer, deadline, self.id);
+            engine.arm(
+                &mut self.timer,
+                deadline,
+                Owner::Link(self.id, LinkId::default()),
+            );
         }
     }
 

@@ -69,6 +69,11 @@ impl Mesh {
         }
     }
 
+    /// Whether another shard has ended.
+    pub fn is_broken(&self) -> bool {
+        self.receivers.iter().any(|(_, ring)| ring.is_closed())
+    }
+
     /// If not, the shard's doorbell rings when there is.
     pub fn has_work(&mut self, engine: &mut Engine) -> bool {
         let (senders, receivers) = (&mut self.senders, &mut self.receivers);

@@ -1,9 +1,10 @@
-//! One core's share of the broker: its connections, its engine and its rings, joined by `turn`.
+//! One core's share of the broker: its connections, handles, engine and rings, joined by `turn`.
 //!
 //! Both drivers and the test harness call the same turn. They supply the sockets and the time,
 //! and say when a socket that refused can be tried again.
 
 mod client;
+mod handles;
 mod input;
 mod mesh;
 
@@ -14,12 +15,14 @@ use std::sync::Arc;
 
 pub use client::Socket;
 use client::{Client, Gone, InputState, OutputState};
+use handles::Handles;
+pub use handles::{Batch, Delivered, Ended, Flow, Item, Next, Origin, Request, Status, Target};
 use input::{Input, READ_BYTES_MAX};
 pub use mesh::Mesh;
 use slotmap::SlotMap;
 
 use crate::config::Config;
-use crate::engine::{ClientId, Engine, Now, Tick, Totals};
+use crate::engine::{ClientId, Engine, Now, Owner, Tick, Totals};
 use crate::protocol::amqp::server::Connection;
 
 /// Read from all sockets in one turn. Whatever is read is fanned out before the next.
@@ -28,6 +31,7 @@ const TURN_READ_BYTES_MAX: usize = 4 * READ_BYTES_MAX;
 pub struct Shard<S> {
     engine: Engine,
     mesh: Mesh,
+    handles: Handles,
     clients: SlotMap<ClientId, Client<S>>,
     /// Clients whose sockets may have input, taken in turn.
     to_read: VecDeque<ClientId>,
@@ -45,6 +49,7 @@ impl<S: Socket> Shard<S> {
         Self {
             engine: Engine::new(shard, shards, config, now),
             mesh,
+            handles: Handles::default(),
             clients: SlotMap::default(),
             to_read: VecDeque::new(),
             held: Vec::new(),
@@ -57,11 +62,13 @@ impl<S: Socket> Shard<S> {
     pub fn turn(&mut self, now: Now) {
         self.engine.begin_turn(now);
         self.read_sockets();
+        self.handles.take_input(&mut self.engine);
         self.mesh.receive(&mut self.engine);
         self.engine.dispatch();
         // Before the writes, so that other shards do theirs at the same time.
         self.mesh.send(&mut self.engine);
         self.hand_out_events();
+        self.handles.deliver(&mut self.engine);
         self.write_sockets();
         self.engine.end_turn();
     }
@@ -73,6 +80,7 @@ impl<S: Socket> Shard<S> {
             || !self.to_write.is_empty()
             || (!self.held.is_empty() && self.takes_all_input())
             || self.engine.has_work()
+            || self.handles.has_work(&self.engine)
             || self.mesh.has_work(&mut self.engine)
     }
 
@@ -116,17 +124,35 @@ impl<S: Socket> Shard<S> {
         }
     }
 
-    /// Closes every connection. Turns then go on until `is_empty`.
+    /// Starts to serve an embedding program's handle.
+    pub fn open(&mut self, request: Request) {
+        self.handles.open(&mut self.engine, request);
+    }
+
+    /// For when the doorbell has had a knock: the other end of some ring has been dropped. Returns
+    /// whether that was another shard's.
+    pub fn sweep(&mut self) -> bool {
+        self.handles.sweep(&mut self.engine);
+        self.mesh.is_broken()
+    }
+
+    /// Whether work can come by a ring, rather than by a socket.
+    pub fn has_rings(&self) -> bool {
+        self.mesh.place().1 > 1 || !self.handles.is_empty()
+    }
+
+    /// Ends every handle and closes every connection. Turns go on while it `has_sockets`.
     pub fn stop(&mut self, now: Now) {
         self.engine.begin_turn(now);
+        self.handles.stop(&mut self.engine);
         for id in self.clients.keys().collect::<Vec<_>>() {
             self.clients[id].stop(&mut self.engine);
             self.after(id, Ok(()));
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.clients.is_empty()
+    pub fn has_sockets(&self) -> bool {
+        !self.clients.is_empty()
     }
 
     pub fn totals(&self) -> Totals {
@@ -189,9 +215,14 @@ impl<S: Socket> Shard<S> {
 
     fn hand_out_events(&mut self) {
         while let Some((owner, event)) = self.engine.next_event() {
-            if let Some(client) = self.clients.get_mut(owner.client) {
-                let result = client.handle(&mut self.engine, owner.link, event);
-                self.after(owner.client, result);
+            match owner {
+                Owner::Link(id, link) => {
+                    if let Some(client) = self.clients.get_mut(id) {
+                        let result = client.handle(&mut self.engine, link, event);
+                        self.after(id, result);
+                    }
+                }
+                Owner::Handle(id) => self.handles.handle(&mut self.engine, id, event),
             }
         }
     }

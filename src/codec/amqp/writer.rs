@@ -1,6 +1,6 @@
 //! Appends values to a buffer, each in its shortest encoding.
 
-use super::{Descriptor, Value, code};
+use super::{Descriptor, Value, code, descriptor};
 
 /// A format code, a four-byte size and a four-byte count.
 const WIDE_HEAD_BYTES: usize = 9;
@@ -48,6 +48,22 @@ impl<'o> Writer<'o> {
         let out = self.next();
         put_descriptor(out, Descriptor::Code(descriptor));
         fill(&mut Writer::new(out));
+    }
+
+    /// Three bytes that start a message section. The caller appends its value, already encoded.
+    pub fn section_head(&mut self, section: u64) {
+        (self.next()).extend_from_slice(&[code::DESCRIBED, code::SMALL_ULONG, section as u8]);
+    }
+
+    /// Eight bytes that start a body of text or of data. The caller appends `bytes` of it.
+    pub fn body_head(&mut self, is_text: bool, bytes: usize) {
+        let (section, code) = match is_text {
+            true => (descriptor::AMQP_VALUE, code::STRING32),
+            false => (descriptor::DATA, code::BINARY32),
+        };
+        self.section_head(section);
+        self.out.push(code);
+        self.out.extend_from_slice(&wide_size(bytes));
     }
 
     /// Writes a described list without its trailing nulls (1.4).

@@ -105,8 +105,8 @@ fn walk(reader: &mut Reader, element: Node, config: &mut Config) -> Result<(), C
         }
     }
     if name(element) == "broker" && !reader.entries.has_listener() {
-        let default = config.listen.join(", ");
-        let text = format!("no connector serves AMQP, so the default listener applies: {default}");
+        let default = Config::SERVE_ADDRESS;
+        let text = format!("no connector serves AMQP, so `serve` listens on {default} by default");
         reader.note(element, text);
     }
     Ok(())

@@ -42,6 +42,13 @@ pub const BROKER: Section<Config> = Section {
             config.shards = Some(value.count(1..=Config::SHARDS_MAX)?);
             Ok(())
         }),
+        ("cpus", |config, value| {
+            let cpus = value.list().filter(|cpus| !cpus.is_empty());
+            let cpus = cpus.ok_or_else(|| value.must_be("a list of CPUs, such as [2, 3]"))?;
+            let cpus = cpus.into_iter().map(|cpu| cpu.count(0..=1023));
+            config.cpus = Some(cpus.collect::<Result<_, _>>()?);
+            Ok(())
+        }),
         ("io", |config, value| {
             config.io = value.choice(&[
                 ("auto", Io::Auto),

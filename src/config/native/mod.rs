@@ -16,9 +16,6 @@ use super::source::Source;
 use super::spelling::nearest;
 use super::{Config, ConfigError, Eviction, Loaded, PendingLimit, TopicPolicy};
 
-/// Conflation loses nothing that a subscriber needs, so it can start far earlier than eviction.
-const KEYED_PENDING_LIMIT: usize = 1000;
-
 pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     let document = DeTable::parse(source.text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
@@ -71,10 +68,10 @@ fn read_topic(
     shards: Option<usize>,
     entries: &mut Entries,
 ) -> Result<(), ConfigError> {
-    let mut policy = TopicPolicy::default();
-    if table.get("key").is_some() {
-        policy.pending_limit = PendingLimit::Constant(KEYED_PENDING_LIMIT);
-    }
+    let mut policy = match table.get("key") {
+        Some(key) => TopicPolicy::by_key(key.text()?),
+        None => TopicPolicy::default(),
+    };
     table.apply(&TOPIC, &mut policy)?;
 
     if let (Some(_), Some(eviction)) = (table.get("key"), table.get("eviction")) {

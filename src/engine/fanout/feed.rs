@@ -9,7 +9,7 @@ use super::held::{Held, Ledger};
 use super::last_values::LastValues;
 use crate::config::{Eviction, TopicPolicy};
 use crate::engine::{ShardId, TopicId};
-use crate::message::Message;
+use crate::message::{Message, TopicName};
 
 /// Room for fresh messages that a feed keeps between turns. A burst's worth on each of many
 /// topics would add up.
@@ -28,6 +28,7 @@ pub struct Feed {
 impl Feed {
     pub fn new(
         source: (ShardId, TopicId),
+        name: TopicName,
         policy: Arc<TopicPolicy>,
         sequence: u64,
         shard_bytes: Rc<Cell<usize>>,
@@ -43,7 +44,7 @@ impl Feed {
                 first_sequence: sequence,
                 table_sequence: sequence,
                 arrivals: Vec::new(),
-                ledger: Ledger::new(shard_bytes, key_property),
+                ledger: Ledger::new(name, shard_bytes, key_property),
             },
             followers: Vec::new(),
             last_values: None,
@@ -84,6 +85,10 @@ pub struct Fresh {
 impl Fresh {
     pub fn is_empty(&self) -> bool {
         self.arrivals.is_empty()
+    }
+
+    pub fn topic(&self) -> &TopicName {
+        &self.ledger.topic
     }
 
     pub fn end_sequence(&self) -> u64 {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::keys::{KeyId, Keys};
-use crate::message::{Key, Message};
+use crate::message::{Key, Message, TopicName};
 
 /// Its own box with the two counts, the allocator's two headers, and one place in a line.
 const OVERHEAD_BYTES: usize = size_of::<Held>() + 16 + 32 + 8;
@@ -24,6 +24,10 @@ pub struct Held {
 }
 
 impl Held {
+    pub fn topic(&self) -> &TopicName {
+        &self.ledger.topic
+    }
+
     /// Whether its topic has since had a newer message with the same key.
     pub fn is_superseded(&self) -> bool {
         let keys = self.ledger.keys.borrow();
@@ -42,14 +46,20 @@ impl Drop for Held {
 
 /// What one topic's held messages on a shard have in common.
 pub struct Ledger {
+    pub topic: TopicName,
     shard_bytes: Rc<Cell<usize>>,
     key_property: Option<Arc<str>>,
     keys: RefCell<Keys>,
 }
 
 impl Ledger {
-    pub fn new(shard_bytes: Rc<Cell<usize>>, key_property: Option<Arc<str>>) -> Rc<Self> {
+    pub fn new(
+        topic: TopicName,
+        shard_bytes: Rc<Cell<usize>>,
+        key_property: Option<Arc<str>>,
+    ) -> Rc<Self> {
         Rc::new(Self {
+            topic,
             shard_bytes,
             key_property,
             keys: RefCell::default(),
@@ -67,7 +77,7 @@ impl Ledger {
             .as_ref()
             .map_or(0, |key| Keys::ENTRY_BYTES + key.heap_bytes());
         let message = message.detached();
-        let bytes = OVERHEAD_BYTES + message.encoded().len() + key_bytes;
+        let bytes = OVERHEAD_BYTES + message.bytes() + key_bytes;
         self.shard_bytes.update(|held| held + bytes);
         Rc::new(Held {
             message,

@@ -112,7 +112,13 @@ impl Fanout {
         let known = &mut self.feed_of_topic[home.index()];
         let feed = known.get(topic).copied().unwrap_or_else(|| {
             let policy = cx.config.topics.lookup(name).clone();
-            let feed = Feed::new((home, topic), policy, sequence, self.held_bytes.clone());
+            let feed = Feed::new(
+                (home, topic),
+                name.clone(),
+                policy,
+                sequence,
+                self.held_bytes.clone(),
+            );
             self.feeds.insert(feed)
         });
         known.insert(topic, feed);
@@ -146,6 +152,10 @@ impl Fanout {
 
     pub fn set_credit(&mut self, cx: &mut Context, id: SubscriptionId, credit: u32) {
         self.subscriptions[id].set_credit(cx, credit);
+    }
+
+    pub fn has_credit(&self, id: SubscriptionId) -> bool {
+        self.subscriptions[id].usable_credit() > 0
     }
 
     pub fn settle(

@@ -10,8 +10,10 @@ use super::held::Held;
 use super::unsettled::{Delivery, Unsettled};
 use crate::config::PendingLimit;
 use crate::engine::context::Context;
-use crate::engine::{Counters, Event, Outcome, Outlet, Owner, Settlement, ShardId, Tick, Timer};
-use crate::message::{Message, UnixMillis};
+use crate::engine::{
+    Counters, Event, Outcome, Outgoing, Outlet, Owner, Settlement, ShardId, Tick, Timer,
+};
+use crate::message::UnixMillis;
 
 /// Taken for a subscriber's prefetch until it grants credit. It is Qpid JMS's default.
 const PREFETCH_ASSUMED: u32 = 1000;
@@ -123,26 +125,34 @@ impl Subscription {
 
     pub fn send(&mut self, now: UnixMillis, delivery: Delivery, outlet: &mut impl Outlet) {
         let Delivery { held, failures } = delivery;
-        self.offer(now, (&held.message, failures), || held.clone(), outlet);
+        let outgoing = Outgoing {
+            message: &held.message,
+            topic: held.topic(),
+            failures,
+        };
+        self.offer(now, outgoing, || &held, outlet);
     }
 
-    /// `hold` is called only if the message must be kept until it is settled.
+    /// `hold` is called only if the message must outlive the turn.
     #[inline(always)]
-    fn offer(
+    fn offer<'a, O: Outlet>(
         &mut self,
         now: UnixMillis,
-        (message, failures): (&Message, u32),
-        hold: impl FnOnce() -> Rc<Held>,
-        outlet: &mut impl Outlet,
+        mut outgoing: Outgoing<'a>,
+        hold: impl Fn() -> &'a Rc<Held>,
+        outlet: &mut O,
     ) {
-        if message.is_expired(now) {
+        if O::KEEPS_MESSAGES && outgoing.message.is_in_read_buffer() {
+            outgoing.message = &hold().message;
+        }
+        if outgoing.message.is_expired(now) {
             self.counters.expired += 1;
-        } else if let Some(token) = outlet.send(message, failures) {
+        } else if let Some(token) = outlet.send(outgoing) {
             self.credit -= 1;
             if self.settlement == Settlement::OnSend {
                 self.counters.settled += 1;
             } else {
-                let held = hold();
+                let (held, failures) = (hold().clone(), outgoing.failures);
                 self.unsettled.push(token, Delivery { held, failures });
             }
         } else {
@@ -162,8 +172,12 @@ impl Subscription {
             if !self.can_send(outlet) {
                 break;
             }
-            let hold = || fresh.hold(sequence).clone();
-            self.offer(now, (message, 0), hold, outlet);
+            let outgoing = Outgoing {
+                message,
+                topic: fresh.topic(),
+                failures: 0,
+            };
+            self.offer(now, outgoing, || fresh.hold(sequence), outlet);
             sequence += 1;
         }
         sequence

@@ -18,9 +18,9 @@ use std::time::Duration;
 
 use freshmq::codec::amqp::{Attach, Role, SenderSettleMode, Source, Target, TargetKind};
 use freshmq::engine::{ClientId, Counters, Now, Tick, Totals};
-use freshmq::message::UnixMillis;
-use freshmq::ring::Doorbell;
-use freshmq::shard::{Mesh, Shard};
+use freshmq::message::{Pattern, UnixMillis};
+use freshmq::ring::{Doorbell, Inbox};
+use freshmq::shard::{self, Delivered, Flow, Mesh, Request, Shard, Status};
 pub use peer::Peer;
 use pipe::{Pipe, Wire};
 pub use price::{Price, key_of};
@@ -150,6 +150,24 @@ impl Sim {
         peer
     }
 
+    /// An embedding program's subscriber: its ring, and what it drops in order to leave.
+    pub fn embedded_subscriber(
+        &mut self,
+        topic: &str,
+        credit: usize,
+    ) -> (Inbox<Delivered>, Inbox<()>) {
+        let core = &mut self.cores[SUBSCRIBERS];
+        let (ring, far) = Inbox::new(credit, core.doorbell.ringer());
+        let (handle, answers) = Inbox::new(1, core.doorbell.ringer());
+        let flow = Flow::Out(Pattern::new(topic).unwrap(), shard::Target::Ring(far));
+        let ended = Arc::default();
+        let status = Status { answers, ended };
+        core.shard.open(Request { flow, status });
+        core.awake.0.store(true, Relaxed);
+        self.run();
+        (ring, handle)
+    }
+
     /// Sends a message for each word, each in a turn of its own.
     pub fn publish(&mut self, publisher: PeerId, labels: &str) {
         for label in labels.split_whitespace() {
@@ -196,6 +214,9 @@ impl Sim {
         }
         if awake {
             core.doorbell.unpark();
+            if core.doorbell.take_knock() {
+                core.shard.sweep();
+            }
             core.shard.turn(at(self.tick));
             let waker = core.awake.clone().into();
             if !core.doorbell.park(&waker, || core.shard.has_work()) {

@@ -11,7 +11,7 @@ use crate::codec::amqp::{
     Attach, Detach, Fields, Filters, Role, Source, Symbol, Target, TargetKind, condition,
     write_frame,
 };
-use crate::engine::{Engine, LinkId, Owner};
+use crate::engine::{ClientId, Engine, LinkId, Owner};
 
 pub struct Link {
     pub channel: u16,
@@ -40,7 +40,7 @@ impl Link {
     /// A fault ends the connection. A link that cannot be served is refused, which is no fault.
     pub fn attach(
         engine: &mut Engine,
-        owner: Owner,
+        (client, id): (ClientId, LinkId),
         session: &mut Session,
         out: &mut Vec<u8>,
         (attach, frame_bytes_max): (&Attach<'_>, u32),
@@ -56,6 +56,7 @@ impl Link {
             end: End::Detached,
             answers: Some(Box::new(answers)),
         };
+        let owner = Owner::Link(client, id);
         let end = match attach.role {
             Role::Sender => route::of_target(attach.target.as_ref())
                 .map(|route| End::Producer(Producer::new(engine, owner, route, attach))),
@@ -64,7 +65,7 @@ impl Link {
         };
         match end {
             Ok(end) => link.end = end,
-            Err(fault) => link.fail(engine, owner.link, session, out, &fault),
+            Err(fault) => link.fail(engine, id, session, out, &fault),
         }
         Ok(link)
     }

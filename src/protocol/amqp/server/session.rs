@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes};
 
 use super::deliveries::Deliveries;
 use crate::codec::amqp::{Begin, ContinuationHead, Flow, TransferHead, write_frame};
-use crate::engine::{LinkId, Outlet};
+use crate::engine::{LinkId, Outgoing, Outlet};
 use crate::message::{Message, UnixMillis};
 use crate::protocol::amqp::window::{SessionWindow, WINDOW_FRAMES_MAX};
 
@@ -121,32 +121,37 @@ impl Outlet for Transfers<'_> {
     }
 
     #[inline(always)]
-    fn send(&mut self, message: &Message, failures: u32) -> Option<u64> {
-        let session = &mut *self.session;
-        let header = message.amqp_header(failures, self.now);
-        let header_bytes = header.map_or(0, |header| header.encoded_bytes());
-        let encoded = message.encoded();
-        if header_bytes + encoded.len() > self.message_bytes_max {
-            self.oversized = Some(header_bytes + encoded.len());
+    fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64> {
+        let (session, message) = (&mut *self.session, outgoing.message);
+        let header = message.amqp_header(outgoing.failures, self.now);
+        let lead_bytes =
+            header.map_or(0, |header| header.encoded_bytes()) + message.amqp_prefix_bytes();
+        let payload = message.payload();
+        if lead_bytes + payload.len() > self.message_bytes_max {
+            self.oversized = Some(lead_bytes + payload.len());
             return None;
         }
+        let Some(fits) = (session.frame_bytes_max - TransferHead::BYTES).checked_sub(lead_bytes)
+        else {
+            return self.send_in_one_piece(outgoing);
+        };
         let id = session.deliveries.next_id;
         session.deliveries.next_id += 1;
         session.window.sent(1);
 
-        let fits = session.frame_bytes_max - TransferHead::BYTES - header_bytes;
-        let first = &encoded[..encoded.len().min(fits)];
+        let first = &payload[..payload.len().min(fits)];
         let head = TransferHead {
             channel: session.channel,
             handle: self.handle,
             delivery_id: id as u32,
             settled: self.settled,
-            more: first.len() < encoded.len(),
+            more: first.len() < payload.len(),
         };
-        head.write(self.out, header_bytes + first.len());
+        head.write(self.out, lead_bytes + first.len());
         if let Some(header) = header {
             header.write(self.out);
         }
+        message.write_amqp_prefix(self.out);
         self.out.extend_from_slice(first);
         if head.more {
             self.continue_delivery(message, first.len());
@@ -156,16 +161,26 @@ impl Outlet for Transfers<'_> {
 }
 
 impl Transfers<'_> {
+    /// For properties that are larger than a frame: only a payload can be split.
+    #[cold]
+    fn send_in_one_piece(&mut self, outgoing: Outgoing<'_>) -> Option<u64> {
+        let message = &outgoing.message.to_amqp();
+        self.send(Outgoing {
+            message,
+            ..outgoing
+        })
+    }
+
     #[inline(never)]
     fn continue_delivery(&mut self, message: &Message, sent_bytes: usize) {
-        let rest = message.encoded().slice(sent_bytes..);
+        let rest = message.payload().slice(sent_bytes..);
         self.session.unfinished = Some((self.handle, rest));
         if !self.session.finish_delivery(self.out, self.room)
             && let Some((_, rest)) = &mut self.session.unfinished
         {
             // It may now wait for a long time.
-            let sent_bytes = message.encoded().len() - rest.len();
-            *rest = message.detached().encoded().slice(sent_bytes..);
+            let sent_bytes = message.payload().len() - rest.len();
+            *rest = message.detached().payload().slice(sent_bytes..);
         }
     }
 }

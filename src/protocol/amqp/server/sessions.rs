@@ -17,7 +17,7 @@ use crate::codec::amqp::{
     self, Attach, Begin, DeliveryState, Detach, Disposition, Flow, Performative, Role, Transfer,
     condition, write_frame,
 };
-use crate::engine::{ClientId, Engine, Event, LinkId, Owner};
+use crate::engine::{ClientId, Engine, Event, LinkId};
 
 /// How many messages of the largest size may be arriving at once, on different links.
 const UNFINISHED_MESSAGES_MAX: usize = 4;
@@ -119,8 +119,13 @@ impl Sessions {
         check_count(engine, self.links.len(), "links")?;
         let (client, frame_bytes_max) = (self.client, self.frame_bytes_max);
         let id = self.links.try_insert_with_key(|link| {
-            let owner = Owner { client, link };
-            Link::attach(engine, owner, session, out, (attach, frame_bytes_max))
+            Link::attach(
+                engine,
+                (client, link),
+                session,
+                out,
+                (attach, frame_bytes_max),
+            )
         })?;
         session.links.insert(attach.handle, id);
         self.publishes |= attach.role == Role::Sender;

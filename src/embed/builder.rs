@@ -1,0 +1,156 @@
+//! A broker's settings, from code or from a config file.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::broker::parse;
+use super::{Broker, Error};
+use crate::config::{self, Config, Eviction, Io, PendingLimit, TopicPolicy};
+use crate::message::Pattern;
+
+/// Settings for a [`Broker`]. Mistakes are reported by [`start`](Self::start).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    config: Config,
+    topics: Vec<(String, Policy)>,
+    notes: Vec<String>,
+}
+
+impl Builder {
+    /// Starts from a TOML file or an `activemq.xml`, as `freshmq serve` reads them. The file can
+    /// set everything, limits included. It has listeners only if it names some.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let loaded = config::load(path.as_ref());
+        let loaded = loaded.map_err(|error| Error::Invalid(error.to_string()))?;
+        Ok(Self {
+            config: loaded.config,
+            topics: Vec::new(),
+            notes: loaded.notes.iter().map(ToString::to_string).collect(),
+        })
+    }
+
+    /// What in the file has no effect, each as `file:line: text`. They are also logged at start.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// How many shards to run. The default is one for each CPU.
+    pub fn shards(mut self, count: usize) -> Self {
+        self.config.shards = Some(count);
+        self
+    }
+
+    /// The CPUs to pin the shards to, in order. The default is all that the process may use.
+    pub fn cpus(mut self, cpus: impl IntoIterator<Item = usize>) -> Self {
+        self.config.cpus = Some(cpus.into_iter().collect());
+        self
+    }
+
+    /// How long a shard that has run out of work keeps polling before it sleeps. The default is
+    /// zero, and with [`Duration::MAX`] it never sleeps.
+    pub fn spin(mut self, time: Duration) -> Self {
+        self.config.spin = time;
+        self
+    }
+
+    /// How shards wait for sockets.
+    pub fn io(mut self, io: Io) -> Self {
+        self.config.io = io;
+        self
+    }
+
+    /// Also serves AMQP clients on `HOST:PORT`. Port 0 takes any free port.
+    pub fn listen(mut self, address: impl Into<String>) -> Self {
+        self.config.listen.push(address.into());
+        self
+    }
+
+    /// Drops the listeners named so far, such as a file's.
+    pub fn without_listeners(mut self) -> Self {
+        self.config.listen.clear();
+        self
+    }
+
+    /// Sets the policy of the topics that match a name or pattern, in place of any entry that has
+    /// the same pattern. Where several match a topic, the narrowest applies.
+    pub fn topic(mut self, pattern: impl Into<String>, policy: Policy) -> Self {
+        self.topics.push((pattern.into(), policy));
+        self
+    }
+
+    /// Returns once every shard runs and every listener accepts.
+    pub fn start(mut self) -> Result<Broker, Error> {
+        let shards = (self.config.shards).or(self.config.cpus.as_ref().map(Vec::len));
+        let no_cpus = self.config.cpus.as_ref().is_some_and(Vec::is_empty);
+        if no_cpus || shards.is_some_and(|count| !(1..=Config::SHARDS_MAX).contains(&count)) {
+            let text = format!(
+                "a broker needs a CPU, and 1 to {} shards",
+                Config::SHARDS_MAX
+            );
+            return Err(Error::Invalid(text));
+        }
+        for (pattern, Policy(policy)) in self.topics {
+            let pattern = parse(&pattern, Pattern::new)?;
+            let entries = &mut self.config.topics.entries;
+            entries.retain(|(other, _)| !(other.covers(&pattern) && pattern.covers(other)));
+            entries.push((pattern, Arc::new(policy)));
+        }
+        self.notes.iter().for_each(|note| tracing::warn!("{note}"));
+        Broker::start(self.config)
+    }
+}
+
+/// What a topic does about a subscriber that falls behind. A message is *pending* when it cannot
+/// be delivered now. Up to the pending limit none is dropped, and the publisher is never slowed.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Policy(TopicPolicy);
+
+impl Policy {
+    /// Past the limit, keeps only the newest message for each value of a property. The subscriber
+    /// then ends up with the newest of every key, however slow it is. The default limit is 1,000.
+    pub fn by_key(property: &str) -> Self {
+        Self(TopicPolicy::by_key(property))
+    }
+
+    /// Past the limit, drops the oldest. The default limit is 100,000. A topic without a policy
+    /// has this one.
+    pub fn oldest() -> Self {
+        Self(TopicPolicy::default())
+    }
+
+    /// Past the limit, drops the oldest of the lowest priority. The default limit is 100,000.
+    pub fn oldest_lowest_priority() -> Self {
+        Self(TopicPolicy {
+            eviction: Eviction::OldestLowestPriority,
+            ..TopicPolicy::default()
+        })
+    }
+
+    /// Messages of one topic that may be pending for one subscriber before eviction starts.
+    pub fn pending_limit(mut self, messages: usize) -> Self {
+        self.0.pending_limit = PendingLimit::Constant(messages);
+        self
+    }
+
+    /// Bytes that may be pending for one subscriber before eviction starts, whatever the count or
+    /// the grace. The default is 64 MiB.
+    pub fn pending_bytes_max(mut self, bytes: usize) -> Self {
+        self.0.pending_bytes_max = bytes;
+        self
+    }
+
+    /// How long a backlog may stay over the limit before eviction starts. The default is zero.
+    pub fn eviction_grace(mut self, time: Duration) -> Self {
+        self.0.eviction_grace = time;
+        self
+    }
+
+    /// Pins the topics' home to a shard, counting from 0. The default is a hash of the name.
+    pub fn shard(mut self, shard: usize) -> Self {
+        self.0.shard = Some(shard);
+        self
+    }
+}

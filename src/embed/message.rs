@@ -1,0 +1,216 @@
+//! What a program publishes and receives.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+
+use super::{Error, PublishError, Value};
+use crate::codec::amqp::{self, Map, Reader, Writer};
+use crate::message::{self, Parts, TopicName, UnixMillis};
+use crate::shard::Delivered;
+
+/// A body, and typed properties.
+///
+/// Embedded subscribers get the very bytes that were published: the body is never copied. Cloning
+/// a message copies nothing either, so a feed can set each instrument's properties once.
+///
+/// ```
+/// use freshmq::{Message, Value};
+///
+/// let acme = Message::default().with_property("TICKER", "ACME");
+/// let price = acme.clone().with_text("101.25");
+/// assert_eq!(price.property("TICKER"), Some(Value::String("ACME")));
+/// assert_eq!(price.as_text(), Some("101.25"));
+/// ```
+#[derive(Clone)]
+pub struct Message {
+    parts: Parts,
+    /// Becomes an expiry each time the message is published. Zero is none.
+    ttl_ms: u32,
+}
+
+impl Default for Message {
+    fn default() -> Self {
+        Self::new(Bytes::new())
+    }
+}
+
+impl Message {
+    /// A message that JMS clients see as a `BytesMessage`.
+    pub fn new(body: impl Into<Bytes>) -> Self {
+        let parts = Parts {
+            body: body.into(),
+            is_text: false,
+            properties: None,
+            priority: 4,
+            expires_at: None,
+        };
+        Self { parts, ttl_ms: 0 }
+    }
+
+    /// A message that JMS clients see as a `TextMessage`.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::default().with_text(text)
+    }
+
+    /// Replaces the body with bytes.
+    #[must_use]
+    pub fn with_body(mut self, body: impl Into<Bytes>) -> Self {
+        (self.parts.body, self.parts.is_text) = (body.into(), false);
+        self
+    }
+
+    /// Replaces the body with text.
+    #[must_use]
+    pub fn with_text(mut self, text: impl Into<String>) -> Self {
+        (self.parts.body, self.parts.is_text) = (text.into().into(), true);
+        self
+    }
+
+    /// Sets a property, in place of any with that name.
+    #[must_use]
+    pub fn with_property<'a>(mut self, name: &str, value: impl Into<Value<'a>>) -> Self {
+        let mut encoded = Vec::with_capacity(self.encoded_properties().len() + name.len() + 48);
+        Writer::new(&mut encoded).map(|map| {
+            let others = self
+                .entries()
+                .filter(|(own, _)| own.as_text() != Some(name));
+            for (name, value) in others.chain([(amqp::Value::String(name), value.into().to_amqp())])
+            {
+                map.value(name);
+                map.value(value);
+            }
+        });
+        self.parts.properties = Some(Arc::new(encoded));
+        self
+    }
+
+    /// Sets the priority, from 0 to 9. It is 4 otherwise.
+    #[must_use]
+    pub fn with_priority(mut self, priority: u8) -> Self {
+        self.parts.priority = priority;
+        self
+    }
+
+    /// Makes the message expire this long after it is published, in whole milliseconds from 1 ms
+    /// to 49 days.
+    #[must_use]
+    pub fn with_ttl(mut self, ttl: Duration) -> Self {
+        self.ttl_ms = u32::try_from(ttl.as_millis()).unwrap_or(u32::MAX).max(1);
+        self
+    }
+
+    /// The body. Of text it is the UTF-8, and of a remote client's map or list the AMQP encoding.
+    pub fn body(&self) -> &Bytes {
+        &self.parts.body
+    }
+
+    /// The body, if it was published as text.
+    pub fn as_text(&self) -> Option<&str> {
+        let text = self.parts.is_text.then(|| str::from_utf8(self.body()));
+        text?.ok()
+    }
+
+    /// The value of a property.
+    pub fn property(&self, name: &str) -> Option<Value<'_>> {
+        Value::from_amqp(amqp::find_property(self.encoded_properties(), name)?)
+    }
+
+    /// All properties, except a remote client's decimals and collections.
+    pub fn properties(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
+        (self.entries())
+            .filter_map(|(name, value)| Some((name.as_text()?, Value::from_amqp(value)?)))
+    }
+
+    /// The priority.
+    pub fn priority(&self) -> u8 {
+        self.parts.priority
+    }
+
+    /// When a received message expires, if it does. Publishing it again keeps that time.
+    pub fn expires_at(&self) -> Option<SystemTime> {
+        let since_epoch = Duration::from_millis(self.parts.expires_at?.0);
+        SystemTime::UNIX_EPOCH.checked_add(since_epoch)
+    }
+
+    fn encoded_properties(&self) -> &[u8] {
+        self.parts.properties.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (amqp::Value<'_>, amqp::Value<'_>)> {
+        match Reader::new(self.encoded_properties()).value() {
+            Ok(amqp::Value::Map(map)) => map.flatten(),
+            _ => Map::default().flatten(),
+        }
+    }
+
+    /// Gives the engine's form of the message, unless it is too large.
+    #[inline]
+    pub(super) fn seal(mut self, bytes_max: usize) -> Result<message::Message, PublishError> {
+        let bytes = self.body().len() + self.encoded_properties().len();
+        if bytes > bytes_max {
+            let text = format!(
+                "a message of {bytes} bytes exceeds the limit of {bytes_max}; \
+                 send smaller ones or raise `message-bytes-max`"
+            );
+            return Err(PublishError::Failed(self, Error::Limit(text)));
+        }
+        if self.ttl_ms > 0 {
+            let now = crate::runtime::wall_time();
+            self.parts.expires_at = Some(UnixMillis(now.0 + u64::from(self.ttl_ms)));
+        }
+        Ok(self.parts.into())
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Message")
+            .field("body", self.body())
+            .field("properties", &self.properties().collect::<Vec<_>>())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A received [`Message`], and the topic it came from.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    message: Message,
+    topic: TopicName,
+}
+
+impl Delivery {
+    /// `subscribed` is the topic of a subscription that has no wildcard.
+    #[inline]
+    pub(super) fn new(delivered: Delivered, subscribed: &Option<TopicName>) -> Self {
+        let topic = delivered.topic.or_else(|| subscribed.clone());
+        Self {
+            message: Message {
+                parts: delivered.message.into(),
+                ttl_ms: 0,
+            },
+            topic: topic.expect("a wildcard's deliveries name their topics"),
+        }
+    }
+
+    /// The topic's name.
+    pub fn topic(&self) -> &str {
+        self.topic.as_str()
+    }
+
+    /// The message alone, to keep or to publish again.
+    pub fn into_message(self) -> Message {
+        self.message
+    }
+}
+
+impl Deref for Delivery {
+    type Target = Message;
+
+    fn deref(&self) -> &Message {
+        &self.message
+    }
+}

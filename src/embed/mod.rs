@@ -1,0 +1,20 @@
+//! The broker as a library.
+
+mod broker;
+mod builder;
+mod error;
+mod handle;
+mod message;
+mod on_shard;
+mod publisher;
+mod subscriber;
+mod value;
+
+pub use broker::Broker;
+pub use builder::{Builder, Policy};
+pub use error::{Error, PublishError};
+pub use message::{Delivery, Message};
+pub use on_shard::{ShardHandle, ShardPublisher};
+pub use publisher::{PublishOptions, Publisher};
+pub use subscriber::{SubscribeOptions, Subscriber};
+pub use value::Value;

@@ -1,0 +1,54 @@
+//! A program's functions, run on a shard's own thread.
+
+use super::handle::Handle;
+use super::{Error, Message, PublishError};
+use crate::shard::{Batch, Ended};
+
+/// Keeps a function running on its shard. Dropping this ends it, though a call or two may still be
+/// on their way.
+#[must_use = "dropping the handle ends its function"]
+pub struct ShardHandle(pub(super) Handle);
+
+impl ShardHandle {
+    /// Whether the function is still being called. It is an error if it has ended for any reason
+    /// but returning [`Next::Done`](crate::Next::Done).
+    pub fn is_running(&self) -> Result<bool, Error> {
+        match self.0.ending() {
+            None => Ok(true),
+            Some(Some(Ended::Finished)) => Ok(false),
+            Some(ended) => Err(ended.into()),
+        }
+    }
+}
+
+impl std::fmt::Debug for ShardHandle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("ShardHandle")
+            .field(&self.is_running())
+            .finish()
+    }
+}
+
+/// Publishes straight into a shard, from [`Broker::publish_on_shard`](super::Broker::publish_on_shard).
+pub struct ShardPublisher<'a, 'shard> {
+    pub(super) batch: &'a mut Batch<'shard>,
+    pub(super) message_bytes_max: usize,
+}
+
+impl ShardPublisher<'_, '_> {
+    /// Whether another message can be published in this call. The first always can, and at most
+    /// 256, so that the shard gets to deliver them.
+    pub fn has_room(&self) -> bool {
+        self.batch.has_room()
+    }
+
+    /// Publishes if there is room, and otherwise gives the message back.
+    #[inline]
+    pub fn try_publish(&mut self, message: Message) -> Result<(), PublishError> {
+        if !self.has_room() {
+            return Err(PublishError::Full(message));
+        }
+        self.batch.publish(message.seal(self.message_bytes_max)?);
+        Ok(())
+    }
+}

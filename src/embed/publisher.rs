@@ -1,0 +1,146 @@
+//! Publishing from any thread.
+
+use std::future::poll_fn;
+use std::time::Duration;
+
+use super::handle::{Handle, check_ring, wait};
+use super::{Error, Message, PublishError};
+use crate::message::TopicName;
+use crate::ring::{Closed, Outbox};
+use crate::runtime::{Desk, is_shard_thread};
+use crate::shard::{Flow, Item, Origin};
+
+/// A topic to publish to, and how. A topic's name converts to this with the defaults.
+#[derive(Clone, Debug)]
+pub struct PublishOptions {
+    pub(super) topic: String,
+    pub(super) shard: Option<usize>,
+    capacity: usize,
+}
+
+impl PublishOptions {
+    /// The defaults, for this topic.
+    pub fn new(topic: impl Into<String>) -> Self {
+        Self {
+            topic: topic.into(),
+            shard: None,
+            capacity: 1024,
+        }
+    }
+
+    /// How many messages the publisher's ring holds. The default is 1,024.
+    #[must_use]
+    pub fn capacity(mut self, messages: usize) -> Self {
+        self.capacity = messages;
+        self
+    }
+
+    /// The shard that takes the messages, counting from 0. The default is the topic's home, which
+    /// saves them a ring.
+    #[must_use]
+    pub fn shard(mut self, shard: usize) -> Self {
+        self.shard = Some(shard);
+        self
+    }
+}
+
+impl<T: Into<String>> From<T> for PublishOptions {
+    fn from(topic: T) -> Self {
+        Self::new(topic)
+    }
+}
+
+/// Publishes to one topic through a ring of its own. It can move to any thread.
+///
+/// The ring is full only while the shards are behind. A slow subscriber never fills it. What was
+/// published is still delivered after the publisher is dropped.
+pub struct Publisher {
+    ring: Outbox<Item>,
+    handle: Handle,
+    message_bytes_max: usize,
+}
+
+impl Publisher {
+    pub(super) fn open(
+        desk: &Desk,
+        topic: TopicName,
+        options: &PublishOptions,
+        message_bytes_max: usize,
+    ) -> Result<Self, Error> {
+        let (ring, far) = Outbox::new(check_ring("capacity", options.capacity)?, desk.ringer());
+        Ok(Self {
+            handle: Handle::open(desk, Flow::In(topic, Origin::Ring(far)))?,
+            ring,
+            message_bytes_max,
+        })
+    }
+
+    /// Publishes if there is room, and otherwise gives the message back at once.
+    #[inline]
+    pub fn try_publish(&mut self, message: Message) -> Result<(), PublishError> {
+        match self.ring.has_room() {
+            Ok(true) => {
+                let message = message.seal(self.message_bytes_max)?;
+                self.ring.send(Item::Message(message));
+                Ok(())
+            }
+            Ok(false) => Err(PublishError::Full(message)),
+            Err(Closed) => Err(PublishError::Failed(message, self.handle.error())),
+        }
+    }
+
+    /// Publishes, blocking for as long as the ring is full.
+    #[inline]
+    pub fn publish(&mut self, message: Message) -> Result<(), PublishError> {
+        self.publish_timeout(message, Duration::MAX)
+    }
+
+    /// Publishes, blocking for at most `timeout` while the ring is full.
+    #[inline]
+    pub fn publish_timeout(
+        &mut self,
+        message: Message,
+        timeout: Duration,
+    ) -> Result<(), PublishError> {
+        match self.await_room(timeout) {
+            Ok(()) => self.try_publish(message),
+            Err(error) => Err(PublishError::Failed(message, error)),
+        }
+    }
+
+    /// Publishes, waiting on any executor for as long as the ring is full. If the future is dropped
+    /// before it is done, the message has not been published.
+    pub async fn publish_async(&mut self, message: Message) -> Result<(), PublishError> {
+        // A closed ring shows again below.
+        let _ = poll_fn(|task| self.ring.poll_room(task)).await;
+        self.try_publish(message)
+    }
+
+    /// Blocks until every shard that has subscribers has taken all that was published. It is then
+    /// in each subscriber's ring, socket or backlog, or gets there in that same turn. Call this
+    /// before [`Broker::shutdown`](super::Broker::shutdown) if the last messages matter.
+    pub fn flush(&mut self) -> Result<(), Error> {
+        if is_shard_thread() {
+            return Err(Error::OnShard);
+        }
+        self.await_room(Duration::MAX)?;
+        self.ring.has_room().map_err(|Closed| self.handle.error())?;
+        self.ring.send(Item::Flush);
+        self.handle.await_answer()
+    }
+
+    /// Returns when there is room, the ring has closed or the time is up.
+    #[inline]
+    fn await_room(&mut self, timeout: Duration) -> Result<(), Error> {
+        if self.ring.has_room() == Ok(false) {
+            wait(timeout, |task| self.ring.poll_room(task))?;
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Publisher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Publisher").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,119 @@
+//! Receiving on any thread.
+
+use std::future::poll_fn;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::handle::{Handle, check_ring, wait};
+use super::{Delivery, Error};
+use crate::message::{Pattern, TopicName};
+use crate::ring::{Closed, Inbox};
+use crate::runtime::Desk;
+use crate::shard::{Delivered, Flow, Target};
+
+/// A topic or a wildcard pattern to subscribe to, and how. A name converts to this with the
+/// defaults.
+#[derive(Clone, Debug)]
+pub struct SubscribeOptions {
+    pub(super) pattern: String,
+    pub(super) shard: Option<usize>,
+    credit: usize,
+}
+
+impl SubscribeOptions {
+    /// The defaults, for this topic or pattern.
+    pub fn new(pattern: impl Into<String>) -> Self {
+        Self {
+            pattern: pattern.into(),
+            shard: None,
+            credit: 1024,
+        }
+    }
+
+    /// How many messages may wait in the subscriber's ring, where they cannot be conflated. The
+    /// default is 1,024. Give a subscriber that must miss nothing enough for a burst, and a slow
+    /// one that wants fresh prices very little.
+    #[must_use]
+    pub fn credit(mut self, messages: usize) -> Self {
+        self.credit = messages;
+        self
+    }
+
+    /// The shard that serves the subscriber, counting from 0. The default is the topic's home,
+    /// which saves the messages a ring, and for a wildcard each shard in turn.
+    #[must_use]
+    pub fn shard(mut self, shard: usize) -> Self {
+        self.shard = Some(shard);
+        self
+    }
+}
+
+impl<T: Into<String>> From<T> for SubscribeOptions {
+    fn from(pattern: T) -> Self {
+        Self::new(pattern)
+    }
+}
+
+/// Receives through a ring of its own. It can move to any thread, and dropping it unsubscribes.
+///
+/// What does not fit in the ring is pending in the broker, under the topic's [`Policy`](super::Policy).
+/// Once the subscription has ended, every call gives the reason, even if messages were left.
+pub struct Subscriber {
+    ring: Inbox<Delivered>,
+    handle: Handle,
+    topic: Option<TopicName>,
+}
+
+impl Subscriber {
+    pub(super) fn open(
+        desk: &Desk,
+        pattern: Pattern,
+        options: &SubscribeOptions,
+    ) -> Result<Self, Error> {
+        let (ring, far) = Inbox::new(check_ring("credit", options.credit)?, desk.ringer());
+        Ok(Self {
+            topic: pattern.exact(),
+            handle: Handle::open(desk, Flow::Out(pattern, Target::Ring(far)))?,
+            ring,
+        })
+    }
+
+    /// Takes a message if there is one. It makes no system call unless the shard has to be woken.
+    #[inline]
+    pub fn try_recv(&mut self) -> Result<Option<Delivery>, Error> {
+        let delivered = self.ring.try_pop().map_err(|Closed| self.handle.error())?;
+        Ok(delivered.map(|delivered| Delivery::new(delivered, &self.topic)))
+    }
+
+    /// Blocks until there is a message.
+    pub fn recv(&mut self) -> Result<Delivery, Error> {
+        let delivery = self.recv_timeout(Duration::MAX)?;
+        Ok(delivery.expect("that time never comes"))
+    }
+
+    /// Blocks until there is a message, for at most `timeout`.
+    pub fn recv_timeout(&mut self, timeout: Duration) -> Result<Option<Delivery>, Error> {
+        match self.try_recv()? {
+            None => wait(timeout, |task| self.poll_recv(task))?.transpose(),
+            delivery => Ok(delivery),
+        }
+    }
+
+    /// Waits for a message on any executor. Dropping the future loses none.
+    pub async fn recv_async(&mut self) -> Result<Delivery, Error> {
+        poll_fn(|task| self.poll_recv(task)).await
+    }
+
+    /// [`recv_async`](Self::recv_async), for a hand-written future or stream.
+    pub fn poll_recv(&mut self, task: &mut Context<'_>) -> Poll<Result<Delivery, Error>> {
+        (self.ring.poll_pop(task))
+            .map_ok(|delivered| Delivery::new(delivered, &self.topic))
+            .map_err(|Closed| self.handle.error())
+    }
+}
+
+impl std::fmt::Debug for Subscriber {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Subscriber").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,128 @@
+//! A message as a program makes and reads it: a body, and typed properties beside it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Form, Message, UnixMillis};
+use crate::codec::amqp::{self, Body, Value, Writer, descriptor};
+
+/// Shared, so that cloning a message or giving it a new body allocates nothing.
+pub type Properties = Option<Arc<Vec<u8>>>;
+
+#[derive(Clone)]
+pub struct Parts {
+    pub body: Bytes,
+    /// Whether the body is UTF-8 that JMS clients should see as a text message.
+    pub is_text: bool,
+    /// An encoded AMQP map.
+    pub properties: Properties,
+    pub priority: u8,
+    pub expires_at: Option<UnixMillis>,
+}
+
+impl From<Parts> for Message {
+    #[inline]
+    fn from(parts: Parts) -> Self {
+        Self {
+            payload: parts.body,
+            properties: parts.properties,
+            expires_at: parts.expires_at.unwrap_or(UnixMillis::NEVER),
+            properties_offset: 0,
+            priority: parts.priority,
+            durable: false,
+            has_ttl: parts.expires_at.is_some(),
+            form: if parts.is_text {
+                Form::Text
+            } else {
+                Form::Bytes
+            },
+        }
+    }
+}
+
+impl From<Message> for Parts {
+    #[inline]
+    fn from(message: Message) -> Self {
+        let (priority, expires_at) = (message.priority, message.expires_at());
+        let (body, is_text, properties) = match message.form {
+            Form::Bytes => (message.payload, false, message.properties),
+            Form::Text => (message.payload, true, message.properties),
+            Form::InReadBuffer | Form::Amqp => split(&message.payload),
+        };
+        Self {
+            body,
+            is_text,
+            properties,
+            priority,
+            expires_at,
+        }
+    }
+}
+
+/// A body that is neither text nor bytes, such as a map, stays in its AMQP encoding.
+fn split(encoded: &Bytes) -> (Bytes, bool, Properties) {
+    let sections = amqp::scan(encoded).expect("it was scanned when it arrived");
+    let properties = &encoded[sections.application_properties];
+    let properties = (!properties.is_empty()).then(|| Arc::new(properties.to_vec()));
+    let whole = encoded.slice(sections.body);
+    let mut bodies = amqp::bodies(&whole);
+    let (body, is_text) = match (bodies.next(), bodies.next()) {
+        (Some(Ok(Body::Value(Value::String(text)))), _) => (whole.slice_ref(text.as_bytes()), true),
+        (Some(Ok(Body::Data(bytes) | Body::Value(Value::Binary(bytes)))), None) => {
+            (whole.slice_ref(bytes), false)
+        }
+        (Some(Ok(Body::Data(_))), Some(_)) => {
+            let data = amqp::bodies(&whole).flat_map(|body| match body {
+                Ok(Body::Data(bytes)) => bytes,
+                _ => &[],
+            });
+            (data.copied().collect(), false)
+        }
+        (Some(Ok(Body::Value(Value::Null))), _) => (Bytes::new(), false),
+        _ => (whole.clone(), false),
+    };
+    (body, is_text, properties)
+}
+
+/// A section's descriptor, and then the format code and size of a body.
+const SECTION_HEAD_BYTES: usize = 3;
+const BODY_HEAD_BYTES: usize = SECTION_HEAD_BYTES + 5;
+
+impl Message {
+    /// How much `write_amqp_prefix` writes.
+    #[inline]
+    pub fn amqp_prefix_bytes(&self) -> usize {
+        match (self.form, &self.properties) {
+            (Form::InReadBuffer | Form::Amqp, _) => 0,
+            (_, Some(properties)) => SECTION_HEAD_BYTES + properties.len() + BODY_HEAD_BYTES,
+            (_, None) => BODY_HEAD_BYTES,
+        }
+    }
+
+    /// Writes what AMQP has between the header and the payload.
+    #[inline]
+    pub fn write_amqp_prefix(&self, out: &mut Vec<u8>) {
+        if let Form::Bytes | Form::Text = self.form {
+            if let Some(properties) = &self.properties {
+                Writer::new(out).section_head(descriptor::APPLICATION_PROPERTIES);
+                out.extend_from_slice(properties);
+            }
+            Writer::new(out).body_head(self.form == Form::Text, self.payload.len());
+        }
+    }
+
+    /// The same message with no prefix: its payload is a copy that has all the sections.
+    pub fn to_amqp(&self) -> Self {
+        let mut encoded = Vec::with_capacity(self.amqp_prefix_bytes() + self.payload.len());
+        self.write_amqp_prefix(&mut encoded);
+        encoded.extend_from_slice(&self.payload);
+        Self {
+            payload: encoded.into(),
+            properties: None,
+            properties_offset: SECTION_HEAD_BYTES as u32,
+            form: Form::Amqp,
+            ..*self
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Where other threads hand a shard new connections and handles. No message passes here.
+
+use std::net::{SocketAddr, TcpStream};
+use std::sync::{Mutex, PoisonError};
+
+use crate::ring::{Outbox, Receiver, Ringer, block_on};
+use crate::shard::Request;
+
+/// Orders that can wait for one shard. Further connections stay with the kernel meanwhile.
+const ORDERS_MAX: usize = 256;
+
+pub enum Order {
+    Adopt(TcpStream, SocketAddr),
+    Open(Box<Request>),
+    Stop,
+}
+
+pub struct Desk {
+    /// Callers take turns at the ring's one sending end. The shard never takes this lock.
+    orders: Mutex<Option<Outbox<Order>>>,
+    ringer: Ringer,
+}
+
+impl Desk {
+    /// `ringer` rings the shard's doorbell.
+    pub fn new(ringer: Ringer) -> (Self, Receiver<Order>) {
+        let (orders, receiver) = Outbox::new(ORDERS_MAX, ringer.clone());
+        let orders = Mutex::new(Some(orders));
+        (Self { orders, ringer }, receiver)
+    }
+
+    pub fn ringer(&self) -> Ringer {
+        self.ringer.clone()
+    }
+
+    /// Blocks while the ring is full. An order that the shard will never take is dropped.
+    pub fn send(&self, order: Order) {
+        let mut guard = self.orders.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(orders) = &mut *guard else {
+            return;
+        };
+        let is_last = matches!(order, Order::Stop);
+        if block_on(None, |task| orders.poll_room(task)) == Some(Ok(())) {
+            orders.send(order);
+        }
+        if is_last || orders.is_closed() {
+            *guard = None;
+        }
+    }
+}

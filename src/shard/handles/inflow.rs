@@ -1,0 +1,145 @@
+//! Messages from the program: out of a publisher's ring, or from its function run on the shard.
+
+use std::time::Duration;
+
+use super::{Ended, guarded};
+use crate::engine::{Engine, Event, Owner, ProducerId, Route, Timer};
+use crate::message::{Message, TopicName};
+use crate::ring::Receiver;
+
+/// Taken from one publisher in a turn.
+const BATCH_MAX: usize = 256;
+
+pub enum Origin {
+    Ring(Receiver<Item>),
+    Source(Source),
+}
+
+pub enum Item {
+    Message(Message),
+    /// Asks for an answer once subscribers' shards have taken everything before it.
+    Flush,
+}
+
+pub type Source = Box<dyn FnMut(&mut Batch<'_>) -> Next + Send>;
+
+/// When a function that publishes on a shard is called again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Next {
+    /// In the shard's next turn. The shard does not sleep meanwhile.
+    Turn,
+    /// After at least this long, by a timer that counts whole milliseconds.
+    After(Duration),
+    /// Never. What it has published is still delivered.
+    Done,
+}
+
+/// What a source may publish in one call.
+pub struct Batch<'a> {
+    engine: &'a mut Engine,
+    producer: ProducerId,
+    left: usize,
+}
+
+impl Batch<'_> {
+    pub fn has_room(&self) -> bool {
+        self.left > 0 && self.engine.takes_messages()
+    }
+
+    #[inline]
+    pub fn publish(&mut self, message: Message) {
+        self.left -= 1;
+        self.engine.publish(self.producer, message, false);
+    }
+}
+
+pub struct Inflow {
+    owner: Owner,
+    producer: ProducerId,
+    origin: Origin,
+    /// A source is called only while this is set.
+    is_due: bool,
+    timer: Timer,
+    /// The message number that `Taken` must reach for a flush to be answered.
+    flush_below: Option<u32>,
+}
+
+impl Inflow {
+    pub fn open(
+        engine: &mut Engine,
+        owner: Owner,
+        route: Route<TopicName>,
+        origin: Origin,
+    ) -> Self {
+        Self {
+            owner,
+            producer: engine.open_producer(owner, Some(route)),
+            origin,
+            is_due: false,
+            timer: Timer::default(),
+            flush_below: None,
+        }
+    }
+
+    pub fn has_ring(&self) -> bool {
+        matches!(self.origin, Origin::Ring(_))
+    }
+
+    pub fn has_work(&mut self) -> bool {
+        match &mut self.origin {
+            Origin::Ring(ring) => ring.has_items() || ring.is_closed(),
+            Origin::Source(_) => self.is_due,
+        }
+    }
+
+    pub fn take(&mut self, engine: &mut Engine) -> Result<(), Ended> {
+        let mut batch = Batch {
+            engine,
+            producer: self.producer,
+            left: BATCH_MAX,
+        };
+        match &mut self.origin {
+            Origin::Ring(ring) => {
+                while batch.has_room() {
+                    match ring.pop() {
+                        Some(Item::Message(message)) => batch.publish(message),
+                        Some(Item::Flush) => {
+                            self.flush_below = Some(batch.engine.confirm(self.producer));
+                        }
+                        None if ring.is_closed() && !ring.has_items() => {
+                            return Err(Ended::Finished);
+                        }
+                        None => break,
+                    }
+                }
+                ring.release();
+            }
+            Origin::Source(source) if self.is_due => match guarded(|| source(&mut batch))? {
+                Next::Turn => {}
+                Next::After(pause) => {
+                    self.is_due = false;
+                    engine.arm(&mut self.timer, engine.now().tick + pause, self.owner);
+                }
+                Next::Done => return Err(Ended::Finished),
+            },
+            Origin::Source(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Returns whether the handle is owed an answer.
+    pub fn handle(&mut self, event: Event) -> bool {
+        self.is_due |= matches!(event, Event::Opened | Event::Timeout);
+        match event {
+            Event::Taken { below } => self.flush_below.take_if(|own| *own == below).is_some(),
+            _ => event == Event::Opened,
+        }
+    }
+
+    pub fn close(self, engine: &mut Engine) {
+        engine.cancel(&self.timer);
+        engine.close_producer(self.producer);
+        let _ = guarded(|| drop(self.origin));
+    }
+}

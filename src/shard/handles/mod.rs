@@ -1,0 +1,172 @@
+//! The shard's side of an embedding program's publishers and subscribers. To the engine they are
+//! producers and subscriptions like any connection's, so the same rules hold for them.
+
+mod inflow;
+mod outflow;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use inflow::Inflow;
+pub use inflow::{Batch, Item, Next, Origin};
+use outflow::Outflow;
+pub use outflow::{Delivered, Target};
+use slotmap::{SecondaryMap, SlotMap};
+
+use crate::engine::{Engine, Event, HandleId, Kind, Owner, Refusal, Route};
+use crate::message::{Pattern, TopicName};
+use crate::ring::Sender;
+
+/// Asks a shard to serve a handle.
+pub struct Request {
+    pub flow: Flow,
+    pub status: Status,
+}
+
+pub enum Flow {
+    In(TopicName, Origin),
+    Out(Pattern, Target),
+}
+
+/// How the shard answers a handle. The handle leaves by dropping its end, and the shard ends the
+/// handle by dropping this.
+pub struct Status {
+    /// One when the handle is open, and one for each flush.
+    pub answers: Sender<()>,
+    /// Why the shard ended it, unless that was a shutdown.
+    pub ended: Arc<OnceLock<Ended>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Ended {
+    Refused(Refusal),
+    Panicked,
+    /// A source said that it was done.
+    Finished,
+}
+
+#[derive(Default)]
+pub struct Handles {
+    statuses: SlotMap<HandleId, Status>,
+    inflows: Vec<(HandleId, Inflow)>,
+    outflows: SecondaryMap<HandleId, Outflow>,
+    /// Subscribers that have messages to take in this turn.
+    ready: Vec<HandleId>,
+    /// Subscribers whose rings are full, so that the engine has no credit for them.
+    full: Vec<HandleId>,
+}
+
+impl Handles {
+    pub fn is_empty(&self) -> bool {
+        self.statuses.is_empty()
+    }
+
+    pub fn open(&mut self, engine: &mut Engine, request: Request) {
+        let id = self.statuses.insert(request.status);
+        let (owner, kind) = (Owner::Handle(id), Kind::Topic);
+        match request.flow {
+            Flow::In(name, origin) => {
+                let inflow = Inflow::open(engine, owner, Route { name, kind }, origin);
+                self.inflows.push((id, inflow));
+            }
+            Flow::Out(name, target) => {
+                let outflow = Outflow::open(engine, owner, Route { name, kind }, target);
+                self.outflows.insert(id, outflow);
+            }
+        }
+    }
+
+    pub fn has_work(&mut self, engine: &Engine) -> bool {
+        let mut inflows = self.inflows.iter_mut();
+        (engine.takes_messages() && inflows.any(|(_, inflow)| inflow.has_work()))
+            || (self.full.iter()).any(|&id| self.outflows[id].poll_room())
+    }
+
+    /// Takes publishers' messages, and the room that subscribers have made.
+    pub fn take_input(&mut self, engine: &mut Engine) {
+        self.full.retain(|&id| !self.outflows[id].refill(engine));
+        let mut place = 0;
+        while let Some((id, inflow)) = self.inflows.get_mut(place) {
+            if !engine.takes_messages() {
+                // Those that had no turn go first in the next.
+                return self.inflows.rotate_left(place);
+            }
+            let id = *id;
+            match inflow.take(engine) {
+                Ok(()) => place += 1,
+                Err(ended) => self.end(engine, id, Some(ended)),
+            }
+        }
+    }
+
+    pub fn handle(&mut self, engine: &mut Engine, id: HandleId, event: Event) {
+        if let Event::Closed(reason) = event {
+            return self.end(engine, id, Some(Ended::Refused(reason)));
+        }
+        let answers = match self.outflows.get_mut(id) {
+            Some(outflow) => outflow.handle(event, || self.ready.push(id)),
+            None => {
+                (self.inflows.iter_mut()).any(|(own, inflow)| *own == id && inflow.handle(event))
+            }
+        };
+        if answers {
+            let answers = &mut self.statuses[id].answers;
+            answers.push(()).expect("a handle asks one thing at a time");
+            answers.flush();
+        }
+    }
+
+    /// Fills the rings, and runs the callbacks, of subscribers that have messages.
+    pub fn deliver(&mut self, engine: &mut Engine) {
+        let mut ready = std::mem::take(&mut self.ready);
+        for id in ready.drain(..) {
+            if let Some(outflow) = self.outflows.get_mut(id)
+                && let Err(ended) = outflow.deliver(engine, || self.full.push(id))
+            {
+                self.end(engine, id, Some(ended));
+            }
+        }
+        self.ready = ready;
+    }
+
+    /// Frees what dropped handles held. A publisher's ring is first emptied, by `take_input`.
+    pub fn sweep(&mut self, engine: &mut Engine) {
+        let dropped = self
+            .statuses
+            .iter()
+            .filter(|(_, status)| status.answers.is_closed());
+        for id in dropped.map(|(id, _)| id).collect::<Vec<_>>() {
+            if !(self.inflows.iter()).any(|(own, inflow)| *own == id && inflow.has_ring()) {
+                self.end(engine, id, None);
+            }
+        }
+    }
+
+    pub fn stop(&mut self, engine: &mut Engine) {
+        for id in self.statuses.keys().collect::<Vec<_>>() {
+            self.end(engine, id, None);
+        }
+    }
+
+    fn end(&mut self, engine: &mut Engine, id: HandleId, ended: Option<Ended>) {
+        let Some(status) = self.statuses.remove(id) else {
+            return;
+        };
+        // Before any ring closes, so that whoever that wakes finds the reason.
+        if let Some(ended) = ended {
+            status.ended.get_or_init(|| ended);
+        }
+        self.full.retain(|&full| full != id);
+        if let Some(outflow) = self.outflows.remove(id) {
+            outflow.close(engine);
+        } else if let Some(place) = self.inflows.iter().position(|(own, _)| *own == id) {
+            self.inflows.remove(place).1.close(engine);
+        }
+    }
+}
+
+/// Runs a program's own code, or drops it. Its panic must not take the shard down, and unwinds
+/// through none of the broker's state.
+fn guarded<T>(run: impl FnOnce() -> T) -> Result<T, Ended> {
+    catch_unwind(AssertUnwindSafe(run)).map_err(|_| Ended::Panicked)
+}

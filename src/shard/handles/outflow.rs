@@ -1,0 +1,146 @@
+//! Messages to the program: into a subscriber's ring, or to its function run on the shard.
+//!
+//! The room in a ring is the subscription's credit. So a full ring is a backlog in the engine,
+//! where it is conflated, and the ring hides no more than its owner asked for.
+
+use tracing::warn;
+
+use super::{Ended, guarded};
+use crate::engine::{Engine, Event, Outgoing, Outlet, Owner, Route, Settlement, SubscriptionId};
+use crate::message::{Message, Pattern, TopicName};
+use crate::ring::Sender;
+
+pub enum Target {
+    Ring(Sender<Delivered>),
+    Callback(Callback),
+}
+
+pub type Callback = Box<dyn FnMut(Delivered) + Send>;
+
+pub struct Delivered {
+    pub message: Message,
+    /// Only for a wildcard, since its count of references would bounce between cores.
+    pub topic: Option<TopicName>,
+}
+
+pub struct Outflow {
+    subscription: SubscriptionId,
+    pattern: Pattern,
+    sink: Sink,
+    is_ready: bool,
+    is_full: bool,
+}
+
+struct Sink {
+    target: Target,
+    names_topics: bool,
+    has_panicked: bool,
+}
+
+impl Outflow {
+    pub fn open(engine: &mut Engine, owner: Owner, route: Route<Pattern>, target: Target) -> Self {
+        let mut outflow = Self {
+            pattern: route.name.clone(),
+            sink: Sink {
+                target,
+                names_topics: route.name.exact().is_none(),
+                has_panicked: false,
+            },
+            subscription: engine.subscribe(owner, route, Settlement::OnSend),
+            is_ready: false,
+            is_full: false,
+        };
+        outflow.grant(engine);
+        outflow
+    }
+
+    fn ring(&mut self) -> Option<&mut Sender<Delivered>> {
+        match &mut self.sink.target {
+            Target::Ring(ring) => Some(ring),
+            Target::Callback(_) => None,
+        }
+    }
+
+    fn grant(&mut self, engine: &mut Engine) {
+        let credit = self.ring().map_or(u32::MAX, |ring| ring.room() as u32);
+        engine.set_credit(self.subscription, credit);
+    }
+
+    pub fn poll_room(&mut self) -> bool {
+        self.ring().is_none_or(Sender::poll_room)
+    }
+
+    /// For a ring that was full. Returns whether it has room again.
+    pub fn refill(&mut self, engine: &mut Engine) -> bool {
+        if self.ring().is_none_or(Sender::has_room) {
+            self.grant(engine);
+            self.is_full = false;
+        }
+        !self.is_full
+    }
+
+    /// Returns whether the handle is owed an answer.
+    pub fn handle(&mut self, event: Event, list_as_ready: impl FnOnce()) -> bool {
+        match event {
+            Event::Ready if !std::mem::replace(&mut self.is_ready, true) => list_as_ready(),
+            Event::Evicted { total } => {
+                let topic = self.pattern.as_str();
+                warn!(
+                    topic,
+                    evicted = total,
+                    "an embedded subscriber is skipping messages"
+                );
+            }
+            _ => {}
+        }
+        event == Event::Opened
+    }
+
+    pub fn deliver(
+        &mut self,
+        engine: &mut Engine,
+        list_as_full: impl FnOnce(),
+    ) -> Result<(), Ended> {
+        self.is_ready = false;
+        self.grant(engine);
+        engine.drain(self.subscription, &mut self.sink);
+        if let Some(ring) = self.ring() {
+            ring.flush();
+        }
+        if !engine.has_credit(self.subscription) && !std::mem::replace(&mut self.is_full, true) {
+            list_as_full();
+        }
+        match self.sink.has_panicked {
+            true => Err(Ended::Panicked),
+            false => Ok(()),
+        }
+    }
+
+    pub fn close(self, engine: &mut Engine) {
+        engine.unsubscribe(self.subscription);
+        let _ = guarded(|| drop(self.sink));
+    }
+}
+
+impl Outlet for Sink {
+    const KEEPS_MESSAGES: bool = true;
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        !self.has_panicked
+    }
+
+    #[inline]
+    fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64> {
+        let delivered = Delivered {
+            message: outgoing.message.clone(),
+            topic: self.names_topics.then(|| outgoing.topic.clone()),
+        };
+        match &mut self.target {
+            Target::Ring(ring) => assert!(ring.push(delivered).is_ok(), "credit is room"),
+            Target::Callback(call) => self.has_panicked = guarded(|| call(delivered)).is_err(),
+        }
+        // It is settled as it is sent, so the token is never used.
+        (!self.has_panicked).then_some(0)
+    }
+}
