@@ -92,6 +92,7 @@ impl Post {
         }
     }
 
+    #[inline(always)]
     pub fn send(&mut self, to: ShardId, envelope: Envelope) {
         self.outbox(to).push_back(envelope);
     }

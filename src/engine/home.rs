@@ -10,7 +10,7 @@ use super::context::Context;
 use super::counters::{TopicCounters, Totals};
 use super::round::Rounds;
 use super::{Envelope, Kind, ProducerId, Refusal, Route, ShardId, SubscriptionId, TopicId};
-use crate::message::{Message, Pattern, TopicName};
+use crate::message::{Message, Pattern, TopicName, UnixMillis};
 
 type Subscriber = (ShardId, SubscriptionId);
 
@@ -91,17 +91,20 @@ impl Home {
         found.map(drop)
     }
 
+    /// Calls `deliver` for each shard that wants the message.
+    #[inline(always)]
     pub fn publish(
         &mut self,
-        cx: &mut Context,
+        now: UnixMillis,
         from: ShardId,
         producer: ProducerId,
         message: Message,
+        mut deliver: impl FnMut(ShardId, TopicId, Message),
     ) -> Result<(), Refusal> {
         let id = self.routes[from.index()][producer].inspect_err(|_| self.refused += 1)?;
         let topic = &mut self.topics[id];
         topic.counters.published += 1;
-        if message.is_expired(cx.now.wall) {
+        if message.is_expired(now) {
             topic.counters.expired += 1;
             return Ok(());
         }
@@ -110,15 +113,12 @@ impl Home {
             topic.counters.unrouted += 1;
             return Ok(());
         };
-        let mut deliver = |shard, message| {
-            self.rounds.touch(shard);
-            cx.post
-                .send(shard, Envelope::Deliver { topic: id, message });
-        };
         for &(shard, _) in others {
-            deliver(shard, message.clone());
+            self.rounds.touch(shard);
+            deliver(shard, id, message.clone());
         }
-        deliver(last, message);
+        self.rounds.touch(last);
+        deliver(last, id, message);
         Ok(())
     }
 

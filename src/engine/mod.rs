@@ -87,16 +87,7 @@ impl Engine {
                 producer,
                 number,
                 message,
-            } => {
-                if let Err(reason) = self.home.publish(cx, from, producer, message) {
-                    let refused = Envelope::Refused {
-                        producer,
-                        number,
-                        reason,
-                    };
-                    cx.post.send(from, refused);
-                }
-            }
+            } => self.publish_at_home(from, producer, number, message),
             Envelope::Deliver { topic, message } => self.fanout.arrive(from, topic, message),
             Envelope::Bind {
                 producer,
@@ -143,6 +134,41 @@ impl Engine {
             Envelope::Ping => cx.post.send(from, Envelope::Pong),
             Envelope::Pong => self.home.pong(),
             Envelope::Confirmed => self.producers.confirmed(),
+        }
+    }
+
+    /// A message for this shard's own subscribers needs no envelope, unless it would overtake one.
+    /// Inlined, it is written once, to where it is sent from.
+    #[inline(always)]
+    fn publish_at_home(
+        &mut self,
+        from: ShardId,
+        producer: ProducerId,
+        number: u32,
+        message: Message,
+    ) {
+        let (post, now) = (&mut self.cx.post, self.cx.now.wall);
+        let result = self.home.publish(
+            now,
+            from,
+            producer,
+            message,
+            #[inline(always)]
+            |to, topic, message| {
+                if to == self.shard && post.outbox(to).is_empty() {
+                    self.fanout.arrive(to, topic, message);
+                } else {
+                    post.send(to, Envelope::Deliver { topic, message });
+                }
+            },
+        );
+        if let Err(reason) = result {
+            let refused = Envelope::Refused {
+                producer,
+                number,
+                reason,
+            };
+            post.send(from, refused);
         }
     }
 
@@ -242,8 +268,20 @@ impl Engine {
 
     /// Returns the message's number. `Taken` comes promptly if `confirm` is set, and otherwise
     /// often enough to keep `PRODUCER_WINDOW` open.
+    #[inline(always)]
     pub fn publish(&mut self, producer: ProducerId, message: Message, confirm: bool) -> u32 {
-        (self.producers).publish(&mut self.cx, producer, message, confirm)
+        let (home, number) = self.producers.count(producer, message.bytes(), confirm);
+        if home == self.shard && self.outbox(home).is_empty() {
+            self.publish_at_home(home, producer, number, message);
+        } else {
+            let publish = Envelope::Publish {
+                producer,
+                number,
+                message,
+            };
+            self.cx.post.send(home, publish);
+        }
+        number
     }
 
     /// Asks for `Taken` promptly, and returns the number that it will reach.

@@ -6,7 +6,7 @@ use slotmap::SlotMap;
 use super::context::Context;
 use super::round::Rounds;
 use super::{Envelope, Event, Owner, ProducerId, Route, ShardId};
-use crate::message::{Message, TopicName};
+use crate::message::TopicName;
 
 /// Messages that a producer may have on their way to subscribers' shards.
 pub const PRODUCER_WINDOW: u32 = 16_384;
@@ -89,13 +89,9 @@ impl Producers {
         self.limit_bytes(id);
     }
 
-    pub fn publish(
-        &mut self,
-        cx: &mut Context,
-        id: ProducerId,
-        message: Message,
-        confirm: bool,
-    ) -> u32 {
+    /// Counts a message against the windows. Returns its home and its number.
+    #[inline(always)]
+    pub fn count(&mut self, id: ProducerId, message_bytes: usize, confirm: bool) -> (ShardId, u32) {
         let producer = &mut self.producers[id];
         let &(_, home) = producer.bound.as_ref().expect("the producer has a route");
         let number = producer.next_number;
@@ -105,16 +101,10 @@ impl Producers {
         if confirm || unasked >= PRODUCER_WINDOW / 4 {
             self.join_next_round(id);
         }
-        self.bytes_in_next_round += size_of::<Envelope>() + message.bytes();
+        self.bytes_in_next_round += size_of::<Envelope>() + message_bytes;
         self.limit_bytes(id);
         self.rounds.touch(home);
-        let publish = Envelope::Publish {
-            producer: id,
-            number,
-            message,
-        };
-        cx.post.send(home, publish);
-        number
+        (home, number)
     }
 
     pub fn confirm(&mut self, id: ProducerId) -> u32 {
@@ -122,6 +112,7 @@ impl Producers {
         self.producers[id].next_number
     }
 
+    #[inline]
     fn limit_bytes(&mut self, id: ProducerId) {
         if self.bytes_in_next_round >= WINDOW_BYTES / 4 {
             self.join_next_round(id);

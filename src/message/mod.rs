@@ -51,7 +51,7 @@ pub enum Storage {
 
 impl Message {
     /// `sections` is the scan of `encoded`, which is at most 4 GiB long.
-    #[inline]
+    #[inline(always)]
     pub fn from_amqp(
         mut encoded: Bytes,
         sections: &Sections,

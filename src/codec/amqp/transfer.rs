@@ -183,21 +183,24 @@ impl TransferHead {
     #[inline(always)]
     #[rustfmt::skip]
     pub fn write(&self, out: &mut Vec<u8>, payload_bytes: usize) {
-        let [s0, s1, s2, s3] = wide_size(Self::BYTES + payload_bytes);
-        let [c0, c1] = self.channel.to_be_bytes();
-        let [h0, h1, h2, h3] = self.handle.to_be_bytes();
-        let [d0, d1, d2, d3] = self.delivery_id.to_be_bytes();
-        let head: [u8; Self::BYTES] = [
-            s0, s1, s2, s3, HEADER_WORDS, FrameKind::Amqp as u8, c0, c1,
-            code::DESCRIBED, code::SMALL_ULONG, TRANSFER, code::LIST8, Self::LIST_BYTES, 6,
-            code::UINT, h0, h1, h2, h3,
-            code::UINT, d0, d1, d2, d3,
-            code::BINARY8, 4, d0, d1, d2, d3,
-            code::UINT0,
-            boolean(self.settled),
-            boolean(self.more),
+        // Filled in where it lies. Copying a head that was just put together from small pieces
+        // stalls the processor until those stores have landed.
+        const BLANK: [u8; TransferHead::BYTES] = [
+            0, 0, 0, 0, HEADER_WORDS, FrameKind::Amqp as u8, 0, 0,
+            code::DESCRIBED, code::SMALL_ULONG, TRANSFER, code::LIST8, TransferHead::LIST_BYTES, 6,
+            code::UINT, 0, 0, 0, 0,
+            code::UINT, 0, 0, 0, 0,
+            code::BINARY8, 4, 0, 0, 0, 0,
+            code::UINT0, 0, 0,
         ];
-        out.extend_from_slice(&head);
+        out.extend_from_slice(&BLANK);
+        let head: &mut [u8; Self::BYTES] = out.last_chunk_mut().expect("it was just appended");
+        head[..4].copy_from_slice(&wide_size(Self::BYTES + payload_bytes));
+        head[6..8].copy_from_slice(&self.channel.to_be_bytes());
+        head[15..19].copy_from_slice(&self.handle.to_be_bytes());
+        head[20..24].copy_from_slice(&self.delivery_id.to_be_bytes());
+        head[26..30].copy_from_slice(&self.delivery_id.to_be_bytes());
+        head[31..].copy_from_slice(&[boolean(self.settled), boolean(self.more)]);
     }
 }
 

@@ -95,6 +95,7 @@ impl Fresh {
         self.first_sequence + self.arrivals.len() as u64
     }
 
+    #[inline(always)]
     pub fn push(&mut self, message: Message) {
         let held = OnceCell::new();
         self.arrivals.push(Arrival { message, held });

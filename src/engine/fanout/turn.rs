@@ -12,6 +12,7 @@ use crate::message::Message;
 const CATCH_UP_BYTES_MAX: usize = 1 << 20;
 
 impl Fanout {
+    #[inline(always)]
     pub fn arrive(&mut self, home: ShardId, topic: TopicId, message: Message) {
         // Without a feed, its last subscriber left while the message was on its way.
         if let Some(&id) = self.feed_of_topic[home.index()].get(topic) {

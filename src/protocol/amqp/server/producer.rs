@@ -74,7 +74,7 @@ impl Producer {
         self.joiner.bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn transfer(
         &mut self,
         engine: &mut Engine,
@@ -112,7 +112,7 @@ impl Producer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn use_credit(&mut self) -> Result<(), Failure> {
         if self.credit == 0 {
             let text = "a message was sent without credit";
@@ -124,7 +124,7 @@ impl Producer {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn publish(
         &mut self,
         engine: &mut Engine,

@@ -223,7 +223,7 @@ impl Sessions {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn transfer(
         &mut self,
         engine: &mut Engine,
