@@ -7,13 +7,13 @@ use std::mem;
 use bytes::{Bytes, BytesMut};
 
 /// The most that is read from one socket at a time.
-pub const READ_BYTES_MAX: usize = 64 << 10;
+pub const READ_BYTES_MAX: usize = 128 << 10;
 
 /// A partial frame up to this size is copied in front of the next read. A longer one grows where
 /// it is, so that a large frame sent byte by byte is not copied again for every byte.
 const PREFIX_BYTES_MAX: usize = 4 << 10;
 
-const BUFFER_BYTES: usize = 4 * (READ_BYTES_MAX + PREFIX_BYTES_MAX);
+const BUFFER_BYTES: usize = 2 * (READ_BYTES_MAX + PREFIX_BYTES_MAX);
 
 /// Holds the part of the buffer that has not been handed out.
 #[derive(Default)]
