@@ -163,6 +163,28 @@ fn a_shard_that_waits_for_room_wakes_for_a_subscriber_that_reads_and_is_dropped(
     });
 }
 
+/// A knock can come late, for room that the shard has already found and filled.
+#[test]
+fn a_shard_that_looks_at_a_full_ring_only_after_a_knock_misses_no_room() {
+    model(2, || {
+        let mut bell = Doorbell::default();
+        let (mut inbox, mut sender) = Inbox::new(1, bell.ringer());
+        let program = thread::spawn(move || {
+            let got = [(); 2].map(|()| receive(Way::Blocking, &mut inbox));
+            assert_eq!(got, [Ok(1), Ok(2)]);
+            inbox
+        });
+        for item in 1..=2 {
+            sender.push(item).unwrap();
+            sender.flush();
+            while !sender.poll_room() {
+                shard_waits(&mut bell, || false);
+            }
+        }
+        program.join().unwrap();
+    });
+}
+
 #[test]
 fn a_shard_gets_all_that_a_dropped_publisher_sent() {
     each_way(|way| {

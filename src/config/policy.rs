@@ -16,9 +16,9 @@ pub struct TopicPolicy {
     pub eviction_grace: Duration,
     /// The same, for messages that have credit and wait only for room in the socket.
     pub socket_grace: Duration,
-    /// Keys that may wait for one subscriber before it is closed.
+    /// Keys of this topic that may wait for one subscriber before it is closed.
     pub keys_max: usize,
-    /// Bytes of last values on one shard before the subscriber with the most keys is closed.
+    /// Bytes of its last values on one shard before the subscriber with the most keys is closed.
     pub key_bytes_max: usize,
     /// Pins the topic's home, counting from 0. `None` places it by the hash of its name.
     pub shard: Option<usize>,

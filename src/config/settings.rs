@@ -64,6 +64,8 @@ pub struct Limits {
     pub message_bytes_max: usize,
     /// Topics whose home is any one shard.
     pub topics_max: usize,
+    /// Pairs of a wildcard subscription and a topic that it matches, at any one home.
+    pub matches_max: usize,
     /// Links on one connection.
     pub links_max: usize,
     /// Deliveries that one subscriber may leave unsettled before it is sent no more.
@@ -80,6 +82,7 @@ impl Default for Limits {
             frame_bytes_max: 128 << 10,
             message_bytes_max: 16 << 20,
             topics_max: 500_000,
+            matches_max: 1_000_000,
             links_max: 10_000,
             unsettled_max: 100_000,
             login_timeout: Duration::from_secs(10),

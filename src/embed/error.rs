@@ -19,8 +19,8 @@ pub enum Error {
     /// The broker has been shut down.
     #[error("the broker has been shut down")]
     Shutdown,
-    /// A function that ran on a shard panicked, and is not called again.
-    #[error("the function panicked on its shard")]
+    /// The handle's function or waker panicked on its shard, and is not called again.
+    #[error("the program's own code panicked on a shard")]
     Panicked,
     /// The call would have waited on a shard's own thread, where that could never end.
     #[error("this call waits for a shard, so it cannot be made on a shard's thread")]

@@ -15,7 +15,8 @@ use crate::shard::Delivered;
 /// A body, and typed properties.
 ///
 /// Embedded subscribers get the very bytes that were published: the body is never copied. Cloning
-/// a message copies nothing either, so a feed can set each instrument's properties once.
+/// a message copies nothing either, so a feed can set each instrument's properties once. A body
+/// with an owner of its own may be dropped on a shard, where that must not panic.
 ///
 /// ```
 /// use freshmq::{Message, Value};

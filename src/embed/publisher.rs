@@ -117,8 +117,10 @@ impl Publisher {
     }
 
     /// Blocks until every shard that has subscribers has taken all that was published. It is then
-    /// in each subscriber's ring, socket or backlog, or gets there in that same turn. Call this
-    /// before [`Broker::shutdown`](super::Broker::shutdown) if the last messages matter.
+    /// in each subscriber's ring, socket or backlog, or gets there in that same turn.
+    ///
+    /// A later [`shutdown`](super::Broker::shutdown) still discards rings and backlogs, so an
+    /// embedded subscriber must have received its messages before that.
     pub fn flush(&mut self) -> Result<(), Error> {
         if is_shard_thread() {
             return Err(Error::OnShard);

@@ -63,6 +63,7 @@ pub enum Envelope {
         name: TopicName,
         sequence: u64,
     },
+    /// One answer from each home. A refusal can also come later.
     Subscribed {
         subscription: SubscriptionId,
         result: Result<(), Refusal>,

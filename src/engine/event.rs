@@ -54,6 +54,8 @@ pub enum Event {
     Refused { number: u32, reason: Refusal },
     /// The subscription has messages and credit: call `drain` in this turn, if the socket allows.
     Ready,
+    /// The same for messages of earlier turns. It should come after those that keep up.
+    Behind,
     /// The subscription has lost more messages to eviction.
     Evicted { total: u64 },
     /// The owner's own timer has fired.
@@ -64,6 +66,7 @@ pub enum Event {
 pub enum Refusal {
     Queue,
     TopicsMax(usize),
+    MatchesMax(usize),
     KeysMax(usize),
     KeyBytesMax(usize),
 }
@@ -77,7 +80,13 @@ impl fmt::Display for Refusal {
             ),
             Self::TopicsMax(max) => write!(
                 f,
-                "its shard already has {max} topics; use fewer or raise `topics-max`"
+                "its shard already has {max} topics, which last until a restart; \
+                 use fewer or raise `topics-max`"
+            ),
+            Self::MatchesMax(max) => write!(
+                f,
+                "the wildcard subscriptions match more than {max} topics of one shard in all; \
+                 use narrower patterns or raise `matches-max`"
             ),
             Self::KeysMax(max) => write!(
                 f,
@@ -135,10 +144,10 @@ pub struct Outgoing<'a> {
 /// Why `drain` stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Drained {
-    /// Nothing more can be sent until the engine says `Ready`.
+    /// Nothing more can be sent until the engine says `Ready` or `Behind`.
     Done,
     /// The outlet ran out of room. Call again when it has some.
     OutletFull,
-    /// The subscription has had its share of this turn, and is `Ready` in the next.
+    /// The subscription has had its share of this turn, and is told `Behind` in the next.
     Paused,
 }

@@ -29,6 +29,8 @@ pub struct Home {
     routes: Box<[SecondaryMap<ProducerId, Result<TopicId, Refusal>>]>,
     subscribed: BTreeMap<Subscriber, Vec<TopicId>>,
     wildcards: BTreeMap<Subscriber, Pattern>,
+    /// Pairs of a wildcard and a topic that it matches. Each takes memory on the subscriber's shard.
+    matches: usize,
     /// Each waiter is a shard that asked for `Confirmed`.
     rounds: Rounds<ShardId>,
     refused: u64,
@@ -42,6 +44,7 @@ impl Home {
             routes: (0..shards).map(|_| SecondaryMap::new()).collect(),
             subscribed: BTreeMap::new(),
             wildcards: BTreeMap::new(),
+            matches: 0,
             rounds: Rounds::new(shards),
             refused: 0,
         }
@@ -69,14 +72,42 @@ impl Home {
             audience: SmallVec::new(),
             counters: TopicCounters::default(),
         });
-        for (&subscriber, pattern) in &self.wildcards {
-            if pattern.matches(&name) {
+        let matching = self
+            .wildcards
+            .iter()
+            .filter(|(_, pattern)| pattern.matches(&name));
+        for subscriber in matching
+            .map(|(&subscriber, _)| subscriber)
+            .collect::<Vec<_>>()
+        {
+            let result = self.count_matches(cx, 1);
+            if result.is_ok() {
                 self.topics[id].start(cx, id, subscriber);
                 self.subscribed.entry(subscriber).or_default().push(id);
+            } else {
+                // It must not go on without the topic and not know.
+                self.unsubscribe(subscriber);
+                let (shard, subscription) = subscriber;
+                cx.post.send(
+                    shard,
+                    Envelope::Subscribed {
+                        subscription,
+                        result,
+                    },
+                );
             }
         }
         self.by_name.insert(name, id);
         Ok(id)
+    }
+
+    fn count_matches(&mut self, cx: &Context, more: usize) -> Result<(), Refusal> {
+        let matches_max = cx.config.limits.matches_max;
+        if self.matches + more > matches_max {
+            return Err(Refusal::MatchesMax(matches_max));
+        }
+        self.matches += more;
+        Ok(())
     }
 
     pub fn bind(
@@ -134,7 +165,8 @@ impl Home {
             None => {
                 let topics = self.topics.iter();
                 let matching = topics.filter(|(_, topic)| route.name.matches(&topic.name));
-                let matching = matching.map(|(id, _)| id).collect();
+                let matching: Vec<_> = matching.map(|(id, _)| id).collect();
+                self.count_matches(cx, matching.len())?;
                 self.wildcards.insert(subscriber, route.name);
                 matching
             }
@@ -147,8 +179,11 @@ impl Home {
     }
 
     pub fn unsubscribe(&mut self, subscriber: Subscriber) {
-        self.wildcards.remove(&subscriber);
-        for id in self.subscribed.remove(&subscriber).unwrap_or_default() {
+        let topics = self.subscribed.remove(&subscriber).unwrap_or_default();
+        if self.wildcards.remove(&subscriber).is_some() {
+            self.matches -= topics.len();
+        }
+        for id in topics {
             self.topics[id].audience.retain(|(shard, count)| {
                 *count -= u32::from(*shard == subscriber.0);
                 *count > 0

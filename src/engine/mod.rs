@@ -8,7 +8,7 @@
 //! 2. clients' commands, and `receive` for each envelope from another shard;
 //! 3. `dispatch`, then `next_event` until it is empty;
 //! 4. `drain` for each subscription that is ready and whose socket has room;
-//! 5. `end_turn`, where what could not be sent becomes a backlog.
+//! 5. `end_turn`, where what could not be sent becomes a backlog, and timers fire.
 
 mod context;
 mod counters;
@@ -172,7 +172,7 @@ impl Engine {
         }
     }
 
-    /// Handles what this shard has sent to itself, fires timers, and finds who can be sent to.
+    /// Handles what this shard has sent to itself, and finds who can be sent to.
     pub fn dispatch(&mut self) {
         loop {
             self.producers.advance(&mut self.cx);
@@ -184,7 +184,16 @@ impl Engine {
                 self.receive(self.shard, envelope);
             }
         }
+        self.fanout.announce(&mut self.cx);
+    }
+
+    pub fn next_event(&mut self) -> Option<(Owner, Event)> {
+        self.cx.events.pop_front()
+    }
+
+    pub fn end_turn(&mut self) {
         let cx = &mut self.cx;
+        self.fanout.end_turn(cx);
         for _ in 0..TIMER_BATCH_MAX {
             match cx.timers.pop(cx.now.tick) {
                 Some(Alarm::Owner(owner)) => cx.tell(owner, Event::Timeout),
@@ -193,15 +202,6 @@ impl Engine {
                 None => break,
             }
         }
-        self.fanout.announce(cx);
-    }
-
-    pub fn next_event(&mut self) -> Option<(Owner, Event)> {
-        self.cx.events.pop_front()
-    }
-
-    pub fn end_turn(&mut self) {
-        self.fanout.end_turn(&mut self.cx);
     }
 
     /// What waits for room in the ring to another shard.

@@ -86,6 +86,7 @@ impl Producers {
             answer,
         };
         cx.post.send(home, bind);
+        self.rounds.touch(home);
         self.limit_bytes(id);
     }
 

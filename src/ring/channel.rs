@@ -63,7 +63,7 @@ impl<T> Sender<T> {
         self.producer.room()
     }
 
-    /// Whether a push would succeed. If not, the receiver rings once it has made room. A sender
+    /// Whether a push would succeed. If not, the receiver knocks once it has made room. A sender
     /// that parks for room flushes, and then calls this as its `has_work`.
     pub fn poll_room(&mut self) -> bool {
         if self.producer.has_room() {
@@ -111,7 +111,7 @@ impl<T> Receiver<T> {
             fence(SeqCst);
             let wants_room = &self.flags.wants_room;
             if wants_room.load(Relaxed) && wants_room.swap(false, SeqCst) {
-                self.sender.ring();
+                self.sender.knock();
             }
         }
     }

@@ -36,6 +36,8 @@ pub struct Client<S> {
     linger_until: Option<Tick>,
     pub input: InputState,
     pub output: OutputState,
+    /// Whether its next write is of a backlog, and so comes after the others.
+    pub is_behind: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,6 +75,7 @@ impl<S: Socket> Client<S> {
             linger_until: None,
             input: InputState::Drained,
             output: OutputState::Idle,
+            is_behind: false,
         };
         client.arm(engine);
         client
@@ -97,7 +100,7 @@ impl<S: Socket> Client<S> {
 
     /// Writes until nothing is ready or the socket refuses. Most turns that is one write.
     pub fn write(&mut self, engine: &mut Engine, scratch: &mut Vec<u8>) -> Result<(), Gone> {
-        self.output = OutputState::Refused;
+        (self.output, self.is_behind) = (OutputState::Refused, true);
         if !self.unsent.is_empty() {
             self.unsent.advance(send(&mut self.socket, &self.unsent)?);
             if !self.unsent.is_empty() {
@@ -119,7 +122,7 @@ impl<S: Socket> Client<S> {
             }
             self.write_bytes = WRITE_BYTES_MAX.min(2 * self.write_bytes);
         }
-        self.output = OutputState::Idle;
+        (self.output, self.is_behind) = (OutputState::Idle, false);
         if self.connection.is_closed() {
             self.socket.finish();
             self.output = OutputState::Finished;
@@ -129,6 +132,7 @@ impl<S: Socket> Client<S> {
 
     pub fn handle(&mut self, engine: &mut Engine, link: LinkId, event: Event) -> Result<(), Gone> {
         if event != Event::Timeout {
+            self.is_behind |= event == Event::Behind;
             self.connection.handle_event(engine, link, event);
             return Ok(());
         }

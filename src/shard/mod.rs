@@ -68,8 +68,10 @@ impl<S: Socket> Shard<S> {
         // Before the writes, so that other shards do theirs at the same time.
         self.mesh.send(&mut self.engine);
         self.hand_out_events();
-        self.handles.deliver(&mut self.engine);
-        self.write_sockets();
+        for behind in [false, true] {
+            self.handles.deliver(&mut self.engine, behind);
+            self.write_sockets(behind);
+        }
         self.engine.end_turn();
     }
 
@@ -129,8 +131,8 @@ impl<S: Socket> Shard<S> {
         self.handles.open(&mut self.engine, request);
     }
 
-    /// For when the doorbell has had a knock: the other end of some ring has been dropped. Returns
-    /// whether that was another shard's.
+    /// For when the doorbell has had a knock: some ring has room again, or its other end has been
+    /// dropped. Returns whether another shard's has.
     pub fn sweep(&mut self) -> bool {
         self.handles.sweep(&mut self.engine);
         self.mesh.is_broken()
@@ -227,11 +229,17 @@ impl<S: Socket> Shard<S> {
         }
     }
 
-    fn write_sockets(&mut self) {
-        while let Some(id) = self.to_write.pop_front() {
+    /// Writes the listed clients that are behind, or those that are not.
+    fn write_sockets(&mut self, behind: bool) {
+        for _ in 0..self.to_write.len() {
+            let id = self.to_write.pop_front().expect("it was counted");
             let Some(client) = self.clients.get_mut(id) else {
                 continue;
             };
+            if client.is_behind != behind {
+                self.to_write.push_back(id);
+                continue;
+            }
             if let Err(gone) = client.write(&mut self.engine, &mut self.scratch) {
                 self.after(id, Err(gone));
             } else if client.input == InputState::Owing {

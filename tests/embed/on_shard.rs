@@ -82,6 +82,32 @@ fn what_a_source_published_before_it_panicked_is_delivered() {
 }
 
 #[test]
+fn a_waker_that_panics_loses_only_its_own_subscription() {
+    struct Broken;
+
+    impl std::task::Wake for Broken {
+        fn wake(self: Arc<Self>) {
+            panic!("a bug in the executor");
+        }
+    }
+
+    let broker = broker();
+    let [mut broken, mut healthy] = [(); 2].map(|()| broker.subscribe("plain").unwrap());
+    let waker = Arc::new(Broken).into();
+    assert!(
+        broken
+            .poll_recv(&mut std::task::Context::from_waker(&waker))
+            .is_pending()
+    );
+    let mut publisher = broker.publisher("plain").unwrap();
+    for label in ["A1", "A2"] {
+        publisher.publish(price(label)).unwrap();
+        assert_eq!(next(&mut healthy), label);
+    }
+    assert_eq!(broken.try_recv().unwrap_err(), Error::Panicked);
+}
+
+#[test]
 fn dropping_the_handle_drops_the_function() {
     let broker = broker();
     let (sender, closed) = mpsc::channel::<()>();

@@ -170,6 +170,106 @@ fn a_subscriber_that_catches_up_takes_only_a_share_of_each_turn() {
 }
 
 #[test]
+fn a_subscriber_that_is_behind_gains_however_much_each_turn_brings() {
+    let mut sim = Sim::with_config(1, 2, "");
+    let (feed, reader) = (
+        sim.publisher(TOPIC),
+        sim.attach(0, &receiver(TOPIC, Settled)),
+    );
+    for _ in 0..40 {
+        sim.send(feed, Price::new("x").padding(100_000));
+    }
+    sim[reader].grant(AMPLE);
+    let large = Price::new("x").padding(3_000_000);
+    let encoded = large.encode();
+    let (most, last) = encoded.split_at(encoded.len() - 1);
+    // All but its last byte arrives first, so that the whole message falls into one turn.
+    sim[reader].wire().became_readable = false;
+    let mut part = freshmq::codec::amqp::Transfer {
+        delivery_id: Some(sim[feed].start_delivery()),
+        more: true,
+        ..Default::default()
+    };
+    most.chunks(100_000)
+        .for_each(|chunk| sim[feed].transfer(&part, chunk));
+    sim.run();
+    part.more = false;
+    sim[feed].transfer(&part, last);
+    sim[reader].write(&[]);
+    sim.turn(0);
+    assert!(sim[reader].wire().to_peer.len() > encoded.len() + 500_000);
+}
+
+#[test]
+fn a_subscriber_that_keeps_up_is_written_before_one_that_is_behind() {
+    let mut sim = Sim::with_config(1, 2, "");
+    let [slow, fast] = [(); 2].map(|()| sim.attach(0, &receiver(TOPIC, Settled)));
+    let feed = sim.publisher(TOPIC);
+    sim.grant(fast, AMPLE);
+    sim.publish(feed, "A1");
+    sim[slow].grant(AMPLE);
+    sim[feed].publish("A2");
+    sim.turn(0);
+    assert!(sim[fast].wire().written_at < sim[slow].wire().written_at);
+    assert_eq!(sim.take(slow, 0), "A1 A2");
+}
+
+#[test]
+fn at_the_byte_cap_a_busy_topic_gives_way_and_a_quiet_one_does_not() {
+    let mut sim = Sim::new("pending-bytes-max = '100KiB'");
+    let (busy, quiet) = (
+        sim.publisher("topic://busy"),
+        sim.publisher("topic://quiet"),
+    );
+    let slow = sim.subscriber("topic://>", 0);
+    for _ in 0..5 {
+        (0..100).for_each(|_| sim.send(busy, Price::new("B").padding(1000)));
+        sim.send(quiet, Price::new("Q").padding(2000));
+        assert!(sim.totals().held_bytes < 103 << 10);
+    }
+    assert_eq!(sim.take(slow, AMPLE).matches('Q').count(), 5);
+}
+
+#[test]
+fn many_topics_do_not_multiply_the_byte_cap() {
+    for policy in ["", "key = 'TICKER'"] {
+        let mut sim = Sim::new(&format!("pending-bytes-max = '100KiB'\n{policy}"));
+        sim.subscriber("topic://>", 0);
+        for topic in 0..20 {
+            let feed = sim.publisher(&format!("topic://{topic}"));
+            (0..100).for_each(|_| sim.send(feed, Price::new("x").padding(1000)));
+        }
+        assert!(sim.totals().held_bytes < 400 << 10);
+    }
+}
+
+#[test]
+fn wildcards_may_match_only_so_many_topics_in_all() {
+    let mut sim = Sim::with_limits("matches-max = 3", "");
+    let limit = "amqp:resource-limit-exceeded";
+    let (feed, exact) = (
+        sim.publisher("topic://A.1"),
+        sim.subscriber("topic://A.2", 1),
+    );
+    let (wide, refused) = (
+        sim.subscriber("topic://A.*", 1),
+        sim.subscriber("topic://>", 1),
+    );
+    assert_error(&sim[refused].detached, limit, "`matches-max`");
+    sim.publisher("topic://A.3");
+    assert_eq!(sim[wide].detached, None);
+    sim.publisher("topic://A.4");
+    assert_error(&sim[wide].detached, limit, "`matches-max`");
+
+    let narrow = sim.subscriber("topic://*.1", 1);
+    sim.publish(feed, "A1");
+    assert_eq!(
+        (sim[narrow].labels(), &sim[exact].detached),
+        (vec!["A1"], &None)
+    );
+}
+
+#[test]
 fn a_subscriber_that_leaves_frees_what_it_held_and_stops_the_traffic() {
     let mut sim = Sim::new("key = 'TICKER'\npending-limit = 1");
     let feed = sim.publisher(TOPIC);

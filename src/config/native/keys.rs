@@ -85,6 +85,10 @@ pub const LIMITS: Section<Limits> = Section {
             limits.topics_max = value.count(1..=COUNT_MAX)?;
             Ok(())
         }),
+        ("matches-max", |limits, value| {
+            limits.matches_max = value.count(1..=COUNT_MAX)?;
+            Ok(())
+        }),
         ("links-max", |limits, value| {
             limits.links_max = value.count(1..=1_000_000)?;
             Ok(())

@@ -41,6 +41,7 @@ fn every_key_reaches_its_field() {
         frame-bytes-max = 4096
         message-bytes-max = "2MB"
         topics-max = 5
+        matches-max = 77
         links-max = 6
         unsettled-max = 7_000
         login-timeout = "1m 30s"
@@ -67,6 +68,7 @@ fn every_key_reaches_its_field() {
         frame_bytes_max: 4096,
         message_bytes_max: 2_000_000,
         topics_max: 5,
+        matches_max: 77,
         links_max: 6,
         unsettled_max: 7000,
         login_timeout: Duration::from_secs(90),

@@ -21,7 +21,7 @@ pub struct Feed {
     pub fresh: Fresh,
     /// The taps that are visited for each batch: all but the members of `last_values`.
     pub followers: Vec<TapId>,
-    /// Present while it has members.
+    /// Present while it has members, and perhaps for a while after.
     pub last_values: Option<Box<LastValues>>,
 }
 
@@ -51,17 +51,32 @@ impl Feed {
         }
     }
 
+    fn is_conflated(&self) -> bool {
+        (self.last_values.as_ref()).is_some_and(|table| table.member_count() > 0)
+    }
+
     pub fn is_unused(&self) -> bool {
-        self.followers.is_empty() && self.last_values.is_none()
+        self.followers.is_empty() && !self.is_conflated()
+    }
+
+    /// The table is as long as the highest key id. While others hold keys, and so keep the ids
+    /// high, making it again for each short spell of conflation would cost that much each time.
+    pub fn drop_idle_table(&mut self) {
+        if !self.is_conflated() && !self.fresh.ledger.holds_many_keys() {
+            self.last_values = None;
+        }
     }
 
     /// Gives this turn's messages to every conflating subscription.
     pub fn update_last_values(&mut self) {
         let sequences = self.fresh.table_sequence..self.fresh.end_sequence();
         self.fresh.table_sequence = sequences.end;
-        if let Some(table) = &mut self.last_values {
+        self.drop_idle_table();
+        if let Some(table) = &mut self.last_values
+            && table.member_count() > 0
+        {
             for sequence in sequences {
-                table.update(self.fresh.hold(sequence), &self.policy);
+                table.update(self.fresh.hold(sequence));
             }
         }
     }

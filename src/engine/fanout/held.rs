@@ -92,6 +92,10 @@ impl Ledger {
         !self.keys.borrow().is_empty()
     }
 
+    pub fn holds_many_keys(&self) -> bool {
+        self.keys.borrow().is_large()
+    }
+
     /// Notes a message that nobody holds, since it supersedes any held one with its key.
     pub fn observe(&self, message: &Message, sequence: u64) {
         if let Some(key) = self.key_of(message) {

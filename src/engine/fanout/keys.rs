@@ -40,6 +40,11 @@ impl Keys {
         self.ids.is_empty()
     }
 
+    /// Whether ids have grown high since it was last empty.
+    pub fn is_large(&self) -> bool {
+        self.entries.len() > 256
+    }
+
     /// Notes a message with this key that nobody holds.
     pub fn observe(&mut self, key: &Key, sequence: u64) {
         self.touch(self.hasher.hash_one(key), key, sequence);
@@ -87,7 +92,7 @@ impl Keys {
         found.expect("a held key is known").remove();
         self.free.push(id);
         // Tables that a flood of keys has grown go back to the allocator once it has passed.
-        if self.is_empty() && self.entries.len() > 1024 {
+        if self.is_empty() && self.is_large() {
             *self = Self::default();
         }
     }

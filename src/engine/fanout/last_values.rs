@@ -69,7 +69,8 @@ struct Member {
     tap: TapId,
     queue: VecDeque<KeyId>,
     keyless: Line,
-    keyless_max: usize,
+    /// Their allowance, in messages and in bytes.
+    keyless_max: (usize, usize),
     /// How often `KEYLESS` is in the queue. One large message can push out several small ones,
     /// which leaves places to spare.
     keyless_places: usize,
@@ -83,9 +84,10 @@ impl Member {
     }
 
     /// The oldest make room, and the rest move up into their places.
-    fn push_keyless(&mut self, held: Rc<Held>, bytes_max: usize) {
+    fn push_keyless(&mut self, held: Rc<Held>) {
+        let (count_max, bytes_max) = self.keyless_max;
         self.keyless.push(held);
-        while self.keyless.len() > self.keyless_max
+        while self.keyless.len() > count_max
             || (self.keyless.len() > 1 && self.keyless.bytes() > bytes_max)
         {
             self.keyless.evict();
@@ -150,8 +152,7 @@ impl LastValues {
         &mut self,
         tap: TapId,
         backlog: &mut Line,
-        keyless_max: usize,
-        policy: &TopicPolicy,
+        keyless_max: (usize, usize),
     ) -> MemberId {
         let id = self.free.pop().unwrap_or_else(|| {
             self.members.push(None);
@@ -167,7 +168,7 @@ impl LastValues {
         };
         while let Some(held) = backlog.pop() {
             let Some(key) = held.key else {
-                member.push_keyless(held, policy.pending_bytes_max);
+                member.push_keyless(held);
                 continue;
             };
             let slot = Self::store(&mut self.slots, &mut self.bytes, key, held);
@@ -200,11 +201,11 @@ impl LastValues {
     }
 
     /// Gives every member the topic's next message.
-    pub fn update(&mut self, held: &Rc<Held>, policy: &TopicPolicy) {
+    pub fn update(&mut self, held: &Rc<Held>) {
         self.updates += 1;
         let Some(key) = held.key else {
             for member in self.members.iter_mut().flatten() {
-                member.push_keyless(held.clone(), policy.pending_bytes_max);
+                member.push_keyless(held.clone());
             }
             return;
         };

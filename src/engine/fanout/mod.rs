@@ -49,6 +49,7 @@ pub struct Fanout {
     /// The subscriptions that used up their share of this turn.
     paused: Vec<SubscriptionId>,
     turn: u64,
+    arrived_bytes: usize,
     held_bytes: Rc<Cell<usize>>,
     /// Of subscriptions that have ended.
     ended: Counters,
@@ -64,6 +65,7 @@ impl Fanout {
             active: Vec::new(),
             paused: Vec::new(),
             turn: 0,
+            arrived_bytes: 0,
             held_bytes: Rc::default(),
             ended: Counters::default(),
         }
@@ -145,8 +147,8 @@ impl Fanout {
                 subscription.offer_waiting(cx);
             }
             (Phase::Opening { answers_due }, Ok(())) => *answers_due -= 1,
-            (Phase::Opening { .. }, Err(reason)) => self.abort(cx, id, reason),
-            (Phase::Open | Phase::Closed, _) => {}
+            (Phase::Opening { .. } | Phase::Open, Err(reason)) => self.abort(cx, id, reason),
+            (Phase::Open, Ok(())) | (Phase::Closed, _) => {}
         }
     }
 

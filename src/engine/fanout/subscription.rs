@@ -112,10 +112,10 @@ impl Subscription {
         }
     }
 
-    /// Says `Ready` if messages from earlier turns can now be sent.
+    /// Says `Behind` if messages from earlier turns can now be sent.
     pub fn offer_waiting(&self, cx: &mut Context) {
         if self.usable_credit() > 0 && !(self.behind.is_empty() && self.returned.is_empty()) {
-            cx.tell(self.owner, Event::Ready);
+            cx.tell(self.owner, Event::Behind);
         }
     }
 

@@ -167,9 +167,14 @@ impl Joint<'_> {
         };
         let (policy, subscription) = (&self.feed.policy, &mut *self.subscription);
         let limit = subscription.pending_limit(policy.pending_limit);
+        // Over the subscription's cap, it is the backlogs with more than their share that give way.
+        let share_bytes = policy.pending_bytes_max / subscription.behind.len();
+        let is_too_large = |line: &Line, all_bytes| {
+            all_bytes > policy.pending_bytes_max && line.bytes() > share_bytes
+        };
         let over_since = match *pressure {
             Pressure::Evicting => None,
-            _ if subscription.line_bytes > policy.pending_bytes_max => None,
+            _ if is_too_large(line, subscription.line_bytes) => None,
             _ if line.len() <= limit => {
                 *pressure = Pressure::WithinLimit;
                 return;
@@ -197,12 +202,12 @@ impl Joint<'_> {
         if let Eviction::ByKey(_) = policy.eviction {
             subscription.line_bytes -= line.bytes();
             let table = self.feed.last_values.get_or_insert_default();
-            self.tap.backlog = Backlog::Conflated(table.join(self.id, line, limit, policy));
+            self.tap.backlog = Backlog::Conflated(table.join(self.id, line, (limit, share_bytes)));
             self.unfollow();
         } else {
             *pressure = Pressure::Evicting;
             while line.len() > limit
-                || (line.len() > 1 && subscription.line_bytes > policy.pending_bytes_max)
+                || (line.len() > 1 && is_too_large(line, subscription.line_bytes))
             {
                 subscription.line_bytes -= line.evict().map_or(0, |held| held.bytes);
                 subscription.counters.evicted += 1;
@@ -256,9 +261,7 @@ impl Joint<'_> {
                 let table = table_mut(self.feed);
                 self.subscription.counters.evicted += table.evicted(member);
                 table.leave(member);
-                if table.member_count() == 0 {
-                    self.feed.last_values = None;
-                }
+                self.feed.drop_idle_table();
                 self.feed.followers.push(self.id);
                 self.tap.next_sequence = self.feed.fresh.table_sequence;
                 if !self.feed.fresh.is_empty() {

@@ -7,9 +7,14 @@ use crate::engine::context::Context;
 use crate::engine::{Drained, Event, Outlet, ShardId, SubscriptionId, TopicId};
 use crate::message::Message;
 
-/// What one subscription may send from its backlogs in a turn, so that one that is catching up
-/// does not keep the others waiting.
+/// What one subscription may send from its backlogs in a turn, beyond what the turn brought in. One
+/// that is catching up then always gains, and does not keep the others waiting for long.
 const CATCH_UP_BYTES_MAX: usize = 1 << 20;
+
+/// What a message counts for in that, small ones too.
+fn weight(message: &Message) -> usize {
+    message.bytes() + 64
+}
 
 impl Fanout {
     #[inline(always)]
@@ -20,6 +25,7 @@ impl Fanout {
             if fresh.is_empty() {
                 self.active.push(id);
             }
+            self.arrived_bytes += weight(&message);
             fresh.push(message);
         }
     }
@@ -29,9 +35,9 @@ impl Fanout {
         for feed in self.active.iter().filter_map(|&id| self.feeds.get(id)) {
             for &tap in &feed.followers {
                 let subscription = &mut self.subscriptions[self.taps[tap].subscription];
-                // A tap that has just stopped conflating has listed itself.
-                let first = subscription.fresh.front().is_none_or(|&first| first == tap);
-                if first && subscription.usable_credit() > 0 {
+                // One that is behind has been told so, and sends these after its backlog.
+                let is_first = subscription.fresh.is_empty();
+                if is_first && subscription.behind.is_empty() && subscription.usable_credit() > 0 {
                     cx.tell(subscription.owner, Event::Ready);
                 }
                 subscription.fresh.push_back(tap);
@@ -82,14 +88,14 @@ impl Fanout {
             if subscription.behind.is_empty() || !subscription.can_send(outlet) {
                 return false;
             }
-            if subscription.caught_up.1 >= CATCH_UP_BYTES_MAX {
+            if subscription.caught_up.1 >= CATCH_UP_BYTES_MAX + self.arrived_bytes {
                 self.paused.push(id);
                 return true;
             }
             let tap = subscription.behind.pop_front().expect("it is not empty");
             let mut joint = self.joint(tap);
             if let Some(held) = joint.pop(cx) {
-                joint.subscription.caught_up.1 += held.bytes;
+                joint.subscription.caught_up.1 += weight(&held.message);
                 let delivery = Delivery { held, failures: 0 };
                 joint.subscription.send(cx.now.wall, delivery, outlet);
             }
@@ -125,5 +131,6 @@ impl Fanout {
             }
         }
         self.turn += 1;
+        self.arrived_bytes = 0;
     }
 }

@@ -113,7 +113,7 @@ impl Inflow {
                         None => break,
                     }
                 }
-                ring.release();
+                guarded(|| ring.release())?;
             }
             Origin::Source(source) if self.is_due => match guarded(|| source(&mut batch))? {
                 Next::Turn => {}

@@ -52,8 +52,11 @@ pub struct Handles {
     outflows: SecondaryMap<HandleId, Outflow>,
     /// Subscribers that have messages to take in this turn.
     ready: Vec<HandleId>,
-    /// Subscribers whose rings are full, so that the engine has no credit for them.
+    /// Subscribers whose rings are full, so that the engine has no credit for them. They cost
+    /// nothing until a knock says that one has room.
     full: Vec<HandleId>,
+    /// Subscribers without credit whose rings are to be looked at in the next turn.
+    to_refill: Vec<HandleId>,
 }
 
 impl Handles {
@@ -79,12 +82,16 @@ impl Handles {
     pub fn has_work(&mut self, engine: &Engine) -> bool {
         let mut inflows = self.inflows.iter_mut();
         (engine.takes_messages() && inflows.any(|(_, inflow)| inflow.has_work()))
-            || (self.full.iter()).any(|&id| self.outflows[id].poll_room())
+            || !self.to_refill.is_empty()
     }
 
     /// Takes publishers' messages, and the room that subscribers have made.
     pub fn take_input(&mut self, engine: &mut Engine) {
-        self.full.retain(|&id| !self.outflows[id].refill(engine));
+        let unfilled = self
+            .to_refill
+            .drain(..)
+            .filter(|&id| !self.outflows[id].refill(engine));
+        self.full.extend(unfilled);
         let mut place = 0;
         while let Some((id, inflow)) = self.inflows.get_mut(place) {
             if !engine.takes_messages() {
@@ -116,21 +123,31 @@ impl Handles {
         }
     }
 
-    /// Fills the rings, and runs the callbacks, of subscribers that have messages.
-    pub fn deliver(&mut self, engine: &mut Engine) {
+    /// Fills the rings, and runs the callbacks, of the subscribers that have messages and are
+    /// behind, or of those that are not.
+    pub fn deliver(&mut self, engine: &mut Engine, behind: bool) {
         let mut ready = std::mem::take(&mut self.ready);
-        for id in ready.drain(..) {
-            if let Some(outflow) = self.outflows.get_mut(id)
-                && let Err(ended) = outflow.deliver(engine, || self.full.push(id))
-            {
-                self.end(engine, id, Some(ended));
+        ready.retain(|&id| match self.outflows.get_mut(id) {
+            Some(outflow) if outflow.is_behind != behind => true,
+            Some(outflow) => {
+                if let Err(ended) = outflow.deliver(engine, || self.to_refill.push(id)) {
+                    self.end(engine, id, Some(ended));
+                }
+                false
             }
-        }
+            None => false,
+        });
         self.ready = ready;
     }
 
-    /// Frees what dropped handles held. A publisher's ring is first emptied, by `take_input`.
+    /// Finds the rings that have room again, and frees what dropped handles held. A publisher's
+    /// ring is first emptied, by `take_input`.
     pub fn sweep(&mut self, engine: &mut Engine) {
+        // A knock can be for room that has been filled since, so those without must ask again.
+        let with_room = self
+            .full
+            .extract_if(.., |id| self.outflows[*id].poll_room());
+        self.to_refill.extend(with_room);
         let dropped = self
             .statuses
             .iter()
@@ -156,7 +173,8 @@ impl Handles {
         if let Some(ended) = ended {
             status.ended.get_or_init(|| ended);
         }
-        self.full.retain(|&full| full != id);
+        self.full.retain(|&other| other != id);
+        self.to_refill.retain(|&other| other != id);
         if let Some(outflow) = self.outflows.remove(id) {
             outflow.close(engine);
         } else if let Some(place) = self.inflows.iter().position(|(own, _)| *own == id) {
@@ -165,8 +183,12 @@ impl Handles {
     }
 }
 
-/// Runs a program's own code, or drops it. Its panic must not take the shard down, and unwinds
+/// Runs a program's own code, such as a callback or a waker. Its panic must not take the shard down, and unwinds
 /// through none of the broker's state.
 fn guarded<T>(run: impl FnOnce() -> T) -> Result<T, Ended> {
-    catch_unwind(AssertUnwindSafe(run)).map_err(|_| Ended::Panicked)
+    catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
+        // Even the payload is the program's, and can panic as it is dropped.
+        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
+        Ended::Panicked
+    })
 }

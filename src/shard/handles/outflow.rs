@@ -28,6 +28,8 @@ pub struct Outflow {
     pattern: Pattern,
     sink: Sink,
     is_ready: bool,
+    /// Whether it is ready with a backlog, and so comes after the others.
+    pub is_behind: bool,
     is_full: bool,
 }
 
@@ -48,6 +50,7 @@ impl Outflow {
             },
             subscription: engine.subscribe(owner, route, Settlement::OnSend),
             is_ready: false,
+            is_behind: false,
             is_full: false,
         };
         outflow.grant(engine);
@@ -66,13 +69,14 @@ impl Outflow {
         engine.set_credit(self.subscription, credit);
     }
 
+    /// If not, the subscriber will knock when there is.
     pub fn poll_room(&mut self) -> bool {
         self.ring().is_none_or(Sender::poll_room)
     }
 
     /// For a ring that was full. Returns whether it has room again.
     pub fn refill(&mut self, engine: &mut Engine) -> bool {
-        if self.ring().is_none_or(Sender::has_room) {
+        if self.poll_room() {
             self.grant(engine);
             self.is_full = false;
         }
@@ -81,8 +85,11 @@ impl Outflow {
 
     /// Returns whether the handle is owed an answer.
     pub fn handle(&mut self, event: Event, list_as_ready: impl FnOnce()) -> bool {
+        self.is_behind |= event == Event::Behind;
         match event {
-            Event::Ready if !std::mem::replace(&mut self.is_ready, true) => list_as_ready(),
+            Event::Ready | Event::Behind if !std::mem::replace(&mut self.is_ready, true) => {
+                list_as_ready()
+            }
             Event::Evicted { total } => {
                 let topic = self.pattern.as_str();
                 warn!(
@@ -101,11 +108,11 @@ impl Outflow {
         engine: &mut Engine,
         list_as_full: impl FnOnce(),
     ) -> Result<(), Ended> {
-        self.is_ready = false;
+        (self.is_ready, self.is_behind) = (false, false);
         self.grant(engine);
         engine.drain(self.subscription, &mut self.sink);
         if let Some(ring) = self.ring() {
-            ring.flush();
+            guarded(|| ring.flush())?;
         }
         if !engine.has_credit(self.subscription) && !std::mem::replace(&mut self.is_full, true) {
             list_as_full();

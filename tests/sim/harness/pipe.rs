@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use freshmq::shard::Socket;
 
@@ -17,6 +18,8 @@ pub struct Wire {
     /// The broker has ended its half.
     pub finished: bool,
     pub writes: usize,
+    /// Orders the last write among those to all sockets.
+    pub written_at: usize,
     pub became_readable: bool,
     pub refused: bool,
 }
@@ -45,7 +48,9 @@ impl Write for Pipe {
             wire.refused = true;
             return Err(ErrorKind::WouldBlock.into());
         }
+        static WRITES: AtomicUsize = AtomicUsize::new(0);
         wire.writes += 1;
+        wire.written_at = WRITES.fetch_add(1, Ordering::Relaxed);
         wire.to_peer.write(&bytes[..room.min(bytes.len())])
     }
 

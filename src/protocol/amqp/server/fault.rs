@@ -50,9 +50,10 @@ impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         let condition = match refusal {
             Refusal::Queue => condition::NOT_IMPLEMENTED,
-            Refusal::TopicsMax(_) | Refusal::KeysMax(_) | Refusal::KeyBytesMax(_) => {
-                condition::RESOURCE_LIMIT_EXCEEDED
-            }
+            Refusal::TopicsMax(_)
+            | Refusal::MatchesMax(_)
+            | Refusal::KeysMax(_)
+            | Refusal::KeyBytesMax(_) => condition::RESOURCE_LIMIT_EXCEEDED,
         };
         Self::new(condition, refusal)
     }

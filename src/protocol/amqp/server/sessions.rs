@@ -284,7 +284,7 @@ impl Sessions {
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
-        if let (End::Consumer(consumer), Event::Ready) = (&mut link.end, event) {
+        if let (End::Consumer(consumer), Event::Ready | Event::Behind) = (&mut link.end, event) {
             return list(&mut self.ready, id, consumer);
         }
         let session = (self.sessions.get_mut(&link.channel)).expect("a link has a session");
