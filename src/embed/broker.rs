@@ -11,7 +11,7 @@ use super::{
 };
 use crate::config::Config;
 use crate::engine::home_of;
-use crate::message::{NameError, Pattern, TopicName};
+use crate::message::{NameError, Parts, Pattern, TopicName};
 use crate::runtime::{Desk, Runtime, StartError, is_shard_thread};
 use crate::shard::{Flow, Next, Origin, Target};
 
@@ -101,8 +101,8 @@ impl Broker {
         mut receive: impl FnMut(Delivery) + Send + 'static,
     ) -> Result<ShardHandle, Error> {
         let (desk, pattern) = self.place_subscriber(&pattern.into())?;
-        let topic = pattern.exact();
-        let callback = Box::new(move |delivered| receive(Delivery::new(delivered, &topic)));
+        let callback =
+            Box::new(move |message, topic| receive(Delivery::new(Parts::from(message), topic)));
         Handle::open(desk, Flow::Out(pattern, Target::Callback(callback))).map(ShardHandle)
     }
 

@@ -10,7 +10,6 @@ use bytes::Bytes;
 use super::{Error, PublishError, Value};
 use crate::codec::amqp::{self, Map, Reader, Writer};
 use crate::message::{self, Parts, TopicName, UnixMillis};
-use crate::shard::Delivered;
 
 /// A body, and typed properties.
 ///
@@ -184,17 +183,10 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// `subscribed` is the topic of a subscription that has no wildcard.
     #[inline]
-    pub(super) fn new(delivered: Delivered, subscribed: &Option<TopicName>) -> Self {
-        let topic = delivered.topic.or_else(|| subscribed.clone());
-        Self {
-            message: Message {
-                parts: delivered.message.into(),
-                ttl_ms: 0,
-            },
-            topic: topic.expect("a wildcard's deliveries name their topics"),
-        }
+    pub(super) fn new(parts: Parts, topic: TopicName) -> Self {
+        let message = Message { parts, ttl_ms: 0 };
+        Self { message, topic }
     }
 
     /// The topic's name.

@@ -1,12 +1,14 @@
 //! Receiving on any thread.
 
 use std::future::poll_fn;
-use std::task::{Context, Poll};
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::handle::{Handle, check_ring, wait};
 use super::{Delivery, Error};
-use crate::message::{Pattern, TopicName};
+use crate::message::{Pattern, SharedBatch};
 use crate::ring::{Closed, Inbox};
 use crate::runtime::Desk;
 use crate::shard::{Delivered, Flow, Target};
@@ -61,7 +63,8 @@ impl<T: Into<String>> From<T> for SubscribeOptions {
 pub struct Subscriber {
     ring: Inbox<Delivered>,
     handle: Handle,
-    topic: Option<TopicName>,
+    /// What is left of a run that came in one slot. It is never empty.
+    run: Option<(Arc<SharedBatch>, Range<usize>)>,
 }
 
 impl Subscriber {
@@ -72,7 +75,7 @@ impl Subscriber {
     ) -> Result<Self, Error> {
         let (ring, far) = Inbox::new(check_ring("credit", options.credit)?, desk.ringer());
         Ok(Self {
-            topic: pattern.exact(),
+            run: None,
             handle: Handle::open(desk, Flow::Out(pattern, Target::Ring(far)))?,
             ring,
         })
@@ -81,8 +84,35 @@ impl Subscriber {
     /// Takes a message if there is one. It makes no system call unless the shard has to be woken.
     #[inline]
     pub fn try_recv(&mut self) -> Result<Option<Delivery>, Error> {
-        let delivered = self.ring.try_pop().map_err(|Closed| self.handle.error())?;
-        Ok(delivered.map(|delivered| Delivery::new(delivered, &self.topic)))
+        if self.run.is_some() {
+            self.ring.skip().map_err(|Closed| self.handle.error())?;
+            return Ok(Some(self.next_of_run()));
+        }
+        let slot = self.ring.try_pop().map_err(|Closed| self.handle.error())?;
+        Ok(slot.map(|slot| self.open_slot(slot)))
+    }
+
+    #[inline]
+    fn open_slot(&mut self, slot: Delivered) -> Delivery {
+        match slot {
+            Delivered::One(message, topic) => Delivery::new(message.into(), topic),
+            Delivered::Run(batch, places) => {
+                self.run = Some((batch, places));
+                self.next_of_run()
+            }
+            Delivered::RestOfRun => unreachable!("those are skipped"),
+        }
+    }
+
+    #[inline]
+    fn next_of_run(&mut self) -> Delivery {
+        let (batch, places) = self.run.as_mut().expect("a run is under way");
+        let delivery = Delivery::new(batch.messages[places.start].clone(), batch.topic.clone());
+        places.start += 1;
+        if places.start == places.end {
+            self.run = None;
+        }
+        delivery
     }
 
     /// Blocks until there is a message.
@@ -106,9 +136,11 @@ impl Subscriber {
 
     /// [`recv_async`](Self::recv_async), for a hand-written future or stream.
     pub fn poll_recv(&mut self, task: &mut Context<'_>) -> Poll<Result<Delivery, Error>> {
-        (self.ring.poll_pop(task))
-            .map_ok(|delivered| Delivery::new(delivered, &self.topic))
-            .map_err(|Closed| self.handle.error())
+        if let Some(delivery) = self.try_recv()? {
+            return Poll::Ready(Ok(delivery));
+        }
+        let slot = ready!(self.ring.poll_pop(task)).map_err(|Closed| self.handle.error())?;
+        Poll::Ready(Ok(self.open_slot(slot)))
     }
 }
 

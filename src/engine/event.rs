@@ -1,10 +1,12 @@
 //! The words that the engine and the protocols have in common.
 
 use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
 use slotmap::new_key_type;
 
-use crate::message::{Message, TopicName};
+use crate::message::{Message, SharedBatch, TopicName};
 
 new_key_type! {
     /// A connection on this shard.
@@ -131,6 +133,16 @@ pub trait Outlet {
     /// Returns the token by which the delivery will be settled. Tokens must increase.
     /// `None` says that this consumer cannot take the message, which is then discarded.
     fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64>;
+
+    /// Takes some of a turn's messages in one step, settled, or returns false to get them one at
+    /// a time. `batch` is made when first called for, and is `None` if it is not worth having.
+    fn send_run<'a>(
+        &mut self,
+        _batch: impl FnOnce() -> Option<&'a Arc<SharedBatch>>,
+        _places: Range<usize>,
+    ) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy)]

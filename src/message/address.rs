@@ -4,7 +4,8 @@
 //! word `>` or `#` for zero or more. Inside a longer word these characters are ordinary text.
 
 use std::fmt;
-use std::sync::Arc;
+
+use smol_str::SmolStr;
 
 /// The longest name or pattern.
 pub const NAME_BYTES_MAX: usize = 1024;
@@ -22,9 +23,10 @@ pub enum NameError {
     Wildcard,
 }
 
-/// The name of one topic.
+/// The name of one topic. A short one is inline, so a delivery can carry it without a count of
+/// references that would move between cores.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TopicName(Arc<str>);
+pub struct TopicName(SmolStr);
 
 impl TopicName {
     pub fn new(text: &str) -> Result<Self, NameError> {
@@ -38,7 +40,7 @@ impl TopicName {
 
 /// A topic name that may have wildcards.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pattern(Arc<str>);
+pub struct Pattern(SmolStr);
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, NameError> {

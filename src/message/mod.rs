@@ -8,7 +8,7 @@ mod time;
 pub use address::{NameError, Pattern, TopicName};
 use bytes::{Buf, Bytes};
 pub use key::Key;
-pub use parts::Parts;
+pub use parts::{Parts, SharedBatch};
 pub use time::UnixMillis;
 
 use crate::codec::amqp::{self, Header, Sections};

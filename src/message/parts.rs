@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Form, Message, UnixMillis};
+use super::{Form, Message, TopicName, UnixMillis};
 use crate::codec::amqp::{self, Body, Value, Writer, descriptor};
 
 /// Shared, so that cloning a message or giving it a new body allocates nothing.
@@ -19,6 +19,12 @@ pub struct Parts {
     pub properties: Properties,
     pub priority: u8,
     pub expires_at: Option<UnixMillis>,
+}
+
+/// Consecutive messages of one topic, put together once for all the threads that will read them.
+pub struct SharedBatch {
+    pub topic: TopicName,
+    pub messages: Vec<Parts>,
 }
 
 impl From<Parts> for Message {

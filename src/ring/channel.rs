@@ -105,6 +105,11 @@ impl<T> Receiver<T> {
         self.consumer.pop()
     }
 
+    /// Pops an item that is known to be there and to own nothing, without reading it.
+    pub fn skip(&mut self) {
+        self.consumer.skip();
+    }
+
     /// Frees the slots of a batch of pops, and wakes the sender if it is parked for room.
     pub fn release(&mut self) {
         if self.consumer.publish() {

@@ -46,12 +46,28 @@ impl<T> Inbox<T> {
         let Some(item) = self.receiver.pop() else {
             return Ok(None);
         };
+        self.taken();
+        Ok(Some(item))
+    }
+
+    /// As `Receiver::skip`.
+    #[inline]
+    pub fn skip(&mut self) -> Result<(), Closed> {
+        if self.is_closed() {
+            return Err(Closed);
+        }
+        self.receiver.skip();
+        self.taken();
+        Ok(())
+    }
+
+    #[inline]
+    fn taken(&mut self) {
         self.unreleased += 1;
         if self.unreleased >= self.batch || !self.receiver.has_items() {
             self.unreleased = 0;
             self.receiver.release();
         }
-        Ok(Some(item))
     }
 
     pub fn poll_pop(&mut self, task: &mut Context<'_>) -> Poll<Result<T, Closed>> {

@@ -143,6 +143,12 @@ impl<T> Consumer<T> {
         Some(item)
     }
 
+    /// Passes over the oldest item without touching its memory, and so without dropping it.
+    pub fn skip(&mut self) {
+        assert!(self.has_items());
+        self.read = self.read.wrapping_add(1);
+    }
+
     /// Gives emptied slots back to the producer. Returns whether there were any.
     pub fn publish(&mut self) -> bool {
         let moved = self.published != self.read;

@@ -6,12 +6,23 @@ use freshmq::shard::Delivered;
 
 use crate::harness::*;
 
-/// Reads one message at a time, letting the shard refill the ring after each.
+/// Reads one slot at a time, letting the shard refill the ring after each.
 fn read(sim: &mut Sim, ring: &mut Inbox<Delivered>) -> String {
     let mut labels = Vec::new();
-    while let Some(delivered) = ring.try_pop().unwrap() {
-        assert!(!delivered.message.is_in_read_buffer());
-        labels.push(String::from_utf8(Parts::from(delivered.message).body.into()).unwrap());
+    while let Some(slot) = ring.try_pop().unwrap() {
+        let messages = match slot {
+            Delivered::One(message, _) => {
+                assert!(!message.is_in_read_buffer());
+                vec![Parts::from(message)]
+            }
+            Delivered::Run(batch, places) => batch.messages[places].to_vec(),
+            Delivered::RestOfRun => Vec::new(),
+        };
+        labels.extend(
+            messages
+                .into_iter()
+                .map(|parts| String::from_utf8(parts.body.into()).unwrap()),
+        );
         sim.run();
     }
     labels.join(" ")
@@ -24,6 +35,25 @@ fn a_ring_hides_exactly_its_credit_and_the_rest_is_conflated() {
         let feed = sim.publisher(TOPIC);
         let (mut ring, _handle) = sim.embedded_subscriber("prices", credit);
         sim.publish(feed, "A1 A2 A3 A4 B1 A5 A6");
+        assert_eq!(read(&mut sim, &mut ring), expected);
+    }
+}
+
+#[test]
+fn a_burst_that_is_handed_over_whole_still_uses_a_credit_for_each_message() {
+    for credit in [3, 9, 12, 20] {
+        let mut sim = Sim::with_config(
+            3,
+            64,
+            "[[topic]]\nmatch = '>'\nkey = 'TICKER'\npending-limit = 0",
+        );
+        let feed = sim.publisher(TOPIC);
+        let (mut ring, _handle) = sim.embedded_subscriber("prices", credit);
+        let burst: Vec<_> = (1..=12).map(|number| format!("A{number}")).collect();
+        sim[feed].publish(&burst.join(" "));
+        sim.run();
+        assert_eq!(sim.counters().settled, credit.min(12) as u64);
+        let expected = burst[..credit.min(11)].join(" ") + " A12";
         assert_eq!(read(&mut sim, &mut ring), expected);
     }
 }

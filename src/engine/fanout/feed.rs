@@ -1,6 +1,7 @@
 //! One topic as a subscribers' shard sees it: the messages of this turn, and who wants them.
 
 use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,11 +10,14 @@ use super::held::{Held, Ledger};
 use super::last_values::LastValues;
 use crate::config::{Eviction, TopicPolicy};
 use crate::engine::{ShardId, TopicId};
-use crate::message::{Message, TopicName};
+use crate::message::{Message, Parts, SharedBatch, TopicName, UnixMillis};
 
 /// Room for fresh messages that a feed keeps between turns. A burst's worth on each of many
 /// topics would add up.
 const FRESH_KEPT_MAX: usize = 4096;
+
+/// Fewer messages are handed to another thread one at a time, which allocates nothing.
+const RUN_MIN: usize = 8;
 
 pub struct Feed {
     pub source: (ShardId, TopicId),
@@ -44,6 +48,7 @@ impl Feed {
                 first_sequence: sequence,
                 table_sequence: sequence,
                 arrivals: Vec::new(),
+                shared: OnceCell::new(),
                 ledger: Ledger::new(name, shard_bytes, key_property),
             },
             followers: Vec::new(),
@@ -94,6 +99,7 @@ pub struct Fresh {
     /// The first message that conflating subscriptions have not been given.
     pub table_sequence: u64,
     arrivals: Vec<Arrival>,
+    shared: OnceCell<Option<Arc<SharedBatch>>>,
     ledger: Rc<Ledger>,
 }
 
@@ -124,6 +130,30 @@ impl Fresh {
         self.since(sequence).iter().map(|arrival| &arrival.message)
     }
 
+    /// Where up to `count_max` messages from `sequence` on are in the shared batch.
+    pub fn places(&self, sequence: u64, count_max: usize) -> Range<usize> {
+        let start = (sequence - self.first_sequence) as usize;
+        start..self.arrivals.len().min(start + count_max)
+    }
+
+    /// All of this turn's messages, for an outlet that takes `count` of them. Whoever has a part
+    /// keeps the whole alive, so that must be at least half. None of them may have expired.
+    pub fn share(&self, now: UnixMillis, count: usize) -> Option<&Arc<SharedBatch>> {
+        if count < RUN_MIN || 2 * count < self.arrivals.len() {
+            return None;
+        }
+        let share = || {
+            let messages = self.messages_since(self.first_sequence);
+            let live = messages.take_while(|message| !message.is_expired(now));
+            let mut messages = Vec::with_capacity(self.arrivals.len());
+            messages.extend(live.map(|message| Parts::from(message.detached())));
+            let topic = self.topic().clone();
+            (messages.len() == self.arrivals.len())
+                .then(|| Arc::new(SharedBatch { topic, messages }))
+        };
+        self.shared.get_or_init(share).as_ref()
+    }
+
     pub fn hold(&self, sequence: u64) -> &Rc<Held> {
         let Arrival { message, held } = &self.since(sequence)[0];
         held.get_or_init(|| self.ledger.hold(message, sequence))
@@ -141,6 +171,7 @@ impl Fresh {
         self.first_sequence = self.end_sequence();
         let kept = self.arrivals.len().next_power_of_two().min(FRESH_KEPT_MAX);
         self.arrivals.clear();
+        self.shared.take();
         if self.arrivals.capacity() > 16 * kept {
             self.arrivals.shrink_to(kept);
         }

@@ -168,6 +168,15 @@ impl Subscription {
         mut sequence: u64,
         outlet: &mut impl Outlet,
     ) -> u64 {
+        let places = fresh.places(sequence, self.usable_credit());
+        let count = places.len();
+        if self.settlement == Settlement::OnSend
+            && outlet.send_run(|| fresh.share(now, count), places)
+        {
+            self.credit -= count as u32;
+            self.counters.settled += count as u64;
+            return sequence + count as u64;
+        }
         for message in fresh.messages_since(sequence) {
             if !self.can_send(outlet) {
                 break;

@@ -3,11 +3,14 @@
 //! The room in a ring is the subscription's credit. So a full ring is a backlog in the engine,
 //! where it is conflated, and the ring hides no more than its owner asked for.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use tracing::warn;
 
 use super::{Ended, guarded};
 use crate::engine::{Engine, Event, Outgoing, Outlet, Owner, Route, Settlement, SubscriptionId};
-use crate::message::{Message, Pattern, TopicName};
+use crate::message::{Message, Pattern, SharedBatch, TopicName};
 use crate::ring::Sender;
 
 pub enum Target {
@@ -15,12 +18,16 @@ pub enum Target {
     Callback(Callback),
 }
 
-pub type Callback = Box<dyn FnMut(Delivered) + Send>;
+pub type Callback = Box<dyn FnMut(Message, TopicName) + Send>;
 
-pub struct Delivered {
-    pub message: Message,
-    /// Only for a wildcard, since its count of references would bounce between cores.
-    pub topic: Option<TopicName>,
+/// A slot of a subscriber's ring.
+pub enum Delivered {
+    One(Message, TopicName),
+    /// These places of a batch that other subscribers have too. The shard then touches no message
+    /// per subscriber, and their counts of references stay on the reading core.
+    Run(Arc<SharedBatch>, Range<usize>),
+    /// Takes up the slot of each message of a run but its first, so that room is still credit.
+    RestOfRun,
 }
 
 pub struct Outflow {
@@ -35,7 +42,6 @@ pub struct Outflow {
 
 struct Sink {
     target: Target,
-    names_topics: bool,
     has_panicked: bool,
 }
 
@@ -45,7 +51,6 @@ impl Outflow {
             pattern: route.name.clone(),
             sink: Sink {
                 target,
-                names_topics: route.name.exact().is_none(),
                 has_panicked: false,
             },
             subscription: engine.subscribe(owner, route, Settlement::OnSend),
@@ -139,15 +144,35 @@ impl Outlet for Sink {
 
     #[inline]
     fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64> {
-        let delivered = Delivered {
-            message: outgoing.message.clone(),
-            topic: self.names_topics.then(|| outgoing.topic.clone()),
-        };
+        let (message, topic) = (outgoing.message.clone(), outgoing.topic.clone());
         match &mut self.target {
-            Target::Ring(ring) => assert!(ring.push(delivered).is_ok(), "credit is room"),
-            Target::Callback(call) => self.has_panicked = guarded(|| call(delivered)).is_err(),
+            Target::Ring(ring) => push(ring, Delivered::One(message, topic)),
+            Target::Callback(call) => self.has_panicked = guarded(|| call(message, topic)).is_err(),
         }
         // It is settled as it is sent, so the token is never used.
         (!self.has_panicked).then_some(0)
     }
+
+    fn send_run<'a>(
+        &mut self,
+        batch: impl FnOnce() -> Option<&'a Arc<SharedBatch>>,
+        places: Range<usize>,
+    ) -> bool {
+        let Target::Ring(ring) = &mut self.target else {
+            return false;
+        };
+        let Some(batch) = batch() else {
+            return false;
+        };
+        push(ring, Delivered::Run(batch.clone(), places.clone()));
+        places
+            .skip(1)
+            .for_each(|_| push(ring, Delivered::RestOfRun));
+        true
+    }
+}
+
+#[inline(always)]
+fn push(ring: &mut Sender<Delivered>, slot: Delivered) {
+    assert!(ring.push(slot).is_ok(), "credit is room");
 }
