@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod broker_url;
+mod demo;
 mod drafts;
 mod feed;
 mod printable;
@@ -29,6 +30,8 @@ struct Arguments {
 enum Command {
     /// Run the broker
     Serve(serve::Arguments),
+    /// Watch a fast and a slow subscriber share a generated price feed
+    Demo(demo::Arguments),
     /// Send messages to a topic on any AMQP 1.0 broker
     Pub(publish::Arguments),
     /// Print a topic's messages from any AMQP 1.0 broker
@@ -41,6 +44,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Demo(arguments) => demo::run(arguments),
         Command::Pub(arguments) => publish::run(arguments),
         Command::Sub(arguments) => subscribe::run(arguments),
         Command::Bench(arguments) => bench::run::<bench::Amqp>(&arguments),

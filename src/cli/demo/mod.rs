@@ -1,0 +1,130 @@
+//! `freshmq demo`: a broker, a generated feed, and a fast and a slow subscriber, shown live. It
+//! uses only the crate's public interface.
+
+mod book;
+mod frame;
+mod market;
+mod screen;
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use book::{Books, SharedBook};
+use frame::Frame;
+use market::{KEY, Market, Tick};
+use screen::Screen;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::config::Config;
+use crate::{Broker, Error, Policy, SubscribeOptions, Subscriber};
+
+const TOPIC: &str = "DEMO.PRICES";
+const PENDING_LIMIT: usize = 5;
+/// Many seconds of the feed, so that the fast subscriber rides out a busy machine.
+const FAST_CREDIT: usize = 65_536;
+/// What has left the broker goes stale, so the slow subscriber asks for the least.
+const SLOW_CREDIT: usize = 1;
+const SLOW_READS_PER_SECOND: u32 = 50;
+/// How often the main thread looks for a signal, or for the end.
+const POLL: Duration = Duration::from_millis(20);
+/// Catching up takes a read for each instrument. Only a failure takes this long.
+const CATCH_UP_MAX: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where other clients can attach [default: 127.0.0.1:5672, or a free port if that is taken]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    /// Stop the feed after this long, such as 10s [default: at Ctrl-C]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    duration: Option<Duration>,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let is_closed_pipe = |error: &io::Error| error.kind() == ErrorKind::BrokenPipe;
+    match demonstrate(&arguments) {
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => Ok(()),
+        result => result,
+    }
+}
+
+fn demonstrate(arguments: &Arguments) -> Result<()> {
+    let broker = start_broker(arguments.listen.as_deref())?;
+    let fast = broker.subscribe(SubscribeOptions::new(TOPIC).credit(FAST_CREDIT))?;
+    let slow = broker.subscribe(SubscribeOptions::new(TOPIC).credit(SLOW_CREDIT))?;
+    let publisher = broker.publisher(TOPIC)?;
+
+    let stopping = Arc::new(AtomicBool::new(false));
+    let mut screen = Screen::open()?;
+    for signal in [SIGINT, SIGTERM] {
+        // A full pipe can hold this thread up, so there a second signal kills the process.
+        if !screen.is_live() {
+            signal_hook::flag::register_conditional_default(signal, stopping.clone())?;
+        }
+        signal_hook::flag::register(signal, stopping.clone())?;
+    }
+
+    // If this function fails, dropping the broker ends all three threads.
+    let (books, started) = (Books::<SharedBook>::default(), Instant::now());
+    let slow_pause = Duration::from_secs(1) / SLOW_READS_PER_SECOND;
+    spawn_reader(fast, books.fast.clone(), Duration::ZERO, started);
+    spawn_reader(slow, books.slow.clone(), slow_pause, started);
+    let feed = thread::spawn({
+        let (book, stopping) = (books.feed.clone(), stopping.clone());
+        move || Market::new(publisher, book, started).run(&stopping)
+    });
+
+    let frame = |elapsed| Frame {
+        books: books.snapshot(),
+        elapsed,
+        address: broker.addresses()[0],
+    };
+    let duration = arguments.duration.unwrap_or(Duration::MAX);
+    while !stopping.load(Relaxed) && !feed.is_finished() && started.elapsed() < duration {
+        screen.update(|| frame(started.elapsed()))?;
+        thread::sleep(POLL);
+    }
+
+    stopping.store(true, Relaxed);
+    feed.join().expect("the feed does not panic")?;
+    let (elapsed, stopped) = (started.elapsed(), Instant::now());
+    while !books.snapshot().have_caught_up() && stopped.elapsed() < CATCH_UP_MAX {
+        thread::sleep(POLL);
+    }
+    let last = frame(elapsed);
+    screen.close(&last)?;
+    ensure!(
+        last.books.have_caught_up(),
+        "a subscriber lacks one of the feed's newest prices, which happens if another client \
+         publishes to {TOPIC} under the same {KEY}"
+    );
+    Ok(())
+}
+
+fn start_broker(address: Option<&str>) -> Result<Broker, Error> {
+    let policy = Policy::by_key(KEY).pending_limit(PENDING_LIMIT);
+    let builder = Broker::builder().shards(1).topic(TOPIC, policy);
+    let start = |address| builder.clone().listen(address).start();
+    match address {
+        Some(address) => start(address),
+        None => start(Config::SERVE_ADDRESS).or_else(|_| start("127.0.0.1:0")),
+    }
+}
+
+/// Reads until the broker stops, spending `pause` on each message.
+fn spawn_reader(mut subscriber: Subscriber, book: SharedBook, pause: Duration, started: Instant) {
+    thread::spawn(move || {
+        while let Ok(delivery) = subscriber.recv() {
+            let now = started.elapsed();
+            // Other clients may publish anything to the topic.
+            if let Some(tick) = Tick::from_message(&delivery) {
+                book.record(tick, now);
+            }
+            thread::sleep(pause);
+        }
+    });
+}
