@@ -1,6 +1,35 @@
 //! A thread-per-core message broker for price feeds.
 //!
-//! `docs/architecture.md` describes the layers. The crate exports only the `freshmq` command.
+//! A [`Broker`] runs in your process, on a pinned thread for each shard. Your threads reach it
+//! through rings, and it can serve AMQP 1.0 clients from the same topics. A slow subscriber never
+//! slows anyone else, and under [`Policy::by_key`] it still ends up with every newest price.
+//!
+//! ```
+//! use freshmq::{Broker, Message, Policy};
+//!
+//! let broker = Broker::builder()
+//!     .shards(1)
+//!     .topic("PRICES", Policy::by_key("TICKER"))
+//!     .start()?;
+//! let mut subscriber = broker.subscribe("PRICES")?;
+//! let mut publisher = broker.publisher("PRICES")?;
+//!
+//! publisher.publish(Message::text("101.25").with_property("TICKER", "ACME"))?;
+//! assert_eq!(subscriber.recv()?.as_text(), Some("101.25"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | start a broker, from code or a config file | [`Builder`] |
+//! | publish or receive on any thread, by polling, blocking or async | [`Publisher`], [`Subscriber`] |
+//! | do either on a shard's own thread, and save a ring | [`Broker::publish_on_shard`], [`Broker::subscribe_on_shard`] |
+//!
+//! The default feature, `uring`, adds an io_uring driver for sockets. Without it they use epoll.
+//! In the repository, `docs/embedding.md` is the manual and `examples/` has whole programs.
+
+// With `internals` the lint would take every layer for public API.
+#![cfg_attr(not(feature = "internals"), warn(missing_docs))]
 
 // The layers are private, except to this repository's own tests, benches and tools. A macro could
 // say this in fewer lines, but rustfmt does not look into modules that a macro declares.
@@ -57,3 +86,7 @@ pub use cli::main;
 pub use config::Io;
 pub use embed::*;
 pub use shard::Next;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;
