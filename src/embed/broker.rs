@@ -102,7 +102,7 @@ impl Broker {
     ) -> Result<ShardHandle, Error> {
         let (desk, pattern) = self.place_subscriber(&pattern.into())?;
         let callback =
-            Box::new(move |message, topic| receive(Delivery::new(Parts::from(message), topic)));
+            Box::new(move |message, topic| receive(Delivery::own(Parts::from(message), topic)));
         Handle::open(desk, Flow::Out(pattern, Target::Callback(callback))).map(ShardHandle)
     }
 

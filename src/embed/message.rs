@@ -1,7 +1,6 @@
-//! What a program publishes and receives.
+//! What a program can do with a message.
 
 use std::fmt;
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -9,28 +8,8 @@ use bytes::Bytes;
 
 use super::{Error, PublishError, Value};
 use crate::codec::amqp::{self, Map, Reader, Writer};
-use crate::message::{self, Parts, TopicName, UnixMillis};
-
-/// A body, and typed properties.
-///
-/// Embedded subscribers get the very bytes that were published: the body is never copied. Cloning
-/// a message copies nothing either, so a feed can set each instrument's properties once. A body
-/// with an owner of its own may be dropped on a shard, where that must not panic.
-///
-/// ```
-/// use freshmq::{Message, Value};
-///
-/// let acme = Message::default().with_property("TICKER", "ACME");
-/// let price = acme.clone().with_text("101.25");
-/// assert_eq!(price.property("TICKER"), Some(Value::String("ACME")));
-/// assert_eq!(price.as_text(), Some("101.25"));
-/// ```
-#[derive(Clone)]
-pub struct Message {
-    parts: Parts,
-    /// Becomes an expiry each time the message is published. Zero is none.
-    ttl_ms: u32,
-}
+pub use crate::message::Parts as Message;
+use crate::message::{self, UnixMillis};
 
 impl Default for Message {
     fn default() -> Self {
@@ -41,14 +20,14 @@ impl Default for Message {
 impl Message {
     /// A message that JMS clients see as a `BytesMessage`.
     pub fn new(body: impl Into<Bytes>) -> Self {
-        let parts = Parts {
+        Self {
             body: body.into(),
             is_text: false,
             properties: None,
             priority: 4,
             expires_at: None,
-        };
-        Self { parts, ttl_ms: 0 }
+            ttl_ms: 0,
+        }
     }
 
     /// A message that JMS clients see as a `TextMessage`.
@@ -59,14 +38,14 @@ impl Message {
     /// Replaces the body with bytes.
     #[must_use]
     pub fn with_body(mut self, body: impl Into<Bytes>) -> Self {
-        (self.parts.body, self.parts.is_text) = (body.into(), false);
+        (self.body, self.is_text) = (body.into(), false);
         self
     }
 
     /// Replaces the body with text.
     #[must_use]
     pub fn with_text(mut self, text: impl Into<String>) -> Self {
-        (self.parts.body, self.parts.is_text) = (text.into().into(), true);
+        (self.body, self.is_text) = (text.into().into(), true);
         self
     }
 
@@ -84,14 +63,14 @@ impl Message {
                 map.value(value);
             }
         });
-        self.parts.properties = Some(Arc::new(encoded));
+        self.properties = Some(Arc::new(encoded));
         self
     }
 
     /// Sets the priority, from 0 to 9. It is 4 otherwise.
     #[must_use]
     pub fn with_priority(mut self, priority: u8) -> Self {
-        self.parts.priority = priority;
+        self.priority = priority;
         self
     }
 
@@ -105,12 +84,12 @@ impl Message {
 
     /// The body. Of text it is the UTF-8, and of a remote client's map or list the AMQP encoding.
     pub fn body(&self) -> &Bytes {
-        &self.parts.body
+        &self.body
     }
 
     /// The body, if it was published as text.
     pub fn as_text(&self) -> Option<&str> {
-        let text = self.parts.is_text.then(|| str::from_utf8(self.body()));
+        let text = self.is_text.then(|| str::from_utf8(self.body()));
         text?.ok()
     }
 
@@ -127,17 +106,17 @@ impl Message {
 
     /// The priority.
     pub fn priority(&self) -> u8 {
-        self.parts.priority
+        self.priority
     }
 
     /// When a received message expires, if it does. Publishing it again keeps that time.
     pub fn expires_at(&self) -> Option<SystemTime> {
-        let since_epoch = Duration::from_millis(self.parts.expires_at?.0);
+        let since_epoch = Duration::from_millis(self.expires_at?.0);
         SystemTime::UNIX_EPOCH.checked_add(since_epoch)
     }
 
     fn encoded_properties(&self) -> &[u8] {
-        self.parts.properties.as_deref().map_or(&[], Vec::as_slice)
+        self.properties.as_deref().map_or(&[], Vec::as_slice)
     }
 
     fn entries(&self) -> impl Iterator<Item = (amqp::Value<'_>, amqp::Value<'_>)> {
@@ -160,9 +139,9 @@ impl Message {
         }
         if self.ttl_ms > 0 {
             let now = crate::runtime::wall_time();
-            self.parts.expires_at = Some(UnixMillis(now.0 + u64::from(self.ttl_ms)));
+            self.expires_at = Some(UnixMillis(now.0 + u64::from(self.ttl_ms)));
         }
-        Ok(self.parts.into())
+        Ok(self.into())
     }
 }
 
@@ -172,38 +151,5 @@ impl fmt::Debug for Message {
             .field("body", self.body())
             .field("properties", &self.properties().collect::<Vec<_>>())
             .finish_non_exhaustive()
-    }
-}
-
-/// A received [`Message`], and the topic it came from.
-#[derive(Clone, Debug)]
-pub struct Delivery {
-    message: Message,
-    topic: TopicName,
-}
-
-impl Delivery {
-    #[inline]
-    pub(super) fn new(parts: Parts, topic: TopicName) -> Self {
-        let message = Message { parts, ttl_ms: 0 };
-        Self { message, topic }
-    }
-
-    /// The topic's name.
-    pub fn topic(&self) -> &str {
-        self.topic.as_str()
-    }
-
-    /// The message alone, to keep or to publish again.
-    pub fn into_message(self) -> Message {
-        self.message
-    }
-}
-
-impl Deref for Delivery {
-    type Target = Message;
-
-    fn deref(&self) -> &Message {
-        &self.message
     }
 }

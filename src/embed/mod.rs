@@ -2,6 +2,7 @@
 
 mod broker;
 mod builder;
+mod delivery;
 mod error;
 mod handle;
 mod message;
@@ -12,8 +13,9 @@ mod value;
 
 pub use broker::Broker;
 pub use builder::{Builder, Policy};
+pub use delivery::Delivery;
 pub use error::{Error, PublishError};
-pub use message::{Delivery, Message};
+pub use message::Message;
 pub use on_shard::{ShardHandle, ShardPublisher};
 pub use publisher::{PublishOptions, Publisher};
 pub use subscriber::{SubscribeOptions, Subscriber};

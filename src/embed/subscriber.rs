@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use super::delivery::Burst;
 use super::handle::{Handle, check_ring, wait};
 use super::{Delivery, Error};
-use crate::message::{Pattern, SharedBatch};
+use crate::message::Pattern;
 use crate::ring::{Closed, Inbox};
 use crate::runtime::Desk;
 use crate::shard::{Delivered, Flow, Target};
@@ -64,7 +65,7 @@ pub struct Subscriber {
     ring: Inbox<Delivered>,
     handle: Handle,
     /// What is left of a run that came in one slot. It is never empty.
-    run: Option<(Arc<SharedBatch>, Range<usize>)>,
+    run: Option<(Burst, Range<usize>)>,
 }
 
 impl Subscriber {
@@ -82,37 +83,38 @@ impl Subscriber {
     }
 
     /// Takes a message if there is one. It makes no system call unless the shard has to be woken.
-    #[inline]
+    #[inline(always)]
     pub fn try_recv(&mut self) -> Result<Option<Delivery>, Error> {
         if self.run.is_some() {
-            self.ring.skip().map_err(|Closed| self.handle.error())?;
+            self.ring
+                .unreserve()
+                .map_err(|Closed| self.handle.error())?;
             return Ok(Some(self.next_of_run()));
         }
         let slot = self.ring.try_pop().map_err(|Closed| self.handle.error())?;
         Ok(slot.map(|slot| self.open_slot(slot)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_slot(&mut self, slot: Delivered) -> Delivery {
         match slot {
-            Delivered::One(message, topic) => Delivery::new(message.into(), topic),
+            Delivered::One(message, topic) => Delivery::own(message.into(), topic),
             Delivered::Run(batch, places) => {
-                self.run = Some((batch, places));
+                self.run = Some((Arc::new(batch), places));
                 self.next_of_run()
             }
-            Delivered::RestOfRun => unreachable!("those are skipped"),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_of_run(&mut self) -> Delivery {
-        let (batch, places) = self.run.as_mut().expect("a run is under way");
-        let delivery = Delivery::new(batch.messages[places.start].clone(), batch.topic.clone());
+        let (burst, places) = self.run.as_mut().expect("a run is under way");
+        let (burst, place) = (burst.clone(), places.start);
         places.start += 1;
         if places.start == places.end {
             self.run = None;
         }
-        delivery
+        Delivery::shared(burst, place)
     }
 
     /// Blocks until there is a message.

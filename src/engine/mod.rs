@@ -308,6 +308,11 @@ impl Engine {
         self.fanout.set_credit(&mut self.cx, subscription, credit);
     }
 
+    /// Unless this is so, its credit covers all that `drain` could send in this turn.
+    pub fn may_lack_credit(&self, subscription: SubscriptionId) -> bool {
+        self.fanout.may_lack_credit(subscription)
+    }
+
     pub fn has_credit(&self, subscription: SubscriptionId) -> bool {
         self.fanout.has_credit(subscription)
     }

@@ -8,7 +8,7 @@ mod time;
 pub use address::{NameError, Pattern, TopicName};
 use bytes::{Buf, Bytes};
 pub use key::Key;
-pub use parts::{Parts, SharedBatch};
+pub use parts::{Message as Parts, SharedBatch};
 pub use time::UnixMillis;
 
 use crate::codec::amqp::{self, Header, Sections};
@@ -139,6 +139,7 @@ impl Message {
     }
 
     /// The same message, keeping no read buffer alive.
+    #[inline]
     pub fn detached(&self) -> Self {
         if !self.is_in_read_buffer() {
             return self.clone();

@@ -1,24 +1,42 @@
-//! A message as a program makes and reads it: a body, and typed properties beside it.
+//! A message as a program makes and reads it: a body, and typed properties beside it. This is
+//! the public `Message`. Inside the crate it goes by `Parts`, and `embed` has its methods.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Form, Message, TopicName, UnixMillis};
+use self::Message as Parts;
+use super::{Form, TopicName, UnixMillis};
 use crate::codec::amqp::{self, Body, Value, Writer, descriptor};
 
 /// Shared, so that cloning a message or giving it a new body allocates nothing.
 pub type Properties = Option<Arc<Vec<u8>>>;
 
+/// A body, and typed properties.
+///
+/// Embedded subscribers get the very bytes that were published: the body is never copied. Cloning
+/// a message copies nothing either, so a feed can set each instrument's properties once. A body
+/// with an owner of its own may be dropped on a shard, where that must not panic.
+///
+/// ```
+/// use freshmq::{Message, Value};
+///
+/// let acme = Message::default().with_property("TICKER", "ACME");
+/// let price = acme.clone().with_text("101.25");
+/// assert_eq!(price.property("TICKER"), Some(Value::String("ACME")));
+/// assert_eq!(price.as_text(), Some("101.25"));
+/// ```
 #[derive(Clone)]
-pub struct Parts {
-    pub body: Bytes,
+pub struct Message {
+    pub(crate) body: Bytes,
     /// Whether the body is UTF-8 that JMS clients should see as a text message.
-    pub is_text: bool,
+    pub(crate) is_text: bool,
     /// An encoded AMQP map.
-    pub properties: Properties,
-    pub priority: u8,
-    pub expires_at: Option<UnixMillis>,
+    pub(crate) properties: Properties,
+    pub(crate) priority: u8,
+    pub(crate) expires_at: Option<UnixMillis>,
+    /// Becomes an expiry each time the message is published. Zero is none.
+    pub(crate) ttl_ms: u32,
 }
 
 /// Consecutive messages of one topic, put together once for all the threads that will read them.
@@ -27,7 +45,7 @@ pub struct SharedBatch {
     pub messages: Vec<Parts>,
 }
 
-impl From<Parts> for Message {
+impl From<Parts> for super::Message {
     #[inline]
     fn from(parts: Parts) -> Self {
         Self {
@@ -47,9 +65,9 @@ impl From<Parts> for Message {
     }
 }
 
-impl From<Message> for Parts {
+impl From<super::Message> for Parts {
     #[inline]
-    fn from(message: Message) -> Self {
+    fn from(message: super::Message) -> Self {
         let (priority, expires_at) = (message.priority, message.expires_at());
         let (body, is_text, properties) = match message.form {
             Form::Bytes => (message.payload, false, message.properties),
@@ -62,6 +80,7 @@ impl From<Message> for Parts {
             properties,
             priority,
             expires_at,
+            ttl_ms: 0,
         }
     }
 }
@@ -95,7 +114,7 @@ fn split(encoded: &Bytes) -> (Bytes, bool, Properties) {
 const SECTION_HEAD_BYTES: usize = 3;
 const BODY_HEAD_BYTES: usize = SECTION_HEAD_BYTES + 5;
 
-impl Message {
+impl super::Message {
     /// How much `write_amqp_prefix` writes.
     #[inline]
     pub fn amqp_prefix_bytes(&self) -> usize {

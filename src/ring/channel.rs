@@ -4,6 +4,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
+use crossbeam_utils::CachePadded;
+
 use super::doorbell::Ringer;
 use super::spsc::{Consumer, Producer, ring};
 use super::sync::{Arc, AtomicBool, fence};
@@ -17,10 +19,10 @@ struct Flags {
 /// Makes a channel between the owners of two doorbells.
 pub fn channel<T>(capacity: usize, sender: Ringer, receiver: Ringer) -> (Sender<T>, Receiver<T>) {
     let (producer, consumer) = ring(capacity);
-    let flags = Arc::new(Flags {
+    let flags = Arc::new(CachePadded::new(Flags {
         wants_room: AtomicBool::new(false),
         closed: AtomicBool::new(false),
-    });
+    }));
     (
         Sender {
             producer,
@@ -38,13 +40,18 @@ pub fn channel<T>(capacity: usize, sender: Ringer, receiver: Ringer) -> (Sender<
 pub struct Sender<T> {
     producer: Producer<T>,
     receiver: Ringer,
-    flags: Arc<Flags>,
+    flags: Arc<CachePadded<Flags>>,
 }
 
 impl<T> Sender<T> {
     /// Adds an item to the batch that `flush` sends. A full ring hands it back.
     pub fn push(&mut self, item: T) -> Result<(), T> {
         self.producer.push(item)
+    }
+
+    /// Takes room without sending anything, for an item that stands for several.
+    pub fn reserve(&mut self, count: usize) {
+        self.producer.reserve(count);
     }
 
     /// Sends the batch, and wakes the receiver if it is parked.
@@ -92,7 +99,7 @@ impl<T> Drop for Sender<T> {
 pub struct Receiver<T> {
     consumer: Consumer<T>,
     sender: Ringer,
-    flags: Arc<Flags>,
+    flags: Arc<CachePadded<Flags>>,
 }
 
 impl<T> Receiver<T> {
@@ -105,9 +112,9 @@ impl<T> Receiver<T> {
         self.consumer.pop()
     }
 
-    /// Pops an item that is known to be there and to own nothing, without reading it.
-    pub fn skip(&mut self) {
-        self.consumer.skip();
+    /// Undoes one of `Sender::reserve`, from the next `release` on.
+    pub fn unreserve(&mut self) {
+        self.consumer.unreserve();
     }
 
     /// Frees the slots of a batch of pops, and wakes the sender if it is parked for room.

@@ -15,7 +15,8 @@ pub struct Closed;
 pub struct Inbox<T> {
     receiver: Receiver<T>,
     doorbell: Doorbell,
-    /// Slots are freed in batches, since each release takes a cache line from the sender.
+    /// Room is freed in batches, or on finding the ring empty. A release takes a cache line from
+    /// the sender, which a message should not wait for.
     unreleased: usize,
     batch: usize,
 }
@@ -44,19 +45,20 @@ impl<T> Inbox<T> {
             return Err(Closed);
         }
         let Some(item) = self.receiver.pop() else {
+            self.release();
             return Ok(None);
         };
         self.taken();
         Ok(Some(item))
     }
 
-    /// As `Receiver::skip`.
+    /// Takes one more of what the last item stood for.
     #[inline]
-    pub fn skip(&mut self) -> Result<(), Closed> {
+    pub fn unreserve(&mut self) -> Result<(), Closed> {
         if self.is_closed() {
             return Err(Closed);
         }
-        self.receiver.skip();
+        self.receiver.unreserve();
         self.taken();
         Ok(())
     }
@@ -64,10 +66,15 @@ impl<T> Inbox<T> {
     #[inline]
     fn taken(&mut self) {
         self.unreleased += 1;
-        if self.unreleased >= self.batch || !self.receiver.has_items() {
-            self.unreleased = 0;
-            self.receiver.release();
+        if self.unreleased >= self.batch {
+            self.release();
         }
+    }
+
+    #[inline]
+    fn release(&mut self) {
+        self.unreleased = 0;
+        self.receiver.release();
     }
 
     pub fn poll_pop(&mut self, task: &mut Context<'_>) -> Poll<Result<T, Closed>> {

@@ -13,7 +13,8 @@ use super::sync::{Arc, AtomicUsize, UnsafeCell};
 /// Positions count up for ever and wrap. Slots from `read` up to `written` hold items.
 struct Shared<T> {
     written: CachePadded<AtomicUsize>,
-    read: CachePadded<AtomicUsize>,
+    /// Beside the position, how much reserved room has been given back.
+    read: CachePadded<(AtomicUsize, AtomicUsize)>,
     slots: Box<[UnsafeCell<MaybeUninit<T>>]>,
 }
 
@@ -28,7 +29,7 @@ impl<T> Shared<T> {
 
 impl<T> Drop for Shared<T> {
     fn drop(&mut self) {
-        let mut position = self.read.load(Relaxed);
+        let mut position = self.read.0.load(Relaxed);
         while position != self.written.load(Relaxed) {
             // SAFETY: Both sides published their positions as they were dropped, so this slot
             // was written and never read.
@@ -46,7 +47,7 @@ pub fn ring<T>(capacity: usize) -> (Producer<T>, Consumer<T>) {
     let slots = (0..capacity.next_power_of_two()).map(|_| UnsafeCell::new(MaybeUninit::uninit()));
     let shared = Arc::new(Shared {
         written: CachePadded::new(AtomicUsize::new(0)),
-        read: CachePadded::new(AtomicUsize::new(0)),
+        read: CachePadded::new((AtomicUsize::new(0), AtomicUsize::new(0))),
         slots: slots.collect(),
     });
     let producer = Producer {
@@ -54,12 +55,14 @@ pub fn ring<T>(capacity: usize) -> (Producer<T>, Consumer<T>) {
         capacity,
         written: 0,
         published: 0,
-        read_seen: 0,
+        reserved: 0,
+        room_seen: capacity,
     };
     let consumer = Consumer {
         shared,
         read: 0,
-        published: 0,
+        unreserved: 0,
+        published: (0, 0),
         written_seen: 0,
     };
     (producer, consumer)
@@ -70,17 +73,26 @@ pub struct Producer<T> {
     capacity: usize,
     written: usize,
     published: usize,
-    read_seen: usize,
+    reserved: usize,
+    room_seen: usize,
 }
 
 impl<T> Producer<T> {
     pub fn has_room(&mut self) -> bool {
-        self.written.wrapping_sub(self.read_seen) < self.capacity || self.room() > 0
+        self.room_seen > 0 || self.room() > 0
     }
 
     pub fn room(&mut self) -> usize {
-        self.read_seen = self.shared.read.load(Acquire);
-        self.capacity - self.written.wrapping_sub(self.read_seen)
+        let (read, unreserved) = &*self.shared.read;
+        let free = self.capacity - self.written.wrapping_sub(read.load(Acquire));
+        self.room_seen = free.saturating_sub(self.reserved.wrapping_sub(unreserved.load(Relaxed)));
+        self.room_seen
+    }
+
+    /// Takes room without taking slots, for an item that stands for several.
+    pub fn reserve(&mut self, count: usize) {
+        self.reserved = self.reserved.wrapping_add(count);
+        self.room_seen = self.room_seen.saturating_sub(count);
     }
 
     /// Adds an item, which the consumer sees after `publish`. A full ring hands it back.
@@ -94,6 +106,7 @@ impl<T> Producer<T> {
             unsafe { (*slot).write(item) };
         });
         self.written = self.written.wrapping_add(1);
+        self.room_seen -= 1;
         Ok(())
     }
 
@@ -117,7 +130,8 @@ impl<T> Drop for Producer<T> {
 pub struct Consumer<T> {
     shared: Arc<Shared<T>>,
     read: usize,
-    published: usize,
+    unreserved: usize,
+    published: (usize, usize),
     written_seen: usize,
 }
 
@@ -143,18 +157,18 @@ impl<T> Consumer<T> {
         Some(item)
     }
 
-    /// Passes over the oldest item without touching its memory, and so without dropping it.
-    pub fn skip(&mut self) {
-        assert!(self.has_items());
-        self.read = self.read.wrapping_add(1);
+    /// Undoes one of `Producer::reserve`, from the next `publish` on.
+    pub fn unreserve(&mut self) {
+        self.unreserved = self.unreserved.wrapping_add(1);
     }
 
     /// Gives emptied slots back to the producer. Returns whether there were any.
     pub fn publish(&mut self) -> bool {
-        let moved = self.published != self.read;
+        let moved = self.published != (self.read, self.unreserved);
         if moved {
-            self.published = self.read;
-            self.shared.read.store(self.read, Release);
+            self.published = (self.read, self.unreserved);
+            self.shared.read.1.store(self.unreserved, Relaxed);
+            self.shared.read.0.store(self.read, Release);
         }
         moved
     }

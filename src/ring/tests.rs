@@ -36,6 +36,19 @@ fn a_full_ring_hands_the_item_back_until_its_slots_are_released() {
 }
 
 #[test]
+fn reserved_room_is_taken_until_the_receiver_gives_it_back() {
+    let (_, mut sender, mut receiver) = pair(5);
+    sender.push("four in one").unwrap();
+    sender.reserve(3);
+    sender.flush();
+    assert_eq!(sender.room(), 1);
+    receiver.pop().unwrap();
+    receiver.unreserve();
+    receiver.release();
+    assert_eq!(sender.room(), 3);
+}
+
+#[test]
 fn items_left_in_a_dropped_ring_are_dropped_once() {
     let item = Arc::new(());
     let (_, mut sender, mut receiver) = pair(4);

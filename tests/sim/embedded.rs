@@ -15,13 +15,18 @@ fn read(sim: &mut Sim, ring: &mut Inbox<Delivered>) -> String {
                 assert!(!message.is_in_read_buffer());
                 vec![Parts::from(message)]
             }
-            Delivered::Run(batch, places) => batch.messages[places].to_vec(),
-            Delivered::RestOfRun => Vec::new(),
+            Delivered::Run(batch, places) => {
+                places
+                    .clone()
+                    .skip(1)
+                    .for_each(|_| ring.unreserve().unwrap());
+                batch.messages[places].to_vec()
+            }
         };
         labels.extend(
             messages
                 .into_iter()
-                .map(|parts| String::from_utf8(parts.body.into()).unwrap()),
+                .map(|parts| parts.as_text().unwrap().to_owned()),
         );
         sim.run();
     }

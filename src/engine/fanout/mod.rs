@@ -49,6 +49,8 @@ pub struct Fanout {
     /// The subscriptions that used up their share of this turn.
     paused: Vec<SubscriptionId>,
     turn: u64,
+    /// In this turn, for all feeds together.
+    arrived: usize,
     arrived_bytes: usize,
     held_bytes: Rc<Cell<usize>>,
     /// Of subscriptions that have ended.
@@ -65,6 +67,7 @@ impl Fanout {
             active: Vec::new(),
             paused: Vec::new(),
             turn: 0,
+            arrived: 0,
             arrived_bytes: 0,
             held_bytes: Rc::default(),
             ended: Counters::default(),
@@ -154,6 +157,11 @@ impl Fanout {
 
     pub fn set_credit(&mut self, cx: &mut Context, id: SubscriptionId, credit: u32) {
         self.subscriptions[id].set_credit(cx, credit);
+    }
+
+    pub fn may_lack_credit(&self, id: SubscriptionId) -> bool {
+        let subscription = &self.subscriptions[id];
+        subscription.is_behind() || subscription.usable_credit() < self.arrived
     }
 
     pub fn has_credit(&self, id: SubscriptionId) -> bool {

@@ -112,9 +112,13 @@ impl Subscription {
         }
     }
 
+    pub fn is_behind(&self) -> bool {
+        !self.behind.is_empty() || !self.returned.is_empty()
+    }
+
     /// Says `Behind` if messages from earlier turns can now be sent.
     pub fn offer_waiting(&self, cx: &mut Context) {
-        if self.usable_credit() > 0 && !(self.behind.is_empty() && self.returned.is_empty()) {
+        if self.usable_credit() > 0 && self.is_behind() {
             cx.tell(self.owner, Event::Behind);
         }
     }

@@ -25,6 +25,7 @@ impl Fanout {
             if fresh.is_empty() {
                 self.active.push(id);
             }
+            self.arrived += 1;
             self.arrived_bytes += weight(&message);
             fresh.push(message);
         }
@@ -37,7 +38,7 @@ impl Fanout {
                 let subscription = &mut self.subscriptions[self.taps[tap].subscription];
                 // One that is behind has been told so, and sends these after its backlog.
                 let is_first = subscription.fresh.is_empty();
-                if is_first && subscription.behind.is_empty() && subscription.usable_credit() > 0 {
+                if is_first && !subscription.is_behind() && subscription.usable_credit() > 0 {
                     cx.tell(subscription.owner, Event::Ready);
                 }
                 subscription.fresh.push_back(tap);
@@ -131,6 +132,6 @@ impl Fanout {
             }
         }
         self.turn += 1;
-        self.arrived_bytes = 0;
+        (self.arrived, self.arrived_bytes) = (0, 0);
     }
 }

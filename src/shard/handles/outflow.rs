@@ -24,10 +24,8 @@ pub type Callback = Box<dyn FnMut(Message, TopicName) + Send>;
 pub enum Delivered {
     One(Message, TopicName),
     /// These places of a batch that other subscribers have too. The shard then touches no message
-    /// per subscriber, and their counts of references stay on the reading core.
+    /// per subscriber. Each but the first has room reserved, so that room is still credit.
     Run(Arc<SharedBatch>, Range<usize>),
-    /// Takes up the slot of each message of a run but its first, so that room is still credit.
-    RestOfRun,
 }
 
 pub struct Outflow {
@@ -114,7 +112,10 @@ impl Outflow {
         list_as_full: impl FnOnce(),
     ) -> Result<(), Ended> {
         (self.is_ready, self.is_behind) = (false, false);
-        self.grant(engine);
+        // Looking at the ring's room takes a cache line from the subscriber.
+        if engine.may_lack_credit(self.subscription) {
+            self.grant(engine);
+        }
         engine.drain(self.subscription, &mut self.sink);
         if let Some(ring) = self.ring() {
             guarded(|| ring.flush())?;
@@ -142,7 +143,7 @@ impl Outlet for Sink {
         !self.has_panicked
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64> {
         let (message, topic) = (outgoing.message.clone(), outgoing.topic.clone());
         match &mut self.target {
@@ -165,9 +166,7 @@ impl Outlet for Sink {
             return false;
         };
         push(ring, Delivered::Run(batch.clone(), places.clone()));
-        places
-            .skip(1)
-            .for_each(|_| push(ring, Delivered::RestOfRun));
+        ring.reserve(places.len() - 1);
         true
     }
 }
