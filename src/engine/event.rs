@@ -135,10 +135,10 @@ pub trait Outlet {
     fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64>;
 
     /// Takes some of a turn's messages in one step, settled, or returns false to get them one at
-    /// a time. `batch` is made when first called for, and is `None` if it is not worth having.
-    fn send_run<'a>(
+    /// a time. `batch` is `None` if it is not worth having. One that is got must be taken.
+    fn send_run(
         &mut self,
-        _batch: impl FnOnce() -> Option<&'a Arc<SharedBatch>>,
+        _batch: impl FnOnce() -> Option<Arc<SharedBatch>>,
         _places: Range<usize>,
     ) -> bool {
         false

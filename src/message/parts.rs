@@ -72,7 +72,7 @@ impl From<super::Message> for Parts {
         let (body, is_text, properties) = match message.form {
             Form::Bytes => (message.payload, false, message.properties),
             Form::Text => (message.payload, true, message.properties),
-            Form::InReadBuffer | Form::Amqp => split(&message.payload),
+            Form::InReadBuffer | Form::Amqp => split(&message.detached().payload),
         };
         Self {
             body,

@@ -115,6 +115,41 @@ fn a_stalled_subscriber_ends_with_the_newest_price_and_slows_nobody() {
 }
 
 #[test]
+fn a_burst_reaches_one_subscriber_or_several_whole_but_for_what_has_expired() {
+    for (subscribers, expired) in [(1, false), (3, false), (1, true)] {
+        let broker = builder().shards(1).start().unwrap();
+        let subscribe = |credit| broker.subscribe(SubscribeOptions::new("plain").credit(credit));
+        let mut all: Vec<_> = [100, 30, 5].map(|credit| subscribe(credit).unwrap()).into();
+        all.truncate(subscribers);
+        let mut publisher = broker.publisher("plain").unwrap();
+        let body = Bytes::from(vec![7; 100]);
+        // The shard is held, so that it finds them all in one turn.
+        let blockade = Blockade::new(&broker, 0);
+        for number in 0..40 {
+            let message = Message::new(body.clone()).with_property("n", number);
+            publisher.publish(message.clone()).unwrap();
+            if expired {
+                publisher
+                    .publish(message.with_ttl(Duration::from_millis(1)))
+                    .unwrap();
+            }
+        }
+        thread::sleep(Duration::from_millis(5));
+        drop(blockade);
+        for subscriber in &mut all {
+            for number in 0..40 {
+                let got = subscriber.recv().unwrap();
+                assert_eq!(
+                    (got.topic(), got.property("n")),
+                    ("plain", Some(number.into()))
+                );
+                assert_eq!(got.into_message().body().as_ptr(), body.as_ptr());
+            }
+        }
+    }
+}
+
+#[test]
 fn a_full_ring_gives_the_message_back() {
     let broker = broker();
     let mut subscriber = broker.subscribe("plain").unwrap();

@@ -48,7 +48,7 @@ impl Feed {
                 first_sequence: sequence,
                 table_sequence: sequence,
                 arrivals: Vec::new(),
-                shared: OnceCell::new(),
+                shared: None,
                 ledger: Ledger::new(name, shard_bytes, key_property),
             },
             followers: Vec::new(),
@@ -70,6 +70,11 @@ impl Feed {
         if !self.is_conflated() && !self.fresh.ledger.holds_many_keys() {
             self.last_values = None;
         }
+    }
+
+    pub fn share_fresh(&mut self, now: UnixMillis, count: usize) -> Option<Arc<SharedBatch>> {
+        let others_care = self.is_conflated() || self.fresh.ledger.holds_keys();
+        (self.fresh).share(now, count, self.followers.len() == 1 && !others_care)
     }
 
     /// Gives this turn's messages to every conflating subscription.
@@ -99,7 +104,8 @@ pub struct Fresh {
     /// The first message that conflating subscriptions have not been given.
     pub table_sequence: u64,
     arrivals: Vec<Arrival>,
-    shared: OnceCell<Option<Arc<SharedBatch>>>,
+    /// `Some(None)` once it is known that they cannot be shared.
+    shared: Option<Option<Arc<SharedBatch>>>,
     ledger: Rc<Ledger>,
 }
 
@@ -138,20 +144,36 @@ impl Fresh {
 
     /// All of this turn's messages, for an outlet that takes `count` of them. Whoever has a part
     /// keeps the whole alive, so that must be at least half. None of them may have expired.
-    pub fn share(&self, now: UnixMillis, count: usize) -> Option<&Arc<SharedBatch>> {
+    fn share(
+        &mut self,
+        now: UnixMillis,
+        count: usize,
+        is_only_reader: bool,
+    ) -> Option<Arc<SharedBatch>> {
         if count < RUN_MIN || 2 * count < self.arrivals.len() {
             return None;
         }
-        let share = || {
-            let messages = self.messages_since(self.first_sequence);
-            let live = messages.take_while(|message| !message.is_expired(now));
-            let mut messages = Vec::with_capacity(self.arrivals.len());
-            messages.extend(live.map(|message| Parts::from(message.detached())));
-            let topic = self.topic().clone();
-            (messages.len() == self.arrivals.len())
-                .then(|| Arc::new(SharedBatch { topic, messages }))
+        if let Some(shared) = &self.shared {
+            return shared.clone();
+        }
+        let mut arrivals = self.arrivals.iter();
+        if arrivals.any(|arrival| arrival.message.is_expired(now)) {
+            return self.shared.insert(None).clone();
+        }
+        let messages = if is_only_reader && count == self.arrivals.len() {
+            // Dropping our own references later would fight the reader for their counts.
+            self.first_sequence = self.end_sequence();
+            self.table_sequence = self.first_sequence;
+            let messages = self.arrivals.drain(..).map(|arrival| arrival.message);
+            messages.map(Parts::from).collect()
+        } else {
+            let messages = self.messages_since(self.first_sequence).cloned();
+            messages.map(Parts::from).collect()
         };
-        self.shared.get_or_init(share).as_ref()
+        let topic = self.topic().clone();
+        self.shared
+            .insert(Some(Arc::new(SharedBatch { topic, messages })))
+            .clone()
     }
 
     pub fn hold(&self, sequence: u64) -> &Rc<Held> {
@@ -169,9 +191,10 @@ impl Fresh {
             }
         }
         self.first_sequence = self.end_sequence();
-        let kept = self.arrivals.len().next_power_of_two().min(FRESH_KEPT_MAX);
+        let shared = self.shared.take().flatten();
+        let count = shared.map_or(self.arrivals.len(), |batch| batch.messages.len());
+        let kept = count.next_power_of_two().min(FRESH_KEPT_MAX);
         self.arrivals.clear();
-        self.shared.take();
         if self.arrivals.capacity() > 16 * kept {
             self.arrivals.shrink_to(kept);
         }

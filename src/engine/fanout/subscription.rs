@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use super::TapId;
-use super::feed::Fresh;
+use super::feed::Feed;
 use super::held::Held;
 use super::unsettled::{Delivery, Unsettled};
 use crate::config::PendingLimit;
@@ -168,19 +168,20 @@ impl Subscription {
     pub fn send_fresh(
         &mut self,
         now: UnixMillis,
-        fresh: &Fresh,
+        feed: &mut Feed,
         mut sequence: u64,
         outlet: &mut impl Outlet,
     ) -> u64 {
-        let places = fresh.places(sequence, self.usable_credit());
+        let places = feed.fresh.places(sequence, self.usable_credit());
         let count = places.len();
         if self.settlement == Settlement::OnSend
-            && outlet.send_run(|| fresh.share(now, count), places)
+            && outlet.send_run(|| feed.share_fresh(now, count), places)
         {
             self.credit -= count as u32;
             self.counters.settled += count as u64;
             return sequence + count as u64;
         }
+        let fresh = &feed.fresh;
         for message in fresh.messages_since(sequence) {
             if !self.can_send(outlet) {
                 break;

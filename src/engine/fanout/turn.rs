@@ -64,9 +64,9 @@ impl Fanout {
                     return Drained::Done;
                 };
                 let tap = &mut self.taps[tap];
-                let fresh = &self.feeds[tap.feed].fresh;
-                tap.next_sequence = subscription.send_fresh(wall, fresh, tap.next_sequence, outlet);
-                if tap.next_sequence < fresh.end_sequence() {
+                let feed = &mut self.feeds[tap.feed];
+                tap.next_sequence = subscription.send_fresh(wall, feed, tap.next_sequence, outlet);
+                if tap.next_sequence < feed.fresh.end_sequence() {
                     break;
                 }
                 subscription.fresh.pop_front();

@@ -154,9 +154,9 @@ impl Outlet for Sink {
         (!self.has_panicked).then_some(0)
     }
 
-    fn send_run<'a>(
+    fn send_run(
         &mut self,
-        batch: impl FnOnce() -> Option<&'a Arc<SharedBatch>>,
+        batch: impl FnOnce() -> Option<Arc<SharedBatch>>,
         places: Range<usize>,
     ) -> bool {
         let Target::Ring(ring) = &mut self.target else {
@@ -165,7 +165,7 @@ impl Outlet for Sink {
         let Some(batch) = batch() else {
             return false;
         };
-        push(ring, Delivered::Run(batch.clone(), places.clone()));
+        push(ring, Delivered::Run(batch, places.clone()));
         ring.reserve(places.len() - 1);
         true
     }
