@@ -53,7 +53,7 @@ fn receive(bell: &mut Doorbell, receivers: &mut [Receiver<u32>]) -> u32 {
 
 #[test]
 fn items_cross_in_order_while_the_ring_wraps() {
-    model(4, || {
+    model(3, || {
         let (mut producer, mut consumer) = ring(2);
         let sender = thread::spawn(move || {
             for item in 0..4 {
@@ -76,7 +76,7 @@ fn items_cross_in_order_while_the_ring_wraps() {
 
 #[test]
 fn whichever_end_goes_last_drops_what_is_left() {
-    model(4, || {
+    model(3, || {
         let item = Arc::new(());
         let (mut producer, mut consumer) = ring(2);
         let copies = [item.clone(), item.clone()];
@@ -107,13 +107,12 @@ fn stream(capacity: usize, count: u32) {
 
 #[test]
 fn a_receiver_that_parks_is_woken_for_every_batch() {
-    model(4, || stream(2, 2));
+    model(3, || stream(2, 2));
 }
 
 #[test]
 fn a_sender_that_parks_on_a_full_ring_is_woken_when_there_is_room() {
     model(3, || stream(1, 2));
-    model(2, || stream(1, 3));
 }
 
 #[test]

@@ -8,12 +8,14 @@ import re
 import shlex
 import signal
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from tools import cargo
 from tools.cache import TOOLS
+from tools.compare import usage
 from tools.compare.cases import SUBSCRIBER_COUNTS, Case, Timing
 from tools.compare.contenders import NAMES, Contender, line_up
 from tools.compare.report import report
@@ -94,6 +96,7 @@ def main() -> None:
     broker_cpu, load_cpu = args.cpus
     os.sched_setaffinity(0, [load_cpu])  # The load generators inherit this.
     runs: list[Run] = []
+    started, stolen = time.monotonic(), usage.stolen_seconds()
     with Track(broker_cpu, args.jvm_warmup) as track:
         for case, contender in turns:
             outcome = case.measure(track, contender, Timing(args.duration, args.warmup))
@@ -103,6 +106,8 @@ def main() -> None:
             print(f"{progress}: {outcome.status}{detail}", file=sys.stderr)
 
     setup = describe(args, runs)
+    stolen = (usage.stolen_seconds() - stolen) / (time.monotonic() - started)
+    setup["taken by the hypervisor"] = f"{100 * stolen:.0f}% of one CPU"
     for name, line in track.ready_lines.items():
         setup[name] = " ".join([versions[name], *re.findall(r"\b(?:io|shards|spin)=\S+", line)])
     args.json.parent.mkdir(parents=True, exist_ok=True)

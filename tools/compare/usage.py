@@ -24,3 +24,8 @@ def cpu_share(pid: int, seconds: float) -> float:
 def resident_mb(pid: int) -> float:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def stolen_seconds() -> float:
+    """Return the CPU time that this machine wanted and its hypervisor gave to others."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")

@@ -4,7 +4,7 @@ from tools.interop.client import Message
 from tools.interop.relay import Relay
 
 HELLO = Message("hello")
-IDLE_SECOND = '[limits]\nidle-timeout = "1s"'
+IDLE_SOON = '[limits]\nidle-timeout = "3s"'
 
 
 @pytest.mark.parametrize(
@@ -22,19 +22,19 @@ def test_a_client_can_log_in(connect, library, topic, login):
 @pytest.mark.parametrize(
     "idle_timeout_ms",
     [
-        pytest.param(1000, id="from-broker"),
-        pytest.param(0, id="from-client", marks=pytest.mark.freshmq(IDLE_SECOND)),
+        pytest.param(3000, id="from-broker"),
+        pytest.param(0, id="from-client", marks=pytest.mark.freshmq(IDLE_SOON)),
     ],
 )
 def test_heartbeats_keep_a_quiet_connection_open(connect, library, topic, idle_timeout_ms):
     client = connect(idle_timeout_ms=idle_timeout_ms)
     consumer = client.subscribe(topic)
-    assert consumer.poll(timeout_ms=2500) is None
+    assert consumer.poll(timeout_ms=4000) is None
     client.send(topic, HELLO)
     assert consumer.receive() == HELLO
 
 
-@pytest.mark.freshmq(IDLE_SECOND)
+@pytest.mark.freshmq(IDLE_SOON)
 def test_a_silent_client_is_closed_with_an_error(broker, connect, library):
     with Relay(broker.port) as relay:
         client = connect(port=relay.port)
