@@ -18,7 +18,7 @@ pub trait Socket: Read + Write {
 /// How much is serialised for one write. What the socket then refuses can no longer be evicted,
 /// so a client that has refused starts again from the least.
 const WRITE_BYTES_MIN: usize = 16 << 10;
-const WRITE_BYTES_MAX: usize = 256 << 10;
+const WRITE_BYTES_MAX: usize = 512 << 10;
 
 /// How long a closed connection is kept for its last words to be read. Closing a socket that has
 /// unread input resets it, which can destroy an error that is still on its way.

@@ -7,7 +7,7 @@ use std::mem;
 use bytes::{Bytes, BytesMut};
 
 /// The most that is read from one socket at a time.
-pub const READ_BYTES_MAX: usize = 128 << 10;
+pub const READ_BYTES_MAX: usize = 256 << 10;
 
 /// A partial frame up to this size is copied in front of the next read. A longer one grows where
 /// it is, so that a large frame sent byte by byte is not copied again for every byte.

@@ -26,7 +26,7 @@ use crate::engine::{ClientId, Engine, Now, Owner, Tick, Totals};
 use crate::protocol::amqp::server::Connection;
 
 /// Read from all sockets in one turn. Whatever is read is fanned out before the next.
-const TURN_READ_BYTES_MAX: usize = 2 * READ_BYTES_MAX;
+const TURN_READ_BYTES_MAX: usize = READ_BYTES_MAX;
 
 pub struct Shard<S> {
     engine: Engine,

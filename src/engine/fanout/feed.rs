@@ -125,7 +125,8 @@ impl Fresh {
     #[inline(always)]
     pub fn push(&mut self, message: Message) {
         let held = OnceCell::new();
-        self.arrivals.push(Arrival { message, held });
+        // `push` is not inlined, so the message would be built elsewhere and then moved.
+        self.arrivals.extend([Arrival { message, held }]);
     }
 
     fn since(&self, sequence: u64) -> &[Arrival] {
