@@ -14,7 +14,7 @@ use super::broker_url::{BrokerUrl, DEFAULT_URL};
 use super::printable::Printable;
 use super::printer::Printer;
 use super::remote::{Remote, unique_name};
-use crate::message::TopicName;
+use crate::message::Name;
 use crate::protocol::amqp::client::{Address, DeliveryId, Event, Link, Outcome, Settle};
 
 /// ActiveMQ's default for topics: enough that a burst is not taken for a backlog.
@@ -84,7 +84,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let mut subscription = Subscription {
         link,
         topic: match &address {
-            Address::Topic(name) => TopicName::new(name).ok(),
+            Address::Topic(name) => Name::new(name).ok(),
             Address::Queue(_) => None,
         },
         json: arguments.json,
@@ -116,7 +116,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 struct Subscription {
     link: Link,
     /// Unless the subscription has wildcards.
-    topic: Option<TopicName>,
+    topic: Option<Name>,
     json: bool,
     printer: Printer,
     /// The most that credit and unprinted messages may add up to.
@@ -193,7 +193,7 @@ impl Subscription {
     }
 
     fn print(&mut self, message: &[u8]) -> Outcome {
-        match Printable::decode(message, self.topic.as_ref().map(TopicName::as_str)) {
+        match Printable::decode(message, self.topic.as_ref().map(Name::as_str)) {
             Ok(printable) => {
                 let line = if self.json {
                     printable.json()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::message::{Pattern, TopicName};
+use crate::message::{Name, Pattern};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopicPolicy {
@@ -79,7 +79,7 @@ pub struct Policies {
 impl Policies {
     /// Of the entries that match, those that cover another drop out, and the pattern that sorts
     /// first as text wins. File order plays no part.
-    pub fn lookup(&self, topic: &TopicName) -> &Arc<TopicPolicy> {
+    pub fn lookup(&self, topic: &Name) -> &Arc<TopicPolicy> {
         let matching = || self.entries.iter().filter(|(own, _)| own.matches(topic));
         matching()
             .filter(|(own, _)| {
@@ -107,7 +107,7 @@ mod tests {
             entries: patterns.iter().enumerate().map(entry).collect(),
             ..Policies::default()
         };
-        let topic = TopicName::new(topic).unwrap();
+        let topic = Name::new(topic).unwrap();
         let index = policies.lookup(&topic).shard;
         policies.entries.reverse();
         assert_eq!(policies.lookup(&topic).shard, index);

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::config::Config;
 use crate::engine::home_of;
-use crate::message::{NameError, Parts, Pattern, TopicName};
+use crate::message::{Name, NameError, Parts, Pattern};
 use crate::runtime::{Desk, Runtime, StartError, is_shard_thread};
 use crate::shard::{Flow, Next, Origin, Target};
 
@@ -128,8 +128,8 @@ impl Broker {
         runtime.take().map(Runtime::stop);
     }
 
-    fn place_publisher(&self, options: &PublishOptions) -> Result<(&Desk, TopicName), Error> {
-        let topic = parse(&options.topic, TopicName::new)?;
+    fn place_publisher(&self, options: &PublishOptions) -> Result<(&Desk, Name), Error> {
+        let topic = parse(&options.topic, Name::new)?;
         let shard = options.shard.unwrap_or_else(|| self.home_of(&topic));
         Ok((self.desk(shard)?, topic))
     }
@@ -143,7 +143,7 @@ impl Broker {
         Ok((self.desk(shard)?, pattern))
     }
 
-    fn home_of(&self, topic: &TopicName) -> usize {
+    fn home_of(&self, topic: &Name) -> usize {
         home_of(topic, &self.config.topics, self.desks.len()).index()
     }
 

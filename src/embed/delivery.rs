@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::Message;
-use crate::message::{SharedBatch, TopicName};
+use crate::message::{Name, SharedBatch};
 
 /// A received [`Message`], and the topic it came from.
 ///
@@ -16,7 +16,7 @@ pub struct Delivery(Inner);
 
 #[derive(Clone)]
 enum Inner {
-    Own(Message, TopicName),
+    Own(Message, Name),
     Shared(Burst, usize),
 }
 
@@ -26,7 +26,7 @@ pub type Burst = Arc<Arc<SharedBatch>>;
 
 impl Delivery {
     #[inline]
-    pub(super) fn own(message: Message, topic: TopicName) -> Self {
+    pub(super) fn own(message: Message, topic: Name) -> Self {
         Self(Inner::Own(message, topic))
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::handle::{Handle, check_ring, wait};
 use super::{Error, Message, PublishError};
-use crate::message::TopicName;
+use crate::message::Name;
 use crate::ring::{Closed, Outbox};
 use crate::runtime::{Desk, is_shard_thread};
 use crate::shard::{Flow, Item, Origin};
@@ -63,7 +63,7 @@ pub struct Publisher {
 impl Publisher {
     pub(super) fn open(
         desk: &Desk,
-        topic: TopicName,
+        topic: Name,
         options: &PublishOptions,
         message_bytes_max: usize,
     ) -> Result<Self, Error> {

@@ -9,7 +9,7 @@ use super::placement::home_of;
 use super::wheel::Wheel;
 use super::{Event, Now, Owner, ShardId, SubscriptionId};
 use crate::config::Config;
-use crate::message::TopicName;
+use crate::message::Name;
 
 pub struct Context {
     pub now: Now,
@@ -30,7 +30,7 @@ pub enum Alarm {
 }
 
 impl Context {
-    pub fn home_of(&self, topic: &TopicName) -> ShardId {
+    pub fn home_of(&self, topic: &Name) -> ShardId {
         home_of(topic, &self.config.topics, self.shards)
     }
 

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::{ProducerId, Refusal, Route, SubscriptionId, TopicId};
-use crate::message::{Message, Pattern, TopicName};
+use crate::message::{Message, Name, Pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId(pub u16);
@@ -26,7 +26,7 @@ pub enum Envelope {
     /// Points the producer's later messages at a topic, so that they need not carry its name.
     Bind {
         producer: ProducerId,
-        route: Route<TopicName>,
+        route: Route<Name>,
         answer: bool,
     },
     Publish {
@@ -60,7 +60,7 @@ pub enum Envelope {
     Start {
         subscription: SubscriptionId,
         topic: TopicId,
-        name: TopicName,
+        name: Name,
         sequence: u64,
     },
     /// One answer from each home. A refusal can also come later.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use slotmap::new_key_type;
 
-use crate::message::{Message, SharedBatch, TopicName};
+use crate::message::{Message, Name, SharedBatch};
 
 new_key_type! {
     /// A connection on this shard.
@@ -31,8 +31,8 @@ pub enum Owner {
 
 /// Where a client wants to send or subscribe.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Route<Name> {
-    pub name: Name,
+pub struct Route<N> {
+    pub name: N,
     pub kind: Kind,
 }
 
@@ -148,7 +148,7 @@ pub trait Outlet {
 #[derive(Clone, Copy)]
 pub struct Outgoing<'a> {
     pub message: &'a Message,
-    pub topic: &'a TopicName,
+    pub topic: &'a Name,
     /// Earlier deliveries to this consumer that it reported as failed.
     pub failures: u32,
 }

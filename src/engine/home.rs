@@ -10,12 +10,12 @@ use super::context::Context;
 use super::counters::{TopicCounters, Totals};
 use super::round::Rounds;
 use super::{Envelope, Kind, ProducerId, Refusal, Route, ShardId, SubscriptionId, TopicId};
-use crate::message::{Message, Pattern, TopicName, UnixMillis};
+use crate::message::{Message, Name, Pattern, UnixMillis};
 
 type Subscriber = (ShardId, SubscriptionId);
 
 struct Topic {
-    name: TopicName,
+    name: Name,
     next_sequence: u64,
     /// The shards that have subscriptions, and how many each has.
     audience: SmallVec<[(ShardId, u32); 2]>,
@@ -24,7 +24,7 @@ struct Topic {
 
 pub struct Home {
     topics: SlotMap<TopicId, Topic>,
-    by_name: HashMap<TopicName, TopicId>,
+    by_name: HashMap<Name, TopicId>,
     /// Per shard, where each producer's messages go. A new producer overwrites its slot's entry.
     routes: Box<[SecondaryMap<ProducerId, Result<TopicId, Refusal>>]>,
     subscribed: BTreeMap<Subscriber, Vec<TopicId>>,
@@ -53,7 +53,7 @@ impl Home {
     fn find_or_create(
         &mut self,
         cx: &mut Context,
-        name: TopicName,
+        name: Name,
         kind: Kind,
     ) -> Result<TopicId, Refusal> {
         if let Some(&id) = self.by_name.get(&name) {
@@ -115,7 +115,7 @@ impl Home {
         cx: &mut Context,
         from: ShardId,
         producer: ProducerId,
-        route: Route<TopicName>,
+        route: Route<Name>,
     ) -> Result<(), Refusal> {
         let found = self.find_or_create(cx, route.name, route.kind);
         self.routes[from.index()].insert(producer, found);

@@ -40,7 +40,7 @@ pub use time::{Now, Tick};
 pub use wheel::Timer;
 
 use crate::config::{Config, Limits};
-use crate::message::{Message, Pattern, TopicName};
+use crate::message::{Message, Name, Pattern};
 
 /// Timers fired in one turn. The rest are still due in the next.
 const TIMER_BATCH_MAX: usize = 64;
@@ -257,12 +257,12 @@ impl Engine {
     }
 
     /// Answered by `Opened` or `Closed`. Without a route, `redirect` must come before `publish`.
-    pub fn open_producer(&mut self, owner: Owner, route: Option<Route<TopicName>>) -> ProducerId {
+    pub fn open_producer(&mut self, owner: Owner, route: Option<Route<Name>>) -> ProducerId {
         self.producers.open(&mut self.cx, owner, route)
     }
 
     /// Sends the producer's next messages elsewhere. A bad route shows as their refusal.
-    pub fn redirect(&mut self, producer: ProducerId, route: Route<TopicName>) {
+    pub fn redirect(&mut self, producer: ProducerId, route: Route<Name>) {
         self.producers.redirect(&mut self.cx, producer, route);
     }
 

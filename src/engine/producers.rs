@@ -6,7 +6,7 @@ use slotmap::SlotMap;
 use super::context::Context;
 use super::round::Rounds;
 use super::{Envelope, Event, Owner, ProducerId, Route, ShardId};
-use crate::message::TopicName;
+use crate::message::Name;
 
 /// Messages that a producer may have on their way to subscribers' shards.
 pub const PRODUCER_WINDOW: u32 = 16_384;
@@ -17,7 +17,7 @@ const WINDOW_BYTES: usize = 2 << 20;
 
 struct Producer {
     owner: Owner,
-    bound: Option<(Route<TopicName>, ShardId)>,
+    bound: Option<(Route<Name>, ShardId)>,
     /// Counts messages, wrapping.
     next_number: u32,
     /// Messages below this are covered by a round that has been opened.
@@ -47,7 +47,7 @@ impl Producers {
         &mut self,
         cx: &mut Context,
         owner: Owner,
-        route: Option<Route<TopicName>>,
+        route: Option<Route<Name>>,
     ) -> ProducerId {
         let id = self.producers.insert(Producer {
             owner,
@@ -67,7 +67,7 @@ impl Producers {
         self.producers.remove(id);
     }
 
-    pub fn redirect(&mut self, cx: &mut Context, id: ProducerId, route: Route<TopicName>) {
+    pub fn redirect(&mut self, cx: &mut Context, id: ProducerId, route: Route<Name>) {
         // A route of unstated kind is asked again, since its topic may have appeared meanwhile.
         let known = self.producers[id].bound.as_ref();
         if route.kind == super::Kind::Unstated || known.is_none_or(|(known, _)| *known != route) {
@@ -75,7 +75,7 @@ impl Producers {
         }
     }
 
-    fn bind(&mut self, cx: &mut Context, id: ProducerId, route: Route<TopicName>, answer: bool) {
+    fn bind(&mut self, cx: &mut Context, id: ProducerId, route: Route<Name>, answer: bool) {
         let home = cx.home_of(&route.name);
         self.bytes_in_next_round += size_of::<Envelope>() + route.name.as_str().len();
         self.producers[id].bound = Some((route.clone(), home));

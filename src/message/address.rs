@@ -26,9 +26,9 @@ pub enum NameError {
 /// The name of one topic. A short one is inline, so a delivery can carry it without a count of
 /// references that would move between cores.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TopicName(SmolStr);
+pub struct Name(SmolStr);
 
-impl TopicName {
+impl Name {
     pub fn new(text: &str) -> Result<Self, NameError> {
         Pattern::new(text)?.exact().ok_or(NameError::Wildcard)
     }
@@ -60,12 +60,12 @@ impl Pattern {
     }
 
     /// The one topic this names, if it has no wildcard.
-    pub fn exact(&self) -> Option<TopicName> {
+    pub fn exact(&self) -> Option<Name> {
         let wild = self.0.split('.').any(|word| word == "*" || is_rest(word));
-        (!wild).then(|| TopicName(self.0.clone()))
+        (!wild).then(|| Name(self.0.clone()))
     }
 
-    pub fn matches(&self, topic: &TopicName) -> bool {
+    pub fn matches(&self, topic: &Name) -> bool {
         covers(&self.0, &topic.0)
     }
 
@@ -93,7 +93,7 @@ fn covers(wide: &str, narrow: &str) -> bool {
     narrow.next().is_none()
 }
 
-impl fmt::Display for TopicName {
+impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
@@ -112,7 +112,7 @@ mod tests {
     fn matches(pattern: &str, topic: &str) -> bool {
         Pattern::new(pattern)
             .unwrap()
-            .matches(&TopicName::new(topic).unwrap())
+            .matches(&Name::new(topic).unwrap())
     }
 
     #[test]
@@ -146,6 +146,6 @@ mod tests {
         assert_eq!(Pattern::new(""), Err(NameError::Empty));
         assert_eq!(Pattern::new("A.>.B"), Err(NameError::RestNotLast));
         assert_eq!(Pattern::new(&"x".repeat(1025)), Err(NameError::TooLong));
-        assert_eq!(TopicName::new("A.*"), Err(NameError::Wildcard));
+        assert_eq!(Name::new("A.*"), Err(NameError::Wildcard));
     }
 }

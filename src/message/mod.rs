@@ -5,7 +5,7 @@ mod key;
 mod parts;
 mod time;
 
-pub use address::{NameError, Pattern, TopicName};
+pub use address::{Name, NameError, Pattern};
 use bytes::{Buf, Bytes};
 pub use key::Key;
 pub use parts::{Message as Parts, SharedBatch};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use self::Message as Parts;
-use super::{Form, TopicName, UnixMillis};
+use super::{Form, Name, UnixMillis};
 use crate::codec::amqp::{self, Body, Value, Writer, descriptor};
 
 /// Shared, so that cloning a message or giving it a new body allocates nothing.
@@ -41,7 +41,7 @@ pub struct Message {
 
 /// Consecutive messages of one topic, put together once for all the threads that will read them.
 pub struct SharedBatch {
-    pub topic: TopicName,
+    pub topic: Name,
     pub messages: Vec<Parts>,
 }
 

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use crate::config::{Config, Eviction, Loaded, PendingLimit, TopicPolicy, parse};
-use crate::message::TopicName;
+use crate::message::Name;
 
 const PUBLISHED: &str = r#"<destinationPolicy><policyMap><policyEntries>
   <policyEntry topic="PRD.STOCK.PRICES">
@@ -38,7 +38,7 @@ fn loaded(text: &str) -> Loaded {
 }
 
 fn policy(config: &Config, topic: &str) -> (PendingLimit, Eviction) {
-    let policy = config.topics.lookup(&TopicName::new(topic).unwrap());
+    let policy = config.topics.lookup(&Name::new(topic).unwrap());
     (policy.pending_limit, policy.eviction.clone())
 }
 

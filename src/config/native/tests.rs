@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::keys::{BROKER, LIMITS, TOPIC};
 use crate::config::{Config, Eviction, Io, Limits, Loaded, PendingLimit, TopicPolicy, parse};
-use crate::message::TopicName;
+use crate::message::Name;
 
 const MANUAL: &str = include_str!("../../../docs/configuration.md");
 
@@ -12,7 +12,7 @@ fn loaded(text: &str) -> Loaded {
 }
 
 fn policy(config: &Config, topic: &str) -> TopicPolicy {
-    TopicPolicy::clone(config.topics.lookup(&TopicName::new(topic).unwrap()))
+    TopicPolicy::clone(config.topics.lookup(&Name::new(topic).unwrap()))
 }
 
 #[track_caller]

@@ -10,7 +10,7 @@ use super::held::{Held, Ledger};
 use super::last_values::LastValues;
 use crate::config::{Eviction, TopicPolicy};
 use crate::engine::{ShardId, TopicId};
-use crate::message::{Message, Parts, SharedBatch, TopicName, UnixMillis};
+use crate::message::{Message, Name, Parts, SharedBatch, UnixMillis};
 
 /// Room for fresh messages that a feed keeps between turns. A burst's worth on each of many
 /// topics would add up.
@@ -32,7 +32,7 @@ pub struct Feed {
 impl Feed {
     pub fn new(
         source: (ShardId, TopicId),
-        name: TopicName,
+        name: Name,
         policy: Arc<TopicPolicy>,
         sequence: u64,
         shard_bytes: Rc<Cell<usize>>,
@@ -114,7 +114,7 @@ impl Fresh {
         self.arrivals.is_empty()
     }
 
-    pub fn topic(&self) -> &TopicName {
+    pub fn topic(&self) -> &Name {
         &self.ledger.topic
     }
 

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::keys::{KeyId, Keys};
-use crate::message::{Key, Message, TopicName};
+use crate::message::{Key, Message, Name};
 
 /// Its own box with the two counts, the allocator's two headers, and one place in a line.
 const OVERHEAD_BYTES: usize = size_of::<Held>() + 16 + 32 + 8;
@@ -24,7 +24,7 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn topic(&self) -> &TopicName {
+    pub fn topic(&self) -> &Name {
         &self.ledger.topic
     }
 
@@ -46,7 +46,7 @@ impl Drop for Held {
 
 /// What one topic's held messages on a shard have in common.
 pub struct Ledger {
-    pub topic: TopicName,
+    pub topic: Name,
     shard_bytes: Rc<Cell<usize>>,
     key_property: Option<Arc<str>>,
     keys: RefCell<Keys>,
@@ -54,7 +54,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(
-        topic: TopicName,
+        topic: Name,
         shard_bytes: Rc<Cell<usize>>,
         key_property: Option<Arc<str>>,
     ) -> Rc<Self> {

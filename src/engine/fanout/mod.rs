@@ -28,7 +28,7 @@ use super::{
     Counters, Envelope, Event, Outcome, Owner, Refusal, Route, Settlement, ShardId, SubscriptionId,
     TopicId, Totals,
 };
-use crate::message::{Pattern, TopicName};
+use crate::message::{Name, Pattern};
 
 /// The least time between two reports of one subscription's evictions.
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
@@ -107,7 +107,7 @@ impl Fanout {
         cx: &Context,
         id: SubscriptionId,
         (home, topic): (ShardId, TopicId),
-        name: &TopicName,
+        name: &Name,
         sequence: u64,
     ) {
         let subscription = self.subscriptions.get_mut(id);

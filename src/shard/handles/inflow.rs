@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Ended, guarded};
 use crate::engine::{Engine, Event, Owner, ProducerId, Route, Timer};
-use crate::message::{Message, TopicName};
+use crate::message::{Message, Name};
 use crate::ring::Receiver;
 
 /// Taken from one publisher in a turn.
@@ -66,12 +66,7 @@ pub struct Inflow {
 }
 
 impl Inflow {
-    pub fn open(
-        engine: &mut Engine,
-        owner: Owner,
-        route: Route<TopicName>,
-        origin: Origin,
-    ) -> Self {
+    pub fn open(engine: &mut Engine, owner: Owner, route: Route<Name>, origin: Origin) -> Self {
         Self {
             owner,
             producer: engine.open_producer(owner, Some(route)),

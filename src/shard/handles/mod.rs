@@ -14,7 +14,7 @@ pub use outflow::{Delivered, Target};
 use slotmap::{SecondaryMap, SlotMap};
 
 use crate::engine::{Engine, Event, HandleId, Kind, Owner, Refusal, Route};
-use crate::message::{Pattern, TopicName};
+use crate::message::{Name, Pattern};
 use crate::ring::Sender;
 
 /// Asks a shard to serve a handle.
@@ -24,7 +24,7 @@ pub struct Request {
 }
 
 pub enum Flow {
-    In(TopicName, Origin),
+    In(Name, Origin),
     Out(Pattern, Target),
 }
 

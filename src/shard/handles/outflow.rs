@@ -10,7 +10,7 @@ use tracing::warn;
 
 use super::{Ended, guarded};
 use crate::engine::{Engine, Event, Outgoing, Outlet, Owner, Route, Settlement, SubscriptionId};
-use crate::message::{Message, Pattern, SharedBatch, TopicName};
+use crate::message::{Message, Name, Pattern, SharedBatch};
 use crate::ring::Sender;
 
 pub enum Target {
@@ -18,11 +18,11 @@ pub enum Target {
     Callback(Callback),
 }
 
-pub type Callback = Box<dyn FnMut(Message, TopicName) + Send>;
+pub type Callback = Box<dyn FnMut(Message, Name) + Send>;
 
 /// A slot of a subscriber's ring.
 pub enum Delivered {
-    One(Message, TopicName),
+    One(Message, Name),
     /// These places of a batch that other subscribers have too. The shard then touches no message
     /// per subscriber. Each but the first has room reserved, so that room is still credit.
     Run(Arc<SharedBatch>, Range<usize>),

@@ -12,7 +12,7 @@ use crate::codec::amqp::{
     Attach, DeliveryState, Disposition, Rejected, Role, Transfer, condition, scan, write_frame,
 };
 use crate::engine::{Engine, Owner, PRODUCER_WINDOW, ProducerId, Route};
-use crate::message::{Message, Storage, TopicName};
+use crate::message::{Message, Name, Storage};
 use crate::protocol::amqp::join::{Delivery, JoinError, Joined, Joiner};
 
 pub struct Producer {
@@ -53,7 +53,7 @@ impl Producer {
     pub fn new(
         engine: &mut Engine,
         owner: Owner,
-        route: Option<Route<TopicName>>,
+        route: Option<Route<Name>>,
         attach: &Attach<'_>,
     ) -> Self {
         Self {

@@ -8,7 +8,7 @@ use crate::codec::amqp::{
     Durability, Filter, Sections, Source, Symbols, TargetKind, Value, condition, find_property,
 };
 use crate::engine::{Kind, Refusal, Route};
-use crate::message::{NameError, Pattern, TopicName};
+use crate::message::{Name, NameError, Pattern};
 
 pub fn of_source(source: Option<&Source<'_>>) -> Result<Route<Pattern>, Fault> {
     // JMS asks for a durable subscription this way, in order to delete it.
@@ -36,7 +36,7 @@ pub fn of_source(source: Option<&Source<'_>>) -> Result<Route<Pattern>, Fault> {
 }
 
 /// `None` is the anonymous relay, where each message names its own topic.
-pub fn of_target(target: Option<&TargetKind<'_>>) -> Result<Option<Route<TopicName>>, Fault> {
+pub fn of_target(target: Option<&TargetKind<'_>>) -> Result<Option<Route<Name>>, Fault> {
     let target = match target {
         Some(TargetKind::Node(target)) => target,
         Some(TargetKind::Coordinator(_)) => return Err(Fault::unsupported("transactions")),
@@ -47,10 +47,10 @@ pub fn of_target(target: Option<&TargetKind<'_>>) -> Result<Option<Route<TopicNa
     }
     let address = target.address.filter(|address| !address.is_empty());
     let stated = stated(target.capabilities);
-    (address.map(|address| resolve(address, stated, TopicName::new))).transpose()
+    (address.map(|address| resolve(address, stated, Name::new))).transpose()
 }
 
-pub fn of_message(message: &[u8], sections: &Sections) -> Result<Route<TopicName>, Fault> {
+pub fn of_message(message: &[u8], sections: &Sections) -> Result<Route<Name>, Fault> {
     let missing = "a message on a link without a target address must have `to`";
     let to = sections.decode_properties(message)?.to;
     let to = to.ok_or_else(|| Fault::new(condition::PRECONDITION_FAILED, missing))?;
@@ -60,7 +60,7 @@ pub fn of_message(message: &[u8], sections: &Sections) -> Result<Route<TopicName
         Some(Value::Byte(_)) => Stated::Other,
         _ => Stated::Nothing,
     };
-    resolve(to, stated, TopicName::new)
+    resolve(to, stated, Name::new)
 }
 
 /// What a capability or an annotation says that the destination is.
@@ -81,11 +81,11 @@ fn stated(capabilities: Symbols<'_>) -> Stated {
 }
 
 /// The address's own form counts for more than what is stated beside it.
-fn resolve<Name>(
+fn resolve<N>(
     address: &str,
     stated: Stated,
-    parse: fn(&str) -> Result<Name, NameError>,
-) -> Result<Route<Name>, Fault> {
+    parse: fn(&str) -> Result<N, NameError>,
+) -> Result<Route<N>, Fault> {
     // Artemis writes one queue of an address as `address::queue`.
     if address.contains("::") || address.starts_with("queue://") {
         return Err(Refusal::Queue.into());
