@@ -193,7 +193,7 @@ impl Subscription {
     }
 
     fn print(&mut self, message: &[u8]) -> Outcome {
-        match Printable::decode(message, self.topic.as_ref().map(Name::as_str)) {
+        match Printable::decode(message, self.topic.as_ref().map(|topic| topic.as_str())) {
             Ok(printable) => {
                 let line = if self.json {
                     printable.json()

@@ -2,6 +2,7 @@
 
 mod activemq;
 mod entries;
+mod handling;
 mod load;
 mod native;
 mod policy;
@@ -9,9 +10,10 @@ mod settings;
 mod source;
 mod spelling;
 
+pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable};
 #[cfg(any(test, feature = "internals"))]
 pub use load::parse;
 pub use load::{Loaded, load};
-pub use policy::{Eviction, PendingLimit, Policies, TopicPolicy};
+pub use policy::{Eviction, PendingLimit, Policies, QueuePolicy, TopicPolicy};
 pub use settings::{Config, Io, Limits};
 pub use source::{ConfigError, Note};

@@ -1,12 +1,25 @@
-//! What a topic does about slow subscribers, and which entry of a config applies to a topic.
+//! The policies of queues and topics, and which entry of a config applies to a destination.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::message::{Name, Pattern};
+use super::Handling;
+use crate::message::Pattern;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QueuePolicy {
+    pub handling: Handling,
+    /// Every consumer is exclusive: one gets all the messages, and the others stand by.
+    pub exclusive: bool,
+    /// Keeps only the newest waiting message for each value of this property.
+    pub last_value_key: Option<Arc<str>>,
+    /// Waiting messages beyond which the oldest is dropped. Never with `last_value_key`.
+    pub ring_size: Option<usize>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopicPolicy {
+    pub handling: Handling,
     /// Messages of this topic that may wait for one subscriber before eviction starts.
     pub pending_limit: PendingLimit,
     /// Bytes that may wait for one subscriber before eviction starts, whatever the count or grace.
@@ -20,13 +33,12 @@ pub struct TopicPolicy {
     pub keys_max: usize,
     /// Bytes of its last values on one shard before the subscriber with the most keys is closed.
     pub key_bytes_max: usize,
-    /// Pins the topic's home, counting from 0. `None` places it by the hash of its name.
-    pub shard: Option<usize>,
 }
 
 impl Default for TopicPolicy {
     fn default() -> Self {
         Self {
+            handling: Handling::default(),
             pending_limit: PendingLimit::Constant(100_000),
             pending_bytes_max: 64 << 20,
             eviction: Eviction::Oldest,
@@ -34,7 +46,6 @@ impl Default for TopicPolicy {
             socket_grace: Duration::from_secs(1),
             keys_max: 2_000_000,
             key_bytes_max: 1 << 30,
-            shard: None,
         }
     }
 }
@@ -67,20 +78,20 @@ pub enum Eviction {
     ByKey(Arc<str>),
 }
 
-/// The policy of every topic. One entry wins whole, as in ActiveMQ.
+/// The policy of every queue, or of every topic. One entry wins whole, as in ActiveMQ.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Policies {
+pub struct Policies<P> {
     /// No two have the same pattern.
-    pub entries: Vec<(Pattern, Arc<TopicPolicy>)>,
-    /// For a topic that no entry matches.
-    pub default: Arc<TopicPolicy>,
+    pub entries: Vec<(Pattern, Arc<P>)>,
+    /// For a destination that no entry matches.
+    pub default: Arc<P>,
 }
 
-impl Policies {
-    /// Of the entries that match, those that cover another drop out, and the pattern that sorts
-    /// first as text wins. File order plays no part.
-    pub fn lookup(&self, topic: &Name) -> &Arc<TopicPolicy> {
-        let matching = || self.entries.iter().filter(|(own, _)| own.matches(topic));
+impl<P> Policies<P> {
+    /// Of the entries that cover a name or a pattern, those that cover another drop out, and the
+    /// one that sorts first as text wins. File order plays no part.
+    pub fn lookup(&self, name: &Pattern) -> &Arc<P> {
+        let matching = || self.entries.iter().filter(|(own, _)| own.covers(name));
         matching()
             .filter(|(own, _)| {
                 !matching().any(|(other, _)| own.covers(other) && !other.covers(own))
@@ -97,20 +108,16 @@ mod tests {
     /// The pattern that wins, whichever way round the entries are written.
     fn winner<'a>(patterns: &[&'a str], topic: &str) -> Option<&'a str> {
         let entry = |(index, pattern): (usize, &&str)| {
-            let policy = TopicPolicy {
-                shard: Some(index),
-                ..TopicPolicy::default()
-            };
-            (Pattern::new(pattern).unwrap(), Arc::new(policy))
+            (Pattern::new(pattern).unwrap(), Arc::new(Some(index)))
         };
         let mut policies = Policies {
             entries: patterns.iter().enumerate().map(entry).collect(),
             ..Policies::default()
         };
-        let topic = Name::new(topic).unwrap();
-        let index = policies.lookup(&topic).shard;
+        let topic = Pattern::new(topic).unwrap();
+        let index = **policies.lookup(&topic);
         policies.entries.reverse();
-        assert_eq!(policies.lookup(&topic).shard, index);
+        assert_eq!(**policies.lookup(&topic), index);
         index.map(|index| patterns[index])
     }
 

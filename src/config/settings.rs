@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Policies;
+use super::{Handling, Policies, QueuePolicy, TopicPolicy};
+use crate::message::{Kind, Name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -19,12 +20,22 @@ pub struct Config {
     pub spin: Duration,
     pub data: Option<PathBuf>,
     pub limits: Limits,
-    pub topics: Policies,
+    pub topics: Policies<TopicPolicy>,
+    pub queues: Policies<QueuePolicy>,
+    /// Destinations that exist from the start, and are never deleted.
+    pub declared: Vec<(Kind, Name)>,
 }
 
 impl Config {
     pub const SHARDS_MAX: usize = 256;
     pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
+
+    pub fn handling(&self, kind: Kind, name: &Name) -> &Handling {
+        match kind {
+            Kind::Queue => &self.queues.lookup(name).handling,
+            Kind::Topic => &self.topics.lookup(name).handling,
+        }
+    }
 }
 
 impl Default for Config {
@@ -38,6 +49,8 @@ impl Default for Config {
             data: None,
             limits: Limits::default(),
             topics: Policies::default(),
+            queues: Policies::default(),
+            declared: Vec::new(),
         }
     }
 }
@@ -64,6 +77,10 @@ pub struct Limits {
     pub message_bytes_max: usize,
     /// Topics whose home is any one shard.
     pub topics_max: usize,
+    /// Queues, and durable and shared subscriptions, whose home is any one shard.
+    pub queues_max: usize,
+    /// The messages that one transaction may send.
+    pub transaction_bytes_max: usize,
     /// Pairs of a wildcard subscription and a topic that it matches, at any one home.
     pub matches_max: usize,
     /// Links on one connection.
@@ -82,6 +99,8 @@ impl Default for Limits {
             frame_bytes_max: 128 << 10,
             message_bytes_max: 16 << 20,
             topics_max: 500_000,
+            queues_max: 100_000,
+            transaction_bytes_max: 256 << 20,
             matches_max: 1_000_000,
             links_max: 10_000,
             unsettled_max: 100_000,

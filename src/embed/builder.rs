@@ -150,7 +150,7 @@ impl Policy {
 
     /// Pins the topics' home to a shard, counting from 0. The default is a hash of the name.
     pub fn shard(mut self, shard: usize) -> Self {
-        self.0.shard = Some(shard);
+        self.0.handling.shard = Some(shard);
         self
     }
 }

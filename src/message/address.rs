@@ -1,16 +1,47 @@
-//! Topic names and the wildcard patterns that match them.
+//! Destinations' names, and the wildcard patterns that match them.
 //!
 //! A name is words joined by dots. In a pattern, the word `*` stands for one word, and a last
 //! word `>` or `#` for zero or more. Inside a longer word these characters are ordinary text.
 
 use std::fmt;
+use std::ops::Deref;
 
 use smol_str::SmolStr;
 
 /// The longest name or pattern.
 pub const NAME_BYTES_MAX: usize = 1024;
 
-/// Why a text is not a topic name or pattern.
+/// Starts the name of every temporary destination.
+pub const TEMPORARY_PREFIX: &str = "$temp.";
+
+/// Queues and topics have separate names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Queue,
+    Topic,
+}
+
+impl Kind {
+    /// Takes `queue://` or `topic://` off an address.
+    pub fn split(address: &str) -> (Option<Self>, &str) {
+        match address.split_once("://") {
+            Some(("queue", name)) => (Some(Self::Queue), name),
+            Some(("topic", name)) => (Some(Self::Topic), name),
+            _ => (None, address),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Queue => "queue",
+            Self::Topic => "topic",
+        })
+    }
+}
+
+/// Why a text is not a name or pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NameError {
     #[error("the name is empty")]
@@ -19,27 +50,36 @@ pub enum NameError {
     TooLong,
     #[error("`>` and `#` can only be the last word of a pattern; `*` stands for one word")]
     RestNotLast,
-    #[error("a message goes to one topic, so its name cannot have the word `*`, `>` or `#`")]
+    #[error("only a subscription to topics can have the wildcard `*`, `>` or `#`")]
     Wildcard,
 }
 
-/// The name of one topic. A short one is inline, so a delivery can carry it without a count of
+/// The name of one queue or topic. A short one is inline, so a delivery can carry it without a count of
 /// references that would move between cores.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Name(SmolStr);
+pub struct Name(Pattern);
 
 impl Name {
     pub fn new(text: &str) -> Result<Self, NameError> {
         Pattern::new(text)?.exact().ok_or(NameError::Wildcard)
     }
 
-    pub fn as_str(&self) -> &str {
+    pub fn is_temporary(&self) -> bool {
+        self.as_str().starts_with(TEMPORARY_PREFIX)
+    }
+}
+
+/// A name is the pattern that matches it alone.
+impl Deref for Name {
+    type Target = Pattern;
+
+    fn deref(&self) -> &Pattern {
         &self.0
     }
 }
 
-/// A topic name that may have wildcards.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A name that may have wildcards.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern(SmolStr);
 
 impl Pattern {
@@ -59,17 +99,18 @@ impl Pattern {
         &self.0
     }
 
-    /// The one topic this names, if it has no wildcard.
+    /// The one destination this names, if it has no wildcard.
     pub fn exact(&self) -> Option<Name> {
         let wild = self.0.split('.').any(|word| word == "*" || is_rest(word));
-        (!wild).then(|| Name(self.0.clone()))
+        (!wild).then(|| Name(self.clone()))
     }
 
+    /// A temporary topic is private, so no wildcard matches it.
     pub fn matches(&self, topic: &Name) -> bool {
-        covers(&self.0, &topic.0)
+        self == &topic.0 || (self.covers(topic) && !topic.is_temporary())
     }
 
-    /// Whether every topic that `other` matches is matched by this pattern too.
+    /// Whether every name that `other` matches is matched by this pattern too.
     pub fn covers(&self, other: &Pattern) -> bool {
         covers(&self.0, &other.0)
     }

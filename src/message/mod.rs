@@ -1,44 +1,59 @@
 //! The one message type, and the names it is sent to.
 
 mod address;
+mod fields;
 mod key;
 mod parts;
+mod rewrite;
 mod time;
 
-pub use address::{Name, NameError, Pattern};
+pub use address::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
 use bytes::{Buf, Bytes};
 pub use key::Key;
 pub use parts::{Message as Parts, SharedBatch};
 pub use time::UnixMillis;
 
-use crate::codec::amqp::{self, Header, Sections};
+use crate::codec::amqp::{Header, Sections};
 
-/// A message as it arrived, with the few fields that routing needs beside it.
+/// A message as it arrived, with the few fields that routing needs beside it. It is converted only
+/// for a subscriber of another kind.
 #[derive(Clone, Debug)]
 pub struct Message {
-    /// What `form` says. An AMQP header is no part of it, but is written for each delivery.
+    /// The AMQP sections that are forwarded unchanged, or a bare body. An AMQP header is no part
+    /// of it, but is written for each delivery.
     payload: Bytes,
     /// Only beside a bare body.
     properties: parts::Properties,
     expires_at: UnixMillis,
-    /// In AMQP sections, where the application properties' map starts, or the end if there is none.
-    properties_offset: u32,
+    /// As its AMQP header had it. Zero is none.
+    ttl_ms: u32,
+    /// In AMQP sections, where the application properties' map starts, or the end if there is
+    /// none. It saturates.
+    properties_offset: u16,
     priority: u8,
-    durable: bool,
-    has_ttl: bool,
-    form: Form,
+    marks: u8,
 }
 
-/// A message is kept as it arrived, and converted only for a subscriber of another kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Form {
-    /// The AMQP sections that are forwarded unchanged.
-    Amqp,
-    /// The same, as a slice of a larger buffer.
-    InReadBuffer,
-    /// An embedding program's bare body.
-    Bytes,
-    Text,
+// A queue holds millions, and an envelope has room for no more.
+const _: () = assert!(size_of::<Message>() == 56);
+
+/// The bits of `Message::marks`.
+mod mark {
+    /// The payload is a slice of a larger buffer.
+    pub const IN_READ_BUFFER: u8 = 1;
+    /// The payload is an embedding program's bare body.
+    pub const BARE: u8 = 1 << 1;
+    pub const TEXT: u8 = 1 << 2;
+    pub const DURABLE: u8 = 1 << 3;
+    /// Each delivery's header says how long it has left.
+    pub const TELLS_TTL: u8 = 1 << 4;
+    pub const SCHEDULED: u8 = 1 << 5;
+    pub const GROUPED: u8 = 1 << 6;
+    pub const DEAD_LETTER: u8 = 1 << 7;
+
+    pub const fn when(condition: bool, mark: u8) -> u8 {
+        if condition { mark } else { 0 }
+    }
 }
 
 /// What else a message's bytes keep alive.
@@ -70,20 +85,28 @@ impl Message {
             true => encoded.len(),
             false => sections.application_properties.start,
         };
+        let annotations = &encoded[sections.message_annotations.clone()];
+        let is_scheduled = !annotations.is_empty() && fields::due_at(annotations, now) > Some(now);
+        let properties_offset = properties_start - sections.forwarded_start;
         encoded.advance(sections.forwarded_start);
         Self {
             payload: encoded,
             properties: None,
             expires_at,
-            properties_offset: (properties_start - sections.forwarded_start) as u32,
+            ttl_ms: ttl_ms.unwrap_or(0),
+            properties_offset: properties_offset.try_into().unwrap_or(u16::MAX),
             priority: header.priority,
-            durable: header.durable,
-            has_ttl: ttl_ms.is_some(),
-            form: match storage {
-                Storage::ReadBuffer => Form::InReadBuffer,
-                Storage::Own => Form::Amqp,
-            },
+            marks: mark::when(storage == Storage::ReadBuffer, mark::IN_READ_BUFFER)
+                | mark::when(header.durable, mark::DURABLE)
+                | mark::when(ttl_ms.is_some(), mark::TELLS_TTL)
+                | mark::when(is_scheduled, mark::SCHEDULED)
+                | mark::when(sections.has_group, mark::GROUPED),
         }
+    }
+
+    #[inline(always)]
+    fn is(&self, mark: u8) -> bool {
+        self.marks & mark != 0
     }
 
     /// In AMQP it comes after the header and the prefix.
@@ -102,9 +125,9 @@ impl Message {
     pub fn amqp_header(&self, failures: u32, now: UnixMillis) -> Option<Header> {
         let left = || u32::try_from(self.expires_at.0.saturating_sub(now.0)).unwrap_or(u32::MAX);
         let header = Header {
-            durable: self.durable,
+            durable: self.is_durable(),
             priority: self.priority,
-            ttl_ms: self.has_ttl.then(left),
+            ttl_ms: self.is(mark::TELLS_TTL).then(left),
             first_acquirer: false,
             delivery_count: failures,
         };
@@ -124,18 +147,22 @@ impl Message {
         self.expires_at <= now
     }
 
-    /// The typed value of an application property, if it has one that can be compared.
-    pub fn key(&self, property: &str) -> Option<Key> {
-        let properties = match self.form {
-            Form::Amqp | Form::InReadBuffer => &self.payload[self.properties_offset as usize..],
-            Form::Bytes | Form::Text => self.properties.as_deref()?,
-        };
-        let key = amqp::Key::new(amqp::find_property(properties, property)?)?;
-        Some(Key::new(key.tag(), key.bytes()))
+    pub fn is_durable(&self) -> bool {
+        self.is(mark::DURABLE)
+    }
+
+    /// Whether it asked, when it arrived, to be held back until a later time.
+    pub fn is_scheduled(&self) -> bool {
+        self.is(mark::SCHEDULED)
+    }
+
+    /// Whether this broker made it of a failed or expired message. No client can say so.
+    pub fn is_dead_letter(&self) -> bool {
+        self.is(mark::DEAD_LETTER)
     }
 
     pub fn is_in_read_buffer(&self) -> bool {
-        self.form == Form::InReadBuffer
+        self.is(mark::IN_READ_BUFFER)
     }
 
     /// The same message, keeping no read buffer alive.
@@ -147,8 +174,17 @@ impl Message {
         Self {
             payload: Bytes::copy_from_slice(&self.payload),
             properties: None,
-            form: Form::Amqp,
+            marks: self.marks & !mark::IN_READ_BUFFER,
             ..*self
+        }
+    }
+
+    /// The same, for a caller that has no more use for this one.
+    #[inline]
+    pub fn into_detached(self) -> Self {
+        match self.is_in_read_buffer() {
+            true => self.detached(),
+            false => self,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use self::Message as Parts;
-use super::{Form, Name, UnixMillis};
+use super::{Name, UnixMillis, mark};
 use crate::codec::amqp::{self, Body, Value, Writer, descriptor};
 
 /// Shared, so that cloning a message or giving it a new body allocates nothing.
@@ -52,15 +52,12 @@ impl From<Parts> for super::Message {
             payload: parts.body,
             properties: parts.properties,
             expires_at: parts.expires_at.unwrap_or(UnixMillis::NEVER),
+            ttl_ms: 0,
             properties_offset: 0,
             priority: parts.priority,
-            durable: false,
-            has_ttl: parts.expires_at.is_some(),
-            form: if parts.is_text {
-                Form::Text
-            } else {
-                Form::Bytes
-            },
+            marks: mark::BARE
+                | mark::when(parts.is_text, mark::TEXT)
+                | mark::when(parts.expires_at.is_some(), mark::TELLS_TTL),
         }
     }
 }
@@ -69,10 +66,10 @@ impl From<super::Message> for Parts {
     #[inline]
     fn from(message: super::Message) -> Self {
         let (priority, expires_at) = (message.priority, message.expires_at());
-        let (body, is_text, properties) = match message.form {
-            Form::Bytes => (message.payload, false, message.properties),
-            Form::Text => (message.payload, true, message.properties),
-            Form::InReadBuffer | Form::Amqp => split(&message.detached().payload),
+        let is_text = message.is(mark::TEXT);
+        let (body, is_text, properties) = match message.is(mark::BARE) {
+            true => (message.payload, is_text, message.properties),
+            false => split(&message.detached().payload),
         };
         Self {
             body,
@@ -118,8 +115,8 @@ impl super::Message {
     /// How much `write_amqp_prefix` writes.
     #[inline]
     pub fn amqp_prefix_bytes(&self) -> usize {
-        match (self.form, &self.properties) {
-            (Form::InReadBuffer | Form::Amqp, _) => 0,
+        match (self.is(mark::BARE), &self.properties) {
+            (false, _) => 0,
             (_, Some(properties)) => SECTION_HEAD_BYTES + properties.len() + BODY_HEAD_BYTES,
             (_, None) => BODY_HEAD_BYTES,
         }
@@ -128,25 +125,28 @@ impl super::Message {
     /// Writes what AMQP has between the header and the payload.
     #[inline]
     pub fn write_amqp_prefix(&self, out: &mut Vec<u8>) {
-        if let Form::Bytes | Form::Text = self.form {
+        if self.is(mark::BARE) {
             if let Some(properties) = &self.properties {
                 Writer::new(out).section_head(descriptor::APPLICATION_PROPERTIES);
                 out.extend_from_slice(properties);
             }
-            Writer::new(out).body_head(self.form == Form::Text, self.payload.len());
+            Writer::new(out).body_head(self.is(mark::TEXT), self.payload.len());
         }
     }
 
-    /// The same message with no prefix: its payload is a copy that has all the sections.
+    /// The same message with no prefix: its payload has all the sections.
     pub fn to_amqp(&self) -> Self {
+        if !self.is(mark::BARE) {
+            return self.clone();
+        }
         let mut encoded = Vec::with_capacity(self.amqp_prefix_bytes() + self.payload.len());
         self.write_amqp_prefix(&mut encoded);
         encoded.extend_from_slice(&self.payload);
         Self {
             payload: encoded.into(),
             properties: None,
-            properties_offset: SECTION_HEAD_BYTES as u32,
-            form: Form::Amqp,
+            properties_offset: SECTION_HEAD_BYTES as u16,
+            marks: self.marks & !(mark::BARE | mark::TEXT),
             ..*self
         }
     }

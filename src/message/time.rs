@@ -1,5 +1,6 @@
 //! Wall-clock time, as message expiry carries it on the wire.
 
+use std::ops::Add;
 use std::time::Duration;
 
 /// Milliseconds since the Unix epoch.
@@ -11,5 +12,15 @@ impl UnixMillis {
 
     pub fn since(self, earlier: UnixMillis) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// Saturates, because durations come from clients.
+impl Add<Duration> for UnixMillis {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        let ms = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+        Self(self.0.saturating_add(ms))
     }
 }

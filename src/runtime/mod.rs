@@ -78,7 +78,7 @@ impl Runtime {
     pub fn start(config: Arc<Config>) -> Result<Self, StartError> {
         let cpus = choose_cpus(&config)?;
         for (pattern, policy) in &config.topics.entries {
-            if let Some(shard) = policy.shard.filter(|&shard| shard >= cpus.len()) {
+            if let Some(shard) = policy.handling.shard.filter(|&shard| shard >= cpus.len()) {
                 let (pattern, shards) = (pattern.to_string(), cpus.len());
                 return Err(StartError::Pinned {
                     pattern,

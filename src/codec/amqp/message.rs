@@ -1,7 +1,7 @@
 //! Whole messages, as clients write and read them (3.2).
 
-use super::composite::{Field, composite};
-use super::section::section_head;
+use super::composite::{Field, composite, fields_of};
+use super::section::{ABSOLUTE_EXPIRY_INDEX, section_head};
 use super::{DecodeError, Fields, Header, Reader, Symbol, Value, Writer, descriptor};
 
 /// A message to send. Parts left at their defaults are left out.
@@ -65,6 +65,23 @@ composite! {
         group_id: Option<&'a str>,
         group_sequence: Option<u32>,
         reply_to_group_id: Option<&'a str>,
+    }
+}
+
+impl Properties<'_> {
+    /// Appends a scanned properties `section` with another expiry. The other fields are copied
+    /// whatever their types, up to the first that cannot be read.
+    pub fn write_with_expiry(out: &mut Vec<u8>, section: &[u8], expiry_ms: Option<i64>) {
+        let fields = (Reader::new(section).value())
+            .and_then(|value| fields_of(value, descriptor::PROPERTIES, "properties"));
+        Writer::new(out).composite(descriptor::PROPERTIES, |list| {
+            for (index, value) in (0..).zip(fields.unwrap_or_default().flatten()) {
+                match index {
+                    ABSOLUTE_EXPIRY_INDEX => expiry_ms.write(list),
+                    _ => list.value(value),
+                }
+            }
+        });
     }
 }
 

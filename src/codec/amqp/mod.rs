@@ -41,7 +41,7 @@ pub use performative::{
 };
 pub use reader::Reader;
 pub use sasl::{Sasl, SaslChallenge, SaslCode, SaslInit, SaslMechanisms, SaslOutcome};
-pub use section::{Sections, find_property, scan};
+pub use section::{Sections, find_properties, find_property, scan};
 pub use state::{DeliveryState, Error, Rejected};
 pub use terminus::{Durability, Filter, Filters, Source, Target, TargetKind};
 pub use transfer::{ContinuationHead, Transfer, TransferHead};

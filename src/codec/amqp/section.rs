@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::composite::Field;
 use super::{DecodeError, Fields, Header, List, Properties, Reader, Value, code, descriptor};
 
-/// The place of `absolute-expiry-time` in the properties list (3.2.4).
-const ABSOLUTE_EXPIRY_INDEX: u32 = 8;
+/// Places in the properties list (3.2.4).
+pub(super) const ABSOLUTE_EXPIRY_INDEX: u32 = 8;
+const GROUP_ID_INDEX: u32 = 10;
 
 /// Where a message's parts are. The range of a part that is absent is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +16,7 @@ pub struct Sections {
     pub header: Header,
     /// Milliseconds since the Unix epoch. Zero, which some clients send for "never", is `None`.
     pub absolute_expiry_ms: Option<i64>,
+    pub has_group: bool,
     /// From here on the message is forwarded unchanged. The header and the delivery annotations,
     /// which are for one hop, lie before it.
     pub forwarded_start: usize,
@@ -80,9 +82,7 @@ pub fn scan(message: &[u8]) -> Result<Sections, DecodeError> {
         }
         match section {
             descriptor::HEADER => sections.header = header(reader.list(code)?)?,
-            descriptor::PROPERTIES => {
-                sections.absolute_expiry_ms = absolute_expiry(reader.list(code)?)?
-            }
+            descriptor::PROPERTIES => properties(reader.list(code)?, &mut sections)?,
             _ => reader.check_of(code, 0)?,
         }
         let end = offset(&reader);
@@ -106,6 +106,12 @@ pub fn scan(message: &[u8]) -> Result<Sections, DecodeError> {
 /// malformed has no properties.
 #[inline]
 pub fn find_property<'a>(map: &'a [u8], name: &str) -> Option<Value<'a>> {
+    find_properties(map, &[name]).map(|(_, value)| value)
+}
+
+/// The same for the first entry that has any of these names, with that name's place.
+#[inline]
+pub fn find_properties<'a>(map: &'a [u8], names: &[&str]) -> Option<(usize, Value<'a>)> {
     let (&code @ (code::MAP8 | code::MAP32), rest) = map.split_first()? else {
         return None;
     };
@@ -116,8 +122,9 @@ pub fn find_property<'a>(map: &'a [u8], name: &str) -> Option<Value<'a>> {
     for _ in 0..count / 2 {
         match elements.byte().ok()? {
             code @ (code::STRING8 | code::STRING32 | code::SYMBOL8 | code::SYMBOL32) => {
-                if elements.content(code).ok()? == name.as_bytes() {
-                    return elements.value().ok();
+                let key = elements.content(code).ok()?;
+                if let Some(place) = names.iter().position(|name| name.as_bytes() == key) {
+                    return Some((place, elements.value().ok()?));
                 }
             }
             code => elements.skip_of(code).ok()?,
@@ -212,18 +219,19 @@ fn header(mut fields: List<'_>) -> Result<Header, DecodeError> {
     Ok(header)
 }
 
-fn absolute_expiry(mut fields: List<'_>) -> Result<Option<i64>, DecodeError> {
-    let mut expiry_ms = None;
+fn properties(mut fields: List<'_>, sections: &mut Sections) -> Result<(), DecodeError> {
     for index in 0..fields.count {
         let code = fields.elements.byte()?;
         if index == ABSOLUTE_EXPIRY_INDEX {
             let value = fields.elements.value_of(code)?;
-            expiry_ms = Field::from_value(value, "properties.absolute_expiry_ms")?;
+            let expiry_ms: Option<i64> = Field::from_value(value, "properties.absolute_expiry_ms")?;
+            sections.absolute_expiry_ms = expiry_ms.filter(|&ms| ms != 0);
         } else {
+            sections.has_group |= index == GROUP_ID_INDEX && code != code::NULL;
             fields.elements.check_of(code, 1)?;
         }
     }
-    Ok(expiry_ms.filter(|&ms| ms != 0))
+    Ok(())
 }
 
 #[inline(always)]

@@ -148,7 +148,7 @@ pub const TOPIC: Section<TopicPolicy> = Section {
             Ok(())
         }),
         ("shard", |policy, value| {
-            policy.shard = Some(value.count(0..=Config::SHARDS_MAX - 1)?);
+            policy.handling.shard = Some(value.count(0..=Config::SHARDS_MAX - 1)?);
             Ok(())
         }),
     ],

@@ -83,7 +83,7 @@ fn read_topic(
         return Err(limit.mistake("needs a key; add `key = \"PROPERTY\"` to this entry"));
     }
     if let (Some(pin), Some(shards)) = (table.get("shard"), shards)
-        && policy.shard >= Some(shards)
+        && policy.handling.shard >= Some(shards)
     {
         let last = shards - 1;
         return Err(pin.must_be(format!("from 0 to {last}, since `shards` is {shards}")));

@@ -73,6 +73,7 @@ fn every_key_reaches_its_field() {
         unsettled_max: 7000,
         login_timeout: Duration::from_secs(90),
         idle_timeout: Duration::ZERO,
+        ..Limits::default()
     };
     assert_eq!(config.limits, limits);
     let expected = TopicPolicy {
@@ -83,7 +84,10 @@ fn every_key_reaches_its_field() {
         socket_grace: Duration::from_secs(3),
         keys_max: 9,
         key_bytes_max: 10 << 10,
-        shard: Some(2),
+        handling: crate::config::Handling {
+            shard: Some(2),
+            ..Default::default()
+        },
     };
     assert_eq!(policy(&config, "PRD.X"), expected);
     assert_eq!(policy(&config, "UAT.X"), TopicPolicy::default());

@@ -1,0 +1,148 @@
+//! What queues and topics have in common: what happens to a message that fails or expires, and
+//! when the destination comes and goes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::message::{Kind, Name, NameError};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Handling {
+    pub redelivery: Redelivery,
+    pub undeliverable: Undeliverable,
+    pub dead_letters: DeadLetters,
+    pub expiry: Expiry,
+    /// Whether a client's first use creates the destination.
+    pub auto_create: bool,
+    /// How long a destination that a client created may be empty and unused before it is deleted.
+    pub idle_delete: Option<Duration>,
+    /// This and the next three are for a queue, or for each durable or shared subscription.
+    pub priority_order: bool,
+    /// Messages a second for each consumer. Never zero.
+    pub consumer_rate_max: Option<u32>,
+    /// Message groups that are remembered one by one. Further ones share buckets.
+    pub groups_max: usize,
+    /// Memory for its messages. It also bounds a topic's scheduled messages.
+    pub size_bytes_max: usize,
+    /// Pins the home, counting from 0. `None` places it by the hash of its name.
+    pub shard: Option<usize>,
+}
+
+impl Default for Handling {
+    fn default() -> Self {
+        Self {
+            redelivery: Redelivery::default(),
+            undeliverable: Undeliverable::DeadLetter,
+            dead_letters: DeadLetters::default(),
+            expiry: Expiry::default(),
+            auto_create: true,
+            idle_delete: None,
+            priority_order: true,
+            consumer_rate_max: None,
+            groups_max: 1_000_000,
+            size_bytes_max: 1 << 30,
+            shard: None,
+        }
+    }
+}
+
+/// When a message whose delivery failed is sent again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Redelivery {
+    /// Failed attempts at which a message is dead-lettered. Never zero.
+    pub attempts_max: Option<u16>,
+    /// After the first failure. `None` is `delay`.
+    pub initial_delay: Option<Duration>,
+    /// After failure n, this times `multiplier` to the power of n - 1.
+    pub delay: Duration,
+    /// At least 1.
+    pub multiplier: f64,
+    /// Each delay is up to this fraction longer or shorter, at random. From 0 to 1.
+    pub jitter: f64,
+    /// Applied last.
+    pub delay_max: Duration,
+}
+
+impl Default for Redelivery {
+    fn default() -> Self {
+        Self {
+            attempts_max: Some(10),
+            initial_delay: None,
+            delay: Duration::ZERO,
+            multiplier: 1.0,
+            jitter: 0.0,
+            delay_max: Duration::from_hours(24),
+        }
+    }
+}
+
+/// What becomes of a message that a consumer says it can never take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undeliverable {
+    DeadLetter,
+    /// It counts as a failed attempt, and is not sent to that consumer again.
+    OtherConsumers,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeadLetters {
+    /// `None` discards them.
+    pub address: Option<Template>,
+    /// If not, messages that are not persistent are discarded.
+    pub takes_non_persistent: bool,
+    /// Whether expired messages go there, unless there is an expiry address.
+    pub takes_expired: bool,
+    /// Of a message at the dead-letter or the expiry address. `None` is for ever.
+    pub ttl: Option<Duration>,
+}
+
+impl Default for DeadLetters {
+    fn default() -> Self {
+        Self {
+            address: Some(Template::new("DLQ").expect("it is a name")),
+            takes_non_persistent: true,
+            takes_expired: false,
+            ttl: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Expiry {
+    /// Where every expired message goes.
+    pub address: Option<Template>,
+    /// For a message without a time to live. If this is `None`, it gets `ttl_max`.
+    pub ttl_default: Option<Duration>,
+    pub ttl_min: Option<Duration>,
+    pub ttl_max: Option<Duration>,
+    /// Counts a time to live from the message's arrival, whatever the producer's clock says.
+    pub on_broker_clock: bool,
+}
+
+/// An address, in which `{name}` stands for the destination that a message comes from. It names a
+/// queue unless it starts with `topic://`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    kind: Kind,
+    text: Arc<str>,
+}
+
+impl Template {
+    const PLACEHOLDER: &str = "{name}";
+
+    pub fn new(address: &str) -> Result<Self, NameError> {
+        let (kind, text) = Kind::split(address);
+        Name::new(text)?;
+        Ok(Self {
+            kind: kind.unwrap_or(Kind::Queue),
+            text: text.into(),
+        })
+    }
+
+    /// If the result is no name, as when it is too long, the placeholder stays as it is.
+    pub fn fill(&self, source: &str) -> (Kind, Name) {
+        let name = Name::new(&self.text.replace(Self::PLACEHOLDER, source));
+        let name = name.or_else(|_| Name::new(&self.text));
+        (self.kind, name.expect("`new` checked it"))
+    }
+}

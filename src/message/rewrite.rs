@@ -1,0 +1,82 @@
+//! The two changes that the broker makes to a message: its expiry, and making it a dead letter.
+
+use super::{Message, Storage, UnixMillis, mark};
+use crate::codec::amqp::{self, Properties, Value, Writer, descriptor};
+
+impl Message {
+    /// Receivers drop a message by the expiry that is written in it, so that changes too.
+    pub fn with_expiry(self, expires_at: Option<UnixMillis>) -> Self {
+        let is_written = (self.sections()).is_some_and(|found| found.absolute_expiry_ms.is_some());
+        let message = match is_written {
+            true => self.rewritten(expires_at, &[]),
+            false => self,
+        };
+        Self {
+            expires_at: expires_at.unwrap_or(UnixMillis::NEVER),
+            ttl_ms: 0,
+            marks: (message.marks & !mark::TELLS_TTL)
+                | mark::when(expires_at.is_some(), mark::TELLS_TTL),
+            ..message
+        }
+    }
+
+    /// `stamps` replace the application properties of their names. A null one only removes.
+    pub fn to_dead_letter(
+        &self,
+        stamps: &[(&str, Value<'_>)],
+        expires_at: Option<UnixMillis>,
+    ) -> Self {
+        let mut letter = self.to_amqp().rewritten(None, stamps);
+        letter.marks = (letter.marks & !mark::SCHEDULED) | mark::DEAD_LETTER;
+        letter.with_expiry(expires_at)
+    }
+
+    /// The same message, no longer held back.
+    pub fn into_due(mut self) -> Self {
+        self.marks &= !mark::SCHEDULED;
+        self
+    }
+
+    fn rewritten(&self, expires_at: Option<UnixMillis>, stamps: &[(&str, Value<'_>)]) -> Self {
+        let (old, sections) = (&self.payload, self.sections().expect("it is AMQP"));
+        let mut new = Vec::with_capacity(old.len() + 64 * stamps.len());
+        // The annotations come first, and the body and the footer last.
+        let lead = ..sections.message_annotations.end;
+        let tail = [&sections.properties, &sections.application_properties]
+            .into_iter()
+            .fold(lead.end, |end, range| end.max(range.end));
+        new.extend_from_slice(&old[lead]);
+        if sections.absolute_expiry_ms.is_some() {
+            let expiry_ms = expires_at.map(|time| i64::try_from(time.0).unwrap_or(i64::MAX));
+            Properties::write_with_expiry(&mut new, &old[sections.properties.clone()], expiry_ms);
+        } else {
+            new.extend_from_slice(&old[sections.properties.clone()]);
+        }
+        if !stamps.is_empty() || !sections.application_properties.is_empty() {
+            let own = sections.decode_application_properties(old);
+            let kept = own.unwrap_or_default().iter();
+            let kept = kept.filter(|(name, _)| stamps.iter().all(|(stamp, _)| stamp != name));
+            let stamps = stamps.iter().filter(|(_, value)| *value != Value::Null);
+            Writer::new(&mut new).described(descriptor::APPLICATION_PROPERTIES, |section| {
+                section.map(|map| {
+                    for (name, value) in kept.chain(stamps.copied()) {
+                        map.value(Value::String(name));
+                        map.value(value);
+                    }
+                });
+            });
+        }
+        new.extend_from_slice(&old[tail..]);
+
+        let sections = amqp::scan(&new).expect("its parts were scanned");
+        let payload = new.into_boxed_slice().into();
+        let scanned = Self::from_amqp(payload, &sections, Storage::Own, UnixMillis::NEVER);
+        Self {
+            payload: scanned.payload,
+            properties: None,
+            properties_offset: scanned.properties_offset,
+            marks: self.marks & !mark::IN_READ_BUFFER,
+            ..*self
+        }
+    }
+}
