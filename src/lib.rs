@@ -44,6 +44,11 @@ pub mod message;
 mod message;
 
 #[cfg(feature = "internals")]
+pub mod selector;
+#[cfg(not(feature = "internals"))]
+mod selector;
+
+#[cfg(feature = "internals")]
 pub mod config;
 #[cfg(not(feature = "internals"))]
 mod config;

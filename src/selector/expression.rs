@@ -1,0 +1,216 @@
+//! A compiled selector, and its value for a message in three-valued logic.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+use std::fmt;
+
+use super::field::{Field, Fields};
+use super::like::Pattern;
+use super::number::{Number, Operator};
+
+/// A chain of operators is one node, however long, so the tree is only as deep as the nesting.
+pub(super) enum Expression {
+    Bool(bool),
+    Number(Number),
+    Text(Box<str>),
+    Field(Field),
+    Plus(Box<Self>),
+    Minus(Box<Self>),
+    /// Calculated from left to right.
+    Arithmetic(Box<Self>, Vec<(Operator, Self)>),
+    Compare(Comparison, Box<[Self; 2]>),
+    /// The value, then its bounds.
+    Between(Box<[Self; 3]>),
+    /// No negation of `Between`: both are false for a string, or for NaN.
+    Outside(Box<[Self; 3]>),
+    /// A client chooses the strings, so the hash is std's keyed one.
+    In(Field, HashSet<Box<str>>),
+    Like(Field, Box<Pattern>),
+    IsNull(Field),
+    Not(Box<Self>),
+    All(Vec<Self>),
+    Any(Vec<Self>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Type {
+    Condition,
+    Number,
+    Text,
+}
+
+/// The value of an expression.
+#[derive(Clone, Copy)]
+pub(super) enum Datum<'a> {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(&'a str),
+    /// It counts as a string of one character.
+    Char(char),
+    /// Not null, yet every comparison with it is false.
+    Incomparable,
+}
+
+impl Expression {
+    /// `None` if each message decides.
+    pub(super) fn fixed_type(&self) -> Option<Type> {
+        match self {
+            Self::Field(field) => field.fixed_type(),
+            Self::Text(_) => Some(Type::Text),
+            Self::Number(_) | Self::Plus(_) | Self::Minus(_) | Self::Arithmetic(..) => {
+                Some(Type::Number)
+            }
+            _ => Some(Type::Condition),
+        }
+    }
+
+    /// `None` is unknown.
+    pub(super) fn truth(&self, fields: &Fields<'_>) -> Option<bool> {
+        match self {
+            Self::Compare(comparison, operands) => {
+                let [left, right] = &**operands;
+                comparison.test(left.value(fields), right.value(fields))
+            }
+            Self::Between(operands) => {
+                let [value, low, high] = operands.each_ref().map(|operand| operand.value(fields));
+                let above = Comparison::GreaterOrEqual.test(value, low);
+                join([above, Comparison::LessOrEqual.test(value, high)], false)
+            }
+            Self::Outside(operands) => {
+                let [value, low, high] = operands.each_ref().map(|operand| operand.value(fields));
+                let below = Comparison::Less.test(value, low);
+                join([below, Comparison::Greater.test(value, high)], true)
+            }
+            Self::In(field, set) => fields.get(field).test_text(|text| set.contains(text)),
+            Self::Like(field, pattern) => fields.get(field).test_text(|text| pattern.matches(text)),
+            Self::IsNull(field) => Some(matches!(fields.get(field), Datum::Null)),
+            Self::Not(condition) => condition.truth(fields).map(|truth| !truth),
+            Self::All(conditions) => join(conditions.iter().map(|each| each.truth(fields)), false),
+            Self::Any(conditions) => join(conditions.iter().map(|each| each.truth(fields)), true),
+            Self::Bool(_)
+            | Self::Number(_)
+            | Self::Text(_)
+            | Self::Field(_)
+            | Self::Plus(_)
+            | Self::Minus(_)
+            | Self::Arithmetic(..) => match self.value(fields) {
+                Datum::Null => None,
+                value => Some(matches!(value, Datum::Bool(true))),
+            },
+        }
+    }
+
+    fn value<'a>(&'a self, fields: &'a Fields<'_>) -> Datum<'a> {
+        match self {
+            Self::Bool(value) => Datum::Bool(*value),
+            Self::Number(number) => Datum::Number(*number),
+            Self::Text(text) => Datum::Text(text),
+            Self::Field(field) => fields.get(field),
+            Self::Plus(operand) => operand.value(fields).map_number(|number| number),
+            Self::Minus(operand) => operand.value(fields).map_number(Number::negate),
+            Self::Arithmetic(first, steps) => (steps.iter())
+                .fold(first.value(fields), |left, (operator, right)| {
+                    left.apply(*operator, right.value(fields))
+                }),
+            _ => self.truth(fields).map_or(Datum::Null, Datum::Bool),
+        }
+    }
+}
+
+/// `OR` if true is `decisive`, and `AND` if false is. It reads no further than it must.
+fn join(truths: impl IntoIterator<Item = Option<bool>>, decisive: bool) -> Option<bool> {
+    let mut otherwise = Some(!decisive);
+    for truth in truths {
+        match truth {
+            Some(truth) if truth == decisive => return Some(decisive),
+            Some(_) => {}
+            None => otherwise = None,
+        }
+    }
+    otherwise
+}
+
+impl Comparison {
+    /// Whether it is for numbers only.
+    pub(super) fn orders(self) -> bool {
+        !matches!(self, Self::Equal | Self::NotEqual)
+    }
+
+    fn test(self, left: Datum<'_>, right: Datum<'_>) -> Option<bool> {
+        let is_equal = match (left, right) {
+            (Datum::Null, _) | (_, Datum::Null) => return None,
+            (Datum::Number(left), Datum::Number(right)) => {
+                return Some(self.accepts(left.compare(right)));
+            }
+            (Datum::Bool(left), Datum::Bool(right)) => left == right,
+            (Datum::Text(left), Datum::Text(right)) => left == right,
+            (Datum::Char(left), Datum::Char(right)) => left == right,
+            (Datum::Char(character), Datum::Text(text))
+            | (Datum::Text(text), Datum::Char(character)) => text.chars().eq([character]),
+            // Between unlike types even `<>` is false.
+            _ => return Some(false),
+        };
+        Some(!self.orders() && is_equal == (self == Self::Equal))
+    }
+
+    fn accepts(self, order: Option<Ordering>) -> bool {
+        match self {
+            Self::Equal => order.is_some_and(Ordering::is_eq),
+            Self::NotEqual => order.is_none_or(Ordering::is_ne),
+            Self::Less => order.is_some_and(Ordering::is_lt),
+            Self::LessOrEqual => order.is_some_and(Ordering::is_le),
+            Self::Greater => order.is_some_and(Ordering::is_gt),
+            Self::GreaterOrEqual => order.is_some_and(Ordering::is_ge),
+        }
+    }
+}
+
+impl Datum<'_> {
+    fn test_text(self, test: impl FnOnce(&str) -> bool) -> Option<bool> {
+        match self {
+            Self::Null => None,
+            Self::Text(text) => Some(test(text)),
+            Self::Char(character) => Some(test(character.encode_utf8(&mut [0; 4]))),
+            _ => Some(false),
+        }
+    }
+
+    fn map_number(self, change: impl FnOnce(Number) -> Number) -> Self {
+        match self {
+            Self::Null => Self::Null,
+            Self::Number(number) => Self::Number(change(number)),
+            _ => Self::Incomparable,
+        }
+    }
+
+    fn apply(self, operator: Operator, other: Self) -> Self {
+        match (self, other) {
+            (Self::Null, _) | (_, Self::Null) => Self::Null,
+            (Self::Number(left), Self::Number(right)) => {
+                left.apply(operator, right).map_or(Self::Null, Self::Number)
+            }
+            _ => Self::Incomparable,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Condition => "a condition",
+            Self::Number => "a number",
+            Self::Text => "a string",
+        })
+    }
+}
