@@ -128,7 +128,7 @@ pub struct Template {
 }
 
 impl Template {
-    const PLACEHOLDER: &str = "{name}";
+    pub(super) const PLACEHOLDER: &str = "{name}";
 
     pub fn new(address: &str) -> Result<Self, NameError> {
         let (kind, text) = Kind::split(address);

@@ -80,7 +80,7 @@ mod tests {
         assert!(!examples.is_empty());
         for example in examples {
             let config = load_bytes(example).unwrap().config;
-            assert_ne!(config.topics, Config::default().topics);
+            assert_ne!(config, Config::default());
 
             let windows = format!("\u{feff}\n\n{example}").replace('\n', "\r\n    ");
             assert_eq!(load_bytes(&windows).unwrap().config, config);

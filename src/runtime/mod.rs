@@ -33,7 +33,7 @@ pub enum StartError {
     #[error("cannot use io_uring: {0}; allow it, or set `io` to auto or epoll")]
     Uring(io::Error),
     #[error(
-        "topics that match {pattern:?} are pinned to shard {shard}, but shards count from 0 and \
+        "the entry for {pattern:?} is pinned to shard {shard}, but shards count from 0 and \
          there are {shards}; lower `shard` or raise `shards`"
     )]
     Pinned {
@@ -77,8 +77,12 @@ impl Runtime {
     /// Returns once every shard runs and every listener accepts.
     pub fn start(config: Arc<Config>) -> Result<Self, StartError> {
         let cpus = choose_cpus(&config)?;
-        for (pattern, policy) in &config.topics.entries {
-            if let Some(shard) = policy.handling.shard.filter(|&shard| shard >= cpus.len()) {
+        let topics = config.topics.entries.iter();
+        let topics = topics.map(|(pattern, policy)| (pattern, &policy.handling));
+        let queues = config.queues.entries.iter();
+        let queues = queues.map(|(pattern, policy)| (pattern, &policy.handling));
+        for (pattern, handling) in topics.chain(queues) {
+            if let Some(shard) = handling.shard.filter(|&shard| shard >= cpus.len()) {
                 let (pattern, shards) = (pattern.to_string(), cpus.len());
                 return Err(StartError::Pinned {
                     pattern,

@@ -30,7 +30,7 @@ pub(super) fn read_entry(reader: &mut Reader, entry: Node) -> Result<(), ConfigE
             let policy = read(reader, entry)?;
             let offset = attribute_offset(entry, "topic");
             (topics.split(','))
-                .try_for_each(|topic| reader.entries.add_topic(offset, topic, &policy))
+                .try_for_each(|topic| reader.entries.add_topic(offset, topic, &policy).map(drop))
         }
         (None, Some(other)) => {
             let text =

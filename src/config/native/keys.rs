@@ -1,9 +1,13 @@
 //! Every key of the TOML format, with its range. A test holds `docs/configuration.md` to this.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::value::{COUNT_MAX, Value};
-use crate::config::{Config, ConfigError, Eviction, Io, Limits, TopicPolicy};
+use crate::config::entries::{DELAY_MULTIPLIERS, TIME_MAX};
+use crate::config::{
+    Config, ConfigError, Eviction, Handling, Io, Limits, QueuePolicy, TopicPolicy, Undeliverable,
+};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -11,6 +15,9 @@ const GIB: usize = 1 << 30;
 const SECOND: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
+const DELAYS: RangeInclusive<Duration> = Duration::ZERO..=TIME_MAX;
+/// Without zero, which some brokers read as "at once" and others as "never".
+const LIFETIMES: RangeInclusive<Duration> = Duration::from_millis(1)..=TIME_MAX;
 
 type Setter<T> = fn(&mut T, Value) -> Result<(), ConfigError>;
 
@@ -21,12 +28,24 @@ pub struct Section<T: 'static> {
     /// Keys that hold lists and tables, which the reader walks itself.
     pub structure: &'static [&'static str],
     pub settings: &'static [(&'static str, Setter<T>)],
+    /// Where the keys of `HANDLING` go, if this kind of table has them too.
+    pub handling: Option<fn(&mut T) -> &mut Handling>,
 }
 
 impl<T> Section<T> {
     pub fn keys(&self) -> impl Iterator<Item = &'static str> {
         let settings = self.settings.iter().map(|(key, _)| key);
-        self.structure.iter().chain(settings).copied()
+        let shared = self.handling.map_or(&[][..], |_| HANDLING.settings);
+        let shared = shared.iter().map(|(key, _)| key);
+        self.structure.iter().chain(settings).chain(shared).copied()
+    }
+
+    /// Returns `None` if the value's key is not a setting here.
+    pub fn set(&self, target: &mut T, value: Value) -> Option<Result<(), ConfigError>> {
+        match self.settings.iter().find(|(key, _)| *key == value.key) {
+            Some((_, set)) => Some(set(target, value)),
+            None => HANDLING.set(self.handling?(target), value),
+        }
     }
 
     pub fn place_of(&self, key: &str) -> Option<&'static str> {
@@ -36,7 +55,8 @@ impl<T> Section<T> {
 
 pub const BROKER: Section<Config> = Section {
     place: "above the first `[heading]`",
-    structure: &["listen", "limits", "topic"],
+    structure: &["listen", "limits", "queue", "topic"],
+    handling: None,
     settings: &[
         ("shards", |config, value| {
             config.shards = Some(value.count(1..=Config::SHARDS_MAX)?);
@@ -71,6 +91,7 @@ pub const BROKER: Section<Config> = Section {
 pub const LIMITS: Section<Limits> = Section {
     place: "under `[limits]`",
     structure: &[],
+    handling: None,
     settings: &[
         ("frame-bytes-max", |limits, value| {
             // AMQP 1.0, 2.7.1: every peer must accept frames of 512 bytes.
@@ -83,6 +104,14 @@ pub const LIMITS: Section<Limits> = Section {
         }),
         ("topics-max", |limits, value| {
             limits.topics_max = value.count(1..=COUNT_MAX)?;
+            Ok(())
+        }),
+        ("queues-max", |limits, value| {
+            limits.queues_max = value.count(1..=COUNT_MAX)?;
+            Ok(())
+        }),
+        ("transaction-bytes-max", |limits, value| {
+            limits.transaction_bytes_max = value.size(KIB..=1024 * GIB)?;
             Ok(())
         }),
         ("matches-max", |limits, value| {
@@ -111,6 +140,7 @@ pub const LIMITS: Section<Limits> = Section {
 pub const TOPIC: Section<TopicPolicy> = Section {
     place: "under a `[[topic]]`",
     structure: &["match"],
+    handling: Some(|policy| &mut policy.handling),
     settings: &[
         ("pending-limit", |policy, value| {
             policy.pending_limit = value.pending_limit()?;
@@ -147,8 +177,130 @@ pub const TOPIC: Section<TopicPolicy> = Section {
             policy.key_bytes_max = value.size(KIB..=1024 * GIB)?;
             Ok(())
         }),
-        ("shard", |policy, value| {
-            policy.handling.shard = Some(value.count(0..=Config::SHARDS_MAX - 1)?);
+    ],
+};
+
+pub const QUEUE: Section<QueuePolicy> = Section {
+    place: "under a `[[queue]]`",
+    structure: &["match"],
+    handling: Some(|policy| &mut policy.handling),
+    settings: &[
+        ("exclusive", |policy, value| {
+            policy.exclusive = value.flag()?;
+            Ok(())
+        }),
+        ("last-value-key", |policy, value| {
+            policy.last_value_key = Some(value.text()?.into());
+            Ok(())
+        }),
+        ("ring-size", |policy, value| {
+            policy.ring_size = Some(value.count(1..=COUNT_MAX)?);
+            Ok(())
+        }),
+    ],
+};
+
+/// The keys that queues and topics share.
+pub const HANDLING: Section<Handling> = Section {
+    place: "under a `[[queue]]` or a `[[topic]]`",
+    structure: &[],
+    handling: None,
+    settings: &[
+        ("attempts-max", |handling, value| {
+            let attempts = value.count_or_unlimited(1..=u16::MAX.into())?;
+            handling.redelivery.attempts_max = attempts.map(|attempts| attempts as u16);
+            Ok(())
+        }),
+        ("redelivery-initial-delay", |handling, value| {
+            handling.redelivery.initial_delay = Some(value.duration(DELAYS)?);
+            Ok(())
+        }),
+        ("redelivery-delay", |handling, value| {
+            handling.redelivery.delay = value.duration(DELAYS)?;
+            Ok(())
+        }),
+        ("redelivery-multiplier", |handling, value| {
+            handling.redelivery.multiplier = value.number(DELAY_MULTIPLIERS)?;
+            Ok(())
+        }),
+        ("redelivery-jitter", |handling, value| {
+            handling.redelivery.jitter = value.number(0.0..=1.0)?;
+            Ok(())
+        }),
+        ("redelivery-delay-max", |handling, value| {
+            handling.redelivery.delay_max = value.duration(LIFETIMES)?;
+            Ok(())
+        }),
+        ("undeliverable", |handling, value| {
+            handling.undeliverable = value.choice(&[
+                ("dead-letter", Undeliverable::DeadLetter),
+                ("other-consumers", Undeliverable::OtherConsumers),
+            ])?;
+            Ok(())
+        }),
+        ("dead-letter", |handling, value| {
+            handling.dead_letters.address = value.address_or_false()?;
+            Ok(())
+        }),
+        ("dead-letter-non-persistent", |handling, value| {
+            handling.dead_letters.takes_non_persistent = value.flag()?;
+            Ok(())
+        }),
+        ("dead-letter-expired", |handling, value| {
+            handling.dead_letters.takes_expired = value.flag()?;
+            Ok(())
+        }),
+        ("dead-letter-ttl", |handling, value| {
+            handling.dead_letters.ttl = Some(value.duration(LIFETIMES)?);
+            Ok(())
+        }),
+        ("expiry-address", |handling, value| {
+            handling.expiry.address = value.address_or_false()?;
+            Ok(())
+        }),
+        ("ttl-default", |handling, value| {
+            handling.expiry.ttl_default = Some(value.duration(LIFETIMES)?);
+            Ok(())
+        }),
+        ("ttl-min", |handling, value| {
+            handling.expiry.ttl_min = Some(value.duration(LIFETIMES)?);
+            Ok(())
+        }),
+        ("ttl-max", |handling, value| {
+            handling.expiry.ttl_max = Some(value.duration(LIFETIMES)?);
+            Ok(())
+        }),
+        ("ttl-clock", |handling, value| {
+            handling.expiry.on_broker_clock =
+                value.choice(&[("producer", false), ("broker", true)])?;
+            Ok(())
+        }),
+        ("auto-create", |handling, value| {
+            handling.auto_create = value.flag()?;
+            Ok(())
+        }),
+        ("idle-delete", |handling, value| {
+            handling.idle_delete = Some(value.duration(LIFETIMES)?);
+            Ok(())
+        }),
+        ("priority-order", |handling, value| {
+            handling.priority_order = value.flag()?;
+            Ok(())
+        }),
+        ("consumer-rate-max", |handling, value| {
+            handling.consumer_rate_max = Some(value.count(1..=COUNT_MAX)? as u32);
+            Ok(())
+        }),
+        ("groups-max", |handling, value| {
+            handling.groups_max = value.count(0..=COUNT_MAX)?;
+            Ok(())
+        }),
+        ("max-size-bytes", |handling, value| {
+            handling.size_bytes_max = value.size(KIB..=1024 * GIB)?;
+            Ok(())
+        }),
+        ("shard", |handling, value| {
+            handling.shard = Some(value.count(0..=Config::SHARDS_MAX - 1)?);
             Ok(())
         }),
     ],

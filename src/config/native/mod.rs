@@ -1,20 +1,20 @@
 //! Reads freshmq's own format, which is TOML.
 
+mod destination;
 mod keys;
 #[cfg(test)]
 mod tests;
 mod value;
 
-use std::sync::Arc;
-
 use toml::de::{DeTable, DeValue};
 
-use self::keys::{BROKER, LIMITS, Section, TOPIC};
+use self::destination::{read_queue, read_topic};
+use self::keys::{BROKER, HANDLING, LIMITS, QUEUE, Section, TOPIC};
 use self::value::Value;
 use super::entries::Entries;
 use super::source::Source;
 use super::spelling::nearest;
-use super::{Config, ConfigError, Eviction, Loaded, PendingLimit, TopicPolicy};
+use super::{Config, ConfigError, Loaded};
 
 pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     let document = DeTable::parse(source.text).map_err(|error| {
@@ -54,58 +54,13 @@ pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     if let Some(limits) = top.get("limits") {
         Table::new(limits, "a table, headed `[limits]`")?.apply(&LIMITS, &mut config.limits)?;
     }
-    if let Some(topics) = top.get("topic") {
-        let wanted = "a list of tables, each headed `[[topic]]`";
-        for topic in topics.list().ok_or_else(|| topics.must_be(wanted))? {
-            read_topic(Table::new(topic, wanted)?, config.shards, &mut entries)?;
-        }
+    for queue in top.tables("queue")? {
+        read_queue(queue, config.shards, &mut entries)?;
+    }
+    for topic in top.tables("topic")? {
+        read_topic(topic, config.shards, &mut entries)?;
     }
     Ok(entries.finish(config))
-}
-
-fn read_topic(
-    table: Table,
-    shards: Option<usize>,
-    entries: &mut Entries,
-) -> Result<(), ConfigError> {
-    let mut policy = match table.get("key") {
-        Some(key) => TopicPolicy::by_key(key.text()?),
-        None => TopicPolicy::default(),
-    };
-    table.apply(&TOPIC, &mut policy)?;
-
-    if let (Some(_), Some(eviction)) = (table.get("key"), table.get("eviction")) {
-        return Err(eviction.mistake("contradicts `key`, which evicts by key; remove one of them"));
-    }
-    if !matches!(policy.eviction, Eviction::ByKey(_))
-        && let Some(limit) = table.get("keys-max").or(table.get("key-bytes-max"))
-    {
-        return Err(limit.mistake("needs a key; add `key = \"PROPERTY\"` to this entry"));
-    }
-    if let (Some(pin), Some(shards)) = (table.get("shard"), shards)
-        && policy.handling.shard >= Some(shards)
-    {
-        let last = shards - 1;
-        return Err(pin.must_be(format!("from 0 to {last}, since `shards` is {shards}")));
-    }
-    if policy.pending_limit == PendingLimit::Unlimited {
-        for name in ["eviction-grace", "socket-grace"] {
-            if let Some(grace) = table.get(name) {
-                let text = format!("`{name}` has no effect while `pending-limit` is unlimited");
-                entries.note(grace.offset, text);
-            }
-        }
-    }
-
-    let patterns = table.get("match").ok_or_else(|| {
-        let text = "this entry names no topic; add `match = \"PRICES.>\"`, or \">\" for all";
-        table.source.mistake(table.offset, text)
-    })?;
-    let policy = Arc::new(policy);
-    for pattern in patterns.one_or_more()? {
-        entries.add_topic(pattern.offset, pattern.text()?, &policy)?;
-    }
-    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -136,11 +91,23 @@ impl<'a> Table<'a> {
         self.values().find(|value| value.key == key)
     }
 
+    fn tables(self, key: &str) -> Result<Vec<Self>, ConfigError> {
+        let Some(value) = self.get(key) else {
+            return Ok(Vec::new());
+        };
+        let wanted = format!("a list of tables, each headed `[[{key}]]`");
+        let items = value.list().ok_or_else(|| value.must_be(&wanted))?;
+        items
+            .into_iter()
+            .map(|item| Self::new(item, &wanted))
+            .collect()
+    }
+
     /// Sets every setting that the table has, and refuses a key that `section` lacks.
     fn apply<T>(self, section: &Section<T>, target: &mut T) -> Result<(), ConfigError> {
         for value in self.values() {
-            match section.settings.iter().find(|(key, _)| *key == value.key) {
-                Some((_, set)) => set(target, value)?,
+            match section.set(target, value) {
+                Some(result) => result?,
                 None if section.structure.contains(&value.key) => {}
                 None => return Err(value.mistake(unknown_key_advice(value.key, section))),
             }
@@ -152,6 +119,9 @@ impl<'a> Table<'a> {
 fn unknown_key_advice<T>(key: &str, section: &Section<T>) -> String {
     let place = (BROKER.place_of(key))
         .or(LIMITS.place_of(key))
+        .or(HANDLING.place_of(key))
+        .or((key == "match").then_some(HANDLING.place))
+        .or(QUEUE.place_of(key))
         .or(TOPIC.place_of(key));
     if let Some(place) = place {
         format!("is in the wrong place; move it {place}")

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::keys::{BROKER, LIMITS, TOPIC};
+use super::keys::{BROKER, LIMITS, QUEUE, TOPIC};
 use crate::config::{Config, Eviction, Io, Limits, Loaded, PendingLimit, TopicPolicy, parse};
 use crate::message::Name;
 
@@ -41,6 +41,8 @@ fn every_key_reaches_its_field() {
         frame-bytes-max = 4096
         message-bytes-max = "2MB"
         topics-max = 5
+        queues-max = 4
+        transaction-bytes-max = "3KiB"
         matches-max = 77
         links-max = 6
         unsettled-max = 7_000
@@ -73,7 +75,8 @@ fn every_key_reaches_its_field() {
         unsettled_max: 7000,
         login_timeout: Duration::from_secs(90),
         idle_timeout: Duration::ZERO,
-        ..Limits::default()
+        queues_max: 4,
+        transaction_bytes_max: 3 << 10,
     };
     assert_eq!(config.limits, limits);
     let expected = TopicPolicy {
@@ -174,15 +177,16 @@ fn what_cannot_do_what_it_seems_to_gets_a_note() {
 
 #[test]
 fn the_manual_lists_every_key_with_its_real_default() {
-    let sections: [(&str, Vec<_>); 3] = [
+    let sections: [(&str, Vec<_>); 4] = [
         (
             "",
             BROKER
                 .keys()
-                .filter(|key| !["limits", "topic"].contains(key))
+                .filter(|key| !["limits", "queue", "topic"].contains(key))
                 .collect(),
         ),
         ("[limits]", LIMITS.keys().collect()),
+        ("[[queue]]\nmatch = '>'", QUEUE.keys().collect()),
         ("[[topic]]\nmatch = '>'", TOPIC.keys().collect()),
     ];
     for (heading, keys) in sections {

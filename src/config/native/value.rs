@@ -8,9 +8,9 @@ use humantime::format_duration;
 use toml::Spanned;
 use toml::de::DeValue;
 
-use crate::config::entries::PREFETCH_MULTIPLES;
+use crate::config::entries::{PREFETCH_MULTIPLES, template};
 use crate::config::source::Source;
-use crate::config::{ConfigError, PendingLimit};
+use crate::config::{ConfigError, PendingLimit, Template};
 
 /// Small enough that a sum of counts fits 32 bits, and a count times a message's size fits 64.
 pub const COUNT_MAX: usize = 1_000_000_000;
@@ -97,6 +97,57 @@ impl<'a> Value<'a> {
                     "a whole number from {min} to {max}, without quotes"
                 ))
             })
+    }
+
+    /// `None` is unlimited.
+    pub fn count_or_unlimited(
+        self,
+        range: RangeInclusive<usize>,
+    ) -> Result<Option<usize>, ConfigError> {
+        match self.whole() {
+            Some(count) if range.contains(&count) => Ok(Some(count)),
+            _ if self.parsed.as_str() == Some("unlimited") => Ok(None),
+            _ => {
+                let (min, max) = range.into_inner();
+                Err(self.must_be(format!(
+                    "a whole number from {min} to {max} without quotes, or \"unlimited\""
+                )))
+            }
+        }
+    }
+
+    pub fn number(self, range: RangeInclusive<f64>) -> Result<f64, ConfigError> {
+        let fraction = || self.parsed.as_float()?.as_str().parse().ok();
+        let number = self.whole().map(|whole| whole as f64).or_else(fraction);
+        number
+            .filter(|number| range.contains(number))
+            .ok_or_else(|| {
+                let (min, max) = range.into_inner();
+                self.must_be(format!(
+                    "a number from {min:.1} to {max:.1}, without quotes"
+                ))
+            })
+    }
+
+    pub fn flag(self) -> Result<bool, ConfigError> {
+        let flag = self.parsed.as_bool();
+        flag.ok_or_else(|| self.must_be("true or false, without quotes"))
+    }
+
+    fn address(self) -> Result<Template, ConfigError> {
+        template(self.text()?)
+            .map_err(|cause| self.mistake(format!("cannot be {}: {cause}", self.written)))
+    }
+
+    pub fn address_or_false(self) -> Result<Option<Template>, ConfigError> {
+        match (self.parsed.as_bool(), self.parsed.as_str().map(str::trim)) {
+            (Some(false), _) => Ok(None),
+            // In quotes these would quietly name a queue.
+            (_, None | Some("" | "false" | "true")) => {
+                Err(self.must_be("an address such as \"DLQ.{name}\", or false without quotes"))
+            }
+            _ => self.address().map(Some),
+        }
     }
 
     pub fn size(self, range: RangeInclusive<usize>) -> Result<usize, ConfigError> {
