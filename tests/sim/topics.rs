@@ -82,7 +82,7 @@ fn a_bare_name_is_a_topic_only_if_one_exists() {
 fn a_message_cannot_be_sent_to_a_wildcard() {
     let mut sim = Sim::new("");
     let feed = sim.publisher("topic://P.*");
-    assert_error(&sim[feed].detached, "amqp:invalid-field", "one topic");
+    assert_error(&sim[feed].detached, "amqp:invalid-field", "wildcard");
 }
 
 #[test]

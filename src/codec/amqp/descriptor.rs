@@ -50,6 +50,9 @@ descriptors! {
     SOURCE = 0x28, "amqp:source:list";
     TARGET = 0x29, "amqp:target:list";
     COORDINATOR = 0x30, "amqp:coordinator:list";
+    DECLARE = 0x31, "amqp:declare:list";
+    DISCHARGE = 0x32, "amqp:discharge:list";
+    DECLARED = 0x33, "amqp:declared:list";
     TRANSACTIONAL_STATE = 0x34, "amqp:transactional-state:list";
     SASL_MECHANISMS = 0x40, "amqp:sasl-mechanisms:list";
     SASL_INIT = 0x41, "amqp:sasl-init:list";

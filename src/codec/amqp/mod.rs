@@ -20,6 +20,7 @@ mod sasl;
 mod section;
 mod state;
 mod terminus;
+mod transaction;
 mod transfer;
 mod value;
 mod writer;
@@ -43,15 +44,14 @@ pub use reader::Reader;
 pub use sasl::{Sasl, SaslChallenge, SaslCode, SaslInit, SaslMechanisms, SaslOutcome};
 pub use section::{Sections, find_properties, find_property, scan};
 pub use state::{DeliveryState, Error, Rejected};
-pub use terminus::{Durability, Filter, Filters, Source, Target, TargetKind};
+pub use terminus::{
+    Coordinator, Durability, ExpiryPolicy, Filter, Filters, Source, Target, TargetKind,
+};
+pub use transaction::{Control, Declare, Declared, Discharge, TransactionalState};
 pub use transfer::{ContinuationHead, Transfer, TransferHead};
 pub use value::{Array, Described, List, Map, Value};
 pub use writer::Writer;
 
 // The broker only matches on these, or echoes them. Tests build them.
 #[cfg(feature = "internals")]
-pub use {
-    sasl::SaslResponse,
-    state::Modified,
-    terminus::{Coordinator, ExpiryPolicy},
-};
+pub use {sasl::SaslResponse, state::Modified};

@@ -1,7 +1,10 @@
 //! Delivery states (3.4), and the error that they and the closing performatives carry.
 
 use super::composite::{Field, composite};
-use super::{DecodeError, Described, Fields, Symbol, Value, Writer, descriptor};
+use super::{
+    Declared, DecodeError, Described, Fields, Reader, Symbol, TransactionalState, Value, Writer,
+    descriptor,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DeliveryState<'a> {
@@ -12,8 +15,19 @@ pub enum DeliveryState<'a> {
     /// Part of the message has arrived. This is not an outcome.
     Received(Described<'a>),
     /// Work inside a transaction (4.5.6).
-    Transactional(Described<'a>),
+    Transactional(TransactionalState<'a>),
+    Declared(Declared<'a>),
     Unknown(Described<'a>),
+}
+
+impl DeliveryState<'_> {
+    /// In the form that a transfer carries, encoded into `buffer`.
+    pub fn to_described<'b>(self, buffer: &'b mut Vec<u8>) -> Described<'b> {
+        buffer.clear();
+        self.write(&mut Writer::new(buffer));
+        let value = Reader::new(buffer).value();
+        (value.and_then(|value| Field::from_value(value, "state"))).expect("it was just written")
+    }
 }
 
 impl<'a> Field<'a> for DeliveryState<'a> {
@@ -25,7 +39,10 @@ impl<'a> Field<'a> for DeliveryState<'a> {
             Some(descriptor::RELEASED) => Self::Released,
             Some(descriptor::MODIFIED) => Self::Modified(Field::from_value(value, field)?),
             Some(descriptor::RECEIVED) => Self::Received(described),
-            Some(descriptor::TRANSACTIONAL_STATE) => Self::Transactional(described),
+            Some(descriptor::TRANSACTIONAL_STATE) => {
+                Self::Transactional(Field::from_value(value, field)?)
+            }
+            Some(descriptor::DECLARED) => Self::Declared(Field::from_value(value, field)?),
             _ => Self::Unknown(described),
         })
     }
@@ -36,9 +53,9 @@ impl<'a> Field<'a> for DeliveryState<'a> {
             Self::Rejected(rejected) => rejected.write(writer),
             Self::Released => writer.composite(descriptor::RELEASED, |_| ()),
             Self::Modified(modified) => modified.write(writer),
-            Self::Received(state) | Self::Transactional(state) | Self::Unknown(state) => {
-                state.write(writer)
-            }
+            Self::Transactional(state) => state.write(writer),
+            Self::Declared(declared) => declared.write(writer),
+            Self::Received(state) | Self::Unknown(state) => state.write(writer),
         }
     }
 }

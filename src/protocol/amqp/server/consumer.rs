@@ -130,6 +130,7 @@ pub fn outcome(state: DeliveryState<'_>) -> Option<Outcome> {
         DeliveryState::Modified(_) | DeliveryState::Released => Outcome::Released,
         DeliveryState::Received(_)
         | DeliveryState::Transactional(_)
+        | DeliveryState::Declared(_)
         | DeliveryState::Unknown(_) => return None,
     })
 }
