@@ -16,6 +16,14 @@ pub(super) const DELAY_MULTIPLIERS: RangeInclusive<f64> = 1.0..=1000.0;
 /// Ten years of 365.25 days, which leaves a clock of 64-bit nanoseconds ample room.
 pub(super) const TIME_MAX: Duration = Duration::from_hours(87_660);
 
+/// A list in which a pattern may occur once.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Map {
+    Policies,
+    /// ActiveMQ's redelivery plugin has patterns of its own.
+    Redeliveries,
+}
+
 pub(super) struct Entries<'a> {
     source: &'a Source<'a>,
     listen: Vec<String>,
@@ -23,7 +31,7 @@ pub(super) struct Entries<'a> {
     queues: Vec<(Pattern, Arc<QueuePolicy>)>,
     declared: Vec<(Kind, Name)>,
     /// The line of each pattern, with a last `#` spelt `>`.
-    pattern_lines: HashMap<(Kind, String), usize>,
+    pattern_lines: HashMap<(Map, Kind, String), usize>,
     notes: Vec<Note>,
 }
 
@@ -80,7 +88,7 @@ impl<'a> Entries<'a> {
         written: &str,
         policy: &Arc<TopicPolicy>,
     ) -> Result<Pattern, ConfigError> {
-        let pattern = self.claim(Kind::Topic, offset, written)?;
+        let pattern = self.claim(Map::Policies, Kind::Topic, offset, written)?;
         self.topics.push((pattern.clone(), policy.clone()));
         Ok(pattern)
     }
@@ -91,7 +99,7 @@ impl<'a> Entries<'a> {
         written: &str,
         policy: &Arc<QueuePolicy>,
     ) -> Result<Pattern, ConfigError> {
-        let pattern = self.claim(Kind::Queue, offset, written)?;
+        let pattern = self.claim(Map::Policies, Kind::Queue, offset, written)?;
         self.queues.push((pattern.clone(), policy.clone()));
         Ok(pattern)
     }
@@ -130,7 +138,13 @@ impl<'a> Entries<'a> {
     }
 
     /// Takes a pattern for one entry, and refuses it to any other.
-    fn claim(&mut self, kind: Kind, offset: usize, written: &str) -> Result<Pattern, ConfigError> {
+    pub fn claim(
+        &mut self,
+        map: Map,
+        kind: Kind,
+        offset: usize,
+        written: &str,
+    ) -> Result<Pattern, ConfigError> {
         let pattern = self.pattern(kind, offset, written)?;
         let name = pattern.as_str();
         let words = name
@@ -139,7 +153,7 @@ impl<'a> Entries<'a> {
         let spelling = words.collect::<Vec<_>>().join(".");
         if let Some(first) = self
             .pattern_lines
-            .insert((kind, spelling), self.source.line(offset))
+            .insert((map, kind, spelling), self.source.line(offset))
         {
             let text = format!(
                 "`{name}` already has an entry, on line {first}; \
@@ -167,10 +181,11 @@ impl<'a> Entries<'a> {
         let mut seen = HashSet::new();
         config.declared = self.declared;
         config.declared.retain(|one| seen.insert(one.clone()));
-        Loaded {
-            config,
-            notes: self.notes,
-        }
+        // An entry that serves both queues and topics is read once for each.
+        let mut seen = HashSet::new();
+        let mut notes = self.notes;
+        notes.retain(|note| seen.insert((note.line, note.text.clone())));
+        Loaded { config, notes }
     }
 }
 

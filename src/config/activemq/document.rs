@@ -139,9 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn missing(&self, element: Node, attribute: &str, example: &str) -> ConfigError {
-        let mut written = element.attributes().map(|written| written.name());
-        let slip = written.find(|&own| own != attribute && nearest(own, [attribute]).is_some());
-        let remedy = match slip {
+        let remedy = match slip_for(element, attribute) {
             Some(slip) => format!("write that instead of `{slip}`"),
             None => format!("write, for example, {attribute}=\"{example}\""),
         };
@@ -157,6 +155,25 @@ impl<'a> Reader<'a> {
         let text =
             format!("<{second_name}> contradicts <{first_name}> on line {line}; keep only one");
         self.mistake(second, text)
+    }
+
+    /// Enters the child that has one of `names`. They are alternatives, so a second is refused.
+    pub fn only_child<'n, 'input>(
+        &mut self,
+        parent: Node<'n, 'input>,
+        names: &[&str],
+    ) -> Result<Option<Node<'n, 'input>>, ConfigError> {
+        let mut found = parent
+            .children()
+            .filter(|&child| names.contains(&name(child)));
+        let Some(first) = found.next() else {
+            return Ok(None);
+        };
+        if let Some(second) = found.next() {
+            return Err(self.contradiction(first, second));
+        }
+        self.enter(first);
+        Ok(Some(first))
     }
 
     /// For an element of which its parent may hold only one.
@@ -176,4 +193,10 @@ impl<'a> Reader<'a> {
 pub(super) fn attribute_offset(element: Node, attribute: &str) -> usize {
     let range = element.attribute_node(attribute).map(|found| found.range());
     range.unwrap_or(element.range()).start
+}
+
+/// The element's attribute that looks like a misspelling of `meant`.
+pub(super) fn slip_for<'input>(element: Node<'_, 'input>, meant: &str) -> Option<&'input str> {
+    let mut written = element.attributes().map(|written| written.name());
+    written.find(|&own| own != meant && nearest(own, [meant]).is_some())
 }

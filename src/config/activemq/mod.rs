@@ -1,8 +1,14 @@
 //! Reads ActiveMQ Classic's `activemq.xml`, whole or as a fragment.
 
+mod attribute;
 mod connector;
+mod dead_letters;
+mod destinations;
 mod document;
+mod eviction;
+mod overlay;
 mod placeholder;
+mod plugins;
 mod policy;
 mod security;
 #[cfg(test)]
@@ -12,8 +18,10 @@ mod unread;
 use roxmltree::Node;
 
 use self::document::Reader;
+use self::plugins::Plugins;
 use super::source::Source;
 use super::{Config, ConfigError, Loaded};
+use crate::message::Kind;
 
 /// Each element that is read, and the one it belongs in.
 const PARENTS: &[(&str, &str)] = &[
@@ -29,11 +37,25 @@ const PARENTS: &[(&str, &str)] = &[
     ("pendingMessageLimitStrategy", "policyEntry"),
     ("messageEvictionStrategy", "policyEntry"),
     ("slowConsumerStrategy", "policyEntry"),
-    (policy::CONSTANT_LIMIT, "pendingMessageLimitStrategy"),
-    (policy::PREFETCH_LIMIT, "pendingMessageLimitStrategy"),
-    (policy::OLDEST, "messageEvictionStrategy"),
-    (policy::LOWEST_PRIORITY, "messageEvictionStrategy"),
-    (policy::UNIQUE_PROPERTY, "messageEvictionStrategy"),
+    (eviction::CONSTANT_LIMIT, "pendingMessageLimitStrategy"),
+    (eviction::PREFETCH_LIMIT, "pendingMessageLimitStrategy"),
+    (eviction::OLDEST, "messageEvictionStrategy"),
+    (eviction::LOWEST_PRIORITY, "messageEvictionStrategy"),
+    (eviction::UNIQUE_PROPERTY, "messageEvictionStrategy"),
+    ("deadLetterStrategy", "policyEntry"),
+    (dead_letters::SHARED, "deadLetterStrategy"),
+    (dead_letters::INDIVIDUAL, "deadLetterStrategy"),
+    (dead_letters::DISCARDING, "deadLetterStrategy"),
+    ("deadLetterQueue", dead_letters::SHARED),
+    ("destinations", "broker"),
+    ("queue", "destinations"),
+    ("topic", "destinations"),
+    ("plugins", "broker"),
+    ("timeStampingBrokerPlugin", "plugins"),
+    ("redeliveryPlugin", "plugins"),
+    ("redeliveryPolicyMap", "redeliveryPlugin"),
+    ("redeliveryPolicyEntries", "redeliveryPolicyMap"),
+    ("redeliveryPolicy", "redeliveryPolicyEntries"),
 ];
 
 const ROOTS: &[&str] = &[
@@ -59,10 +81,12 @@ pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     check_root(&reader, root)?;
     security::refuse_access_control(&reader, root)?;
 
-    let mut config = Config::default();
-    walk(&mut reader, root, &mut config)?;
+    let (mut config, mut plugins) = (policy::defaults(), Plugins::default());
+    walk(&mut reader, root, &mut config, &mut plugins)?;
     unread::note_all(&mut reader, root);
-    Ok(reader.entries.finish(config))
+    let mut loaded = reader.entries.finish(config);
+    plugins.apply(&mut loaded.config);
+    Ok(loaded)
 }
 
 fn check_root(reader: &Reader, root: Node) -> Result<(), ConfigError> {
@@ -84,16 +108,32 @@ fn check_root(reader: &Reader, root: Node) -> Result<(), ConfigError> {
     Err(reader.mistake(root, text))
 }
 
-fn walk(reader: &mut Reader, element: Node, config: &mut Config) -> Result<(), ConfigError> {
+fn walk(
+    reader: &mut Reader,
+    element: Node,
+    config: &mut Config,
+    plugins: &mut Plugins,
+) -> Result<(), ConfigError> {
     reader.enter(element);
     match name(element) {
         "transportConnector" => return connector::read(reader, element),
-        "policyEntry" if element.parent_element().map(name) == Some("defaultEntry") => {
+        "policyEntry" if is_default_entry(element) => {
             reader.refuse_second(element)?;
-            config.topics.default = policy::read(reader, element)?;
+            config.queues.default = policy::read_queue(reader, element)?;
+            config.topics.default = policy::read_topic(reader, element)?;
             return Ok(());
         }
         "policyEntry" => return policy::read_entry(reader, element),
+        "queue" => return destinations::read(reader, element, Kind::Queue),
+        "topic" => return destinations::read(reader, element, Kind::Topic),
+        "redeliveryPlugin" => {
+            reader.refuse_second(element)?;
+            return plugins.read_redelivery(reader, element);
+        }
+        "timeStampingBrokerPlugin" => {
+            reader.refuse_second(element)?;
+            return plugins.read_time_stamping(reader, element);
+        }
         "broker" | "destinationPolicy" | "policyMap" | "defaultEntry" => {
             reader.refuse_second(element)?;
         }
@@ -101,7 +141,7 @@ fn walk(reader: &mut Reader, element: Node, config: &mut Config) -> Result<(), C
     }
     for child in element.children() {
         if PARENTS.contains(&(name(child), name(element))) {
-            walk(reader, child, config)?;
+            walk(reader, child, config, plugins)?;
         }
     }
     if name(element) == "broker" && !reader.entries.has_listener() {
@@ -110,6 +150,10 @@ fn walk(reader: &mut Reader, element: Node, config: &mut Config) -> Result<(), C
         reader.note(element, text);
     }
     Ok(())
+}
+
+fn is_default_entry(entry: Node) -> bool {
+    entry.parent_element().map(name) == Some("defaultEntry")
 }
 
 /// Without its namespace prefix. Empty for text and comments.

@@ -1,152 +1,122 @@
-//! Reads a `policyEntry`: its topics, pending limit and eviction strategy.
+//! Reads a `policyEntry`. What it leaves out takes ActiveMQ's default, not freshmq's.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use roxmltree::Node;
 
-use super::document::{Reader, attribute_offset};
-use super::{PARENTS, name};
-use crate::config::entries::PREFETCH_MULTIPLES;
-use crate::config::{ConfigError, Eviction, PendingLimit, TopicPolicy};
+use super::document::Reader;
+use super::{dead_letters, eviction, name};
+use crate::config::{
+    Config, ConfigError, Eviction, Handling, QueuePolicy, Redelivery, TopicPolicy,
+};
+use crate::message::Kind;
 
-pub(super) const CONSTANT_LIMIT: &str = "constantPendingMessageLimitStrategy";
-pub(super) const PREFETCH_LIMIT: &str = "prefetchRatePendingMessageLimitStrategy";
-pub(super) const OLDEST: &str = "oldestMessageEvictionStrategy";
-pub(super) const LOWEST_PRIORITY: &str = "oldestMessageWithLowestPriorityEvictionStrategy";
-pub(super) const UNIQUE_PROPERTY: &str = "uniquePropertyMessageEvictionStrategy";
+/// The default of ActiveMQ's own client, which is the first delivery and six more. Its broker sets
+/// no limit, so that an AMQP consumer could fail the same message for ever.
+pub(super) const ATTEMPTS_DEFAULT: u16 = 7;
+const IDLE_DEFAULT: Duration = Duration::from_mins(1);
+/// The second is the spelling of older versions, which newer ones still take.
+const IDLE_TIMEOUTS: [&str; 2] = ["inactiveTimeoutBeforeGC", "inactiveTimoutBeforeGC"];
 
-/// ActiveMQ's own default.
-const MULTIPLIER_DEFAULT: f64 = 0.5;
+/// The config of a file that sets nothing.
+pub(super) fn defaults() -> Config {
+    let mut config = Config::default();
+    Arc::make_mut(&mut config.queues.default).handling = default_handling();
+    Arc::make_mut(&mut config.topics.default).handling = default_handling();
+    config
+}
+
+fn default_handling() -> Handling {
+    Handling {
+        redelivery: Redelivery {
+            attempts_max: Some(ATTEMPTS_DEFAULT),
+            ..Redelivery::default()
+        },
+        dead_letters: dead_letters::defaults(),
+        priority_order: false,
+        ..Handling::default()
+    }
+}
 
 pub(super) fn read_entry(reader: &mut Reader, entry: Node) -> Result<(), ConfigError> {
-    let unserved = ["queue", "tempQueue", "tempTopic"]
-        .into_iter()
-        .find_map(|kind| {
-            let value = reader.raw(entry, kind)?;
-            (kind == "queue" || value != "false").then(|| format!("{kind}=\"{value}\""))
-        });
-    match (reader.value(entry, "topic")?, unserved) {
-        (Some(topics), None) => {
-            let policy = read(reader, entry)?;
-            let offset = attribute_offset(entry, "topic");
-            (topics.split(','))
-                .try_for_each(|topic| reader.entries.add_topic(offset, topic, &policy).map(drop))
+    let target = reader.target(entry)?;
+    match target.kind {
+        Kind::Queue => {
+            let policy = read_queue(reader, entry)?;
+            for pattern in &target.patterns {
+                reader.entries.add_queue(target.offset, pattern, &policy)?;
+            }
         }
-        (None, Some(other)) => {
-            let text =
-                format!("<policyEntry {other}> has no effect; only named topics have policies");
-            reader.dismiss(entry, text);
-            Ok(())
+        Kind::Topic => {
+            let policy = read_topic(reader, entry)?;
+            if matches!(policy.eviction, Eviction::ByKey(_)) && policy.handling.priority_order {
+                let cause = "with eviction by property, which ignores priority";
+                reader.note_idle(entry, &["prioritizedMessages"], cause);
+            }
+            for pattern in &target.patterns {
+                reader.entries.add_topic(target.offset, pattern, &policy)?;
+            }
         }
-        (Some(_), Some(other)) => Err(reader.mistake(
-            entry,
-            format!("<policyEntry> has both `topic` and {other}; write an entry for each"),
-        )),
-        (None, None) => Err(reader.missing(entry, "topic", "PRICES.>")),
     }
+    Ok(())
 }
 
-pub(super) fn read(reader: &mut Reader, entry: Node) -> Result<Arc<TopicPolicy>, ConfigError> {
-    let limit = find_strategy(reader, entry, &[CONSTANT_LIMIT, PREFETCH_LIMIT])?;
-    let eviction = find_strategy(reader, entry, &[OLDEST, LOWEST_PRIORITY, UNIQUE_PROPERTY])?;
-    let policy = TopicPolicy {
-        pending_limit: match limit {
-            Some(strategy) => read_limit(reader, strategy)?,
-            None => PendingLimit::Unlimited,
-        },
-        eviction: match eviction {
-            Some(strategy) => read_eviction(reader, strategy)?,
-            None => Eviction::Oldest,
-        },
-        ..TopicPolicy::default()
-    };
-    if policy.pending_limit == PendingLimit::Unlimited {
-        let text = format!(
-            "this entry sets no pending limit, so a subscriber's backlog is bounded at {} MiB \
-             and then evicted, not spooled to disk; set one with <{CONSTANT_LIMIT} limit=\"1000\"/>",
-            policy.pending_bytes_max >> 20
-        );
-        reader.note(limit.unwrap_or(entry), text);
-    }
-    Ok(Arc::new(policy))
-}
-
-/// Published examples put strategies in the wrong wrapper, and a strategy's name says what it is
-/// for. So one counts in any wrapper, or in none.
-fn find_strategy<'n, 'input>(
+pub(super) fn read_queue(
     reader: &mut Reader,
-    entry: Node<'n, 'input>,
-    names: &[&str],
-) -> Result<Option<Node<'n, 'input>>, ConfigError> {
-    let wrappers = entry.children().filter(|&child| {
-        PARENTS.contains(&(name(child), "policyEntry")) && child.first_element_child().is_some()
-    });
-    let mut found = None;
-    for parent in wrappers.chain([entry]) {
-        reader.enter(parent);
-        for strategy in parent
-            .children()
-            .filter(|&child| names.contains(&name(child)))
-        {
-            if let Some(first) = found.replace(strategy) {
-                return Err(reader.contradiction(first, strategy));
-            }
-            reader.enter(strategy);
-            let (own, actual) = (name(strategy), name(parent));
-            let misplaced = |&&(known, home): &&(&str, &str)| known == own && home != actual;
-            if let Some((_, home)) = PARENTS.iter().find(misplaced) {
-                let text = format!("<{own}> is applied, but belongs in <{home}>, not <{actual}>");
-                reader.note(strategy, text);
-            }
-        }
-    }
-    Ok(found)
+    entry: Node,
+) -> Result<Arc<QueuePolicy>, ConfigError> {
+    Ok(Arc::new(QueuePolicy {
+        handling: read_handling(reader, entry, Kind::Queue)?,
+        exclusive: reader.flag(entry, "allConsumersExclusiveByDefault")? == Some(true),
+        ..QueuePolicy::default()
+    }))
 }
 
-fn read_limit(reader: &mut Reader, strategy: Node) -> Result<PendingLimit, ConfigError> {
-    if name(strategy) == CONSTANT_LIMIT {
-        let Some(text) = reader.value(strategy, "limit")? else {
-            return Ok(PendingLimit::Unlimited);
-        };
-        // Java's largest int is a common way to write "no limit", so the range is an int's.
-        match text.parse::<i32>().map(usize::try_from) {
-            Ok(Ok(count)) => Ok(PendingLimit::Constant(count)),
-            Ok(Err(_negative)) => Ok(PendingLimit::Unlimited),
-            Err(_) => {
-                let max = i32::MAX;
-                let text = format!(
-                    "`limit` cannot be \"{text}\"; it must be a whole number up to {max}, or -1 for none"
-                );
-                Err(reader.bad_value(strategy, "limit", text))
-            }
-        }
-    } else {
-        let Some(text) = reader.value(strategy, "multiplier")? else {
-            return Ok(PendingLimit::PrefetchMultiple(MULTIPLIER_DEFAULT));
-        };
-        match text.parse() {
-            Ok(multiple) if PREFETCH_MULTIPLES.contains(&multiple) => {
-                Ok(PendingLimit::PrefetchMultiple(multiple))
-            }
-            Ok(multiple) if multiple < 0.0 => Ok(PendingLimit::Unlimited),
-            _ => {
-                let max = PREFETCH_MULTIPLES.end();
-                let text = format!(
-                    "`multiplier` cannot be \"{text}\"; it must be a number such as 2.5, up to {max}"
-                );
-                Err(reader.bad_value(strategy, "multiplier", text))
-            }
-        }
-    }
+pub(super) fn read_topic(
+    reader: &mut Reader,
+    entry: Node,
+) -> Result<Arc<TopicPolicy>, ConfigError> {
+    Ok(Arc::new(TopicPolicy {
+        handling: read_handling(reader, entry, Kind::Topic)?,
+        ..eviction::read(reader, entry)?
+    }))
 }
 
-fn read_eviction(reader: &mut Reader, strategy: Node) -> Result<Eviction, ConfigError> {
-    match name(strategy) {
-        OLDEST => Ok(Eviction::Oldest),
-        LOWEST_PRIORITY => Ok(Eviction::OldestLowestPriority),
-        _ => match reader.value(strategy, "propertyName")? {
-            Some(property) if !property.is_empty() => Ok(Eviction::ByKey(property.into())),
-            _ => Err(reader.missing(strategy, "propertyName", "TICKER")),
-        },
+fn read_handling(reader: &mut Reader, entry: Node, kind: Kind) -> Result<Handling, ConfigError> {
+    Ok(Handling {
+        dead_letters: dead_letters::read(reader, entry, kind)?,
+        idle_delete: read_idle_delete(reader, entry)?,
+        priority_order: reader.flag(entry, "prioritizedMessages")? == Some(true),
+        ..default_handling()
+    })
+}
+
+fn read_idle_delete(reader: &mut Reader, entry: Node) -> Result<Option<Duration>, ConfigError> {
+    if reader.flag(entry, "gcInactiveDestinations")? != Some(true) {
+        reader.note_idle(
+            entry,
+            &IDLE_TIMEOUTS,
+            "without gcInactiveDestinations=\"true\"",
+        );
+        return Ok(None);
     }
+    let [current, old] = IDLE_TIMEOUTS;
+    let timeout = reader.millis(entry, current)?;
+    if timeout.is_some() {
+        reader.note_idle(entry, &[old], &format!("beside `{current}`"));
+    }
+    let timeout = timeout
+        .or(reader.millis(entry, old)?)
+        .unwrap_or(IDLE_DEFAULT);
+
+    let period = match entry.ancestors().find(|&outer| name(outer) == "broker") {
+        Some(broker) => reader.millis_if_on(broker, "schedulePeriodForDestinationPurge")?,
+        None => None,
+    };
+    if period.is_none() {
+        let cause = "unless <broker> has a `schedulePeriodForDestinationPurge` above 0";
+        reader.note_idle(entry, &["gcInactiveDestinations"], cause);
+    }
+    Ok(period.map(|_| timeout.max(Duration::from_millis(1))))
 }

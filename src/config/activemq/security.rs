@@ -7,7 +7,7 @@ use super::name;
 use crate::config::ConfigError;
 
 const REMEDY: &str = "freshmq cannot enforce that and will not start without it; \
-                      remove it only if everyone who can reach the port may use every topic";
+                      remove it only if everyone who can reach the port may use every destination";
 
 pub(super) fn refuse_access_control(reader: &Reader, root: Node) -> Result<(), ConfigError> {
     for element in root.descendants() {

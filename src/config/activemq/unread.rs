@@ -34,7 +34,13 @@ fn element_text(element: Node) -> String {
         .find(|(known, _)| *known == own)
         .map(|&(_, home)| home);
     let advice = match home {
-        Some(home) if element.parent_element().map(name) == Some(home) => "it is empty".to_owned(),
+        Some(home) if element.parent_element().map(name) == Some(home) => {
+            // Only a queue's entry leaves a wrapper unread that has something in it.
+            let advice = element
+                .first_element_child()
+                .map_or("it is empty", |_| "it is not read for queues");
+            advice.to_owned()
+        }
         Some(home) => format!("it belongs in <{home}>"),
         None => match nearest(own, PARENTS.iter().map(|&(known, _)| known)) {
             Some(meant) => format!("did you mean <{meant}>?"),
@@ -52,15 +58,13 @@ fn consequence(element: &str) -> Option<&'static str> {
     Some(match element {
         "import" => "the file it names is not read",
         "persistenceAdapter" => "messages are held in memory only",
-        "systemUsage" => "memory is bounded per subscriber",
+        "systemUsage" => "memory is bounded per queue and per subscriber",
         "networkConnectors" => "no messages pass to or from other brokers",
-        "destinationInterceptors" => "a message reaches only the topic it is sent to",
+        "destinationInterceptors" => "a message reaches only the destination it is sent to",
         "subscriptionRecoveryPolicy" => "a subscriber gets nothing sent before it subscribed",
-        "deadLetterStrategy" => "evicted and expired messages are discarded",
         "abortSlowConsumerStrategy" | "abortSlowAckConsumerStrategy" => {
             "a slow subscriber stays connected"
         }
-        "plugins" => "no plugin is run",
         _ => return None,
     })
 }

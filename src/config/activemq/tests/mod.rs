@@ -1,3 +1,5 @@
+mod queues;
+
 use std::path::Path;
 
 use crate::config::{Config, Eviction, Loaded, PendingLimit, TopicPolicy, parse};
@@ -16,7 +18,7 @@ const WHOLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
   <amq:broker brokerName="prices" dataDirectory="${not.set}">
     <amq:destinationPolicy><amq:policyMap>
       <amq:policyEntries>
-        <amq:policyEntry queue="${not.set}"><amq:deadLetterStrategy/></amq:policyEntry>
+        <amq:policyEntry queue="ORDERS"><amq:pendingQueuePolicy/></amq:policyEntry>
         <amq:policyEntry topic="FX.&gt;, topic://RATES.*" memoryLimit="1mb">
           <amq:pendingMessageLimitStrategy><amq:prefetchRatePendingMessageLimitStrategy/></amq:pendingMessageLimitStrategy>
           <amq:messageEvictionStrategy><amq:oldestMessageWithLowestPriorityEvictionStrategy/></amq:messageEvictionStrategy>
@@ -78,7 +80,11 @@ fn the_published_fragment_works_by_itself() {
     let config = loaded(PUBLISHED).config;
     let keyed = (PendingLimit::Constant(5), Eviction::ByKey("TICKER".into()));
     assert_eq!(policy(&config, "PRD.STOCK.PRICES"), keyed);
-    assert_eq!(*config.topics.default, TopicPolicy::default());
+    let default = TopicPolicy::default();
+    assert_eq!(
+        policy(&config, "OTHER"),
+        (default.pending_limit, default.eviction)
+    );
     assert_eq!(config.listen, Config::default().listen);
     assert_notes(
         PUBLISHED,
@@ -124,7 +130,7 @@ fn everything_without_effect_gets_one_note() {
                 4,
                 "`brokerName`, `dataDirectory` on <broker> have no effect",
             ),
-            (7, "<policyEntry queue="),
+            (7, "<pendingQueuePolicy> has no effect"),
             (8, "`memoryLimit`"),
             (13, "evicted, not spooled"),
             (15, "<systemUsage> has no effect"),

@@ -1,3 +1,5 @@
+mod destinations;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -5,7 +7,7 @@ use super::keys::{BROKER, LIMITS, QUEUE, TOPIC};
 use crate::config::{Config, Eviction, Io, Limits, Loaded, PendingLimit, TopicPolicy, parse};
 use crate::message::Name;
 
-const MANUAL: &str = include_str!("../../../docs/configuration.md");
+const MANUAL: &str = include_str!("../../../../docs/configuration.md");
 
 fn loaded(text: &str) -> Loaded {
     parse(Path::new("etc/broker.toml"), text).unwrap()
