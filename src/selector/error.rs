@@ -47,8 +47,6 @@ pub(super) enum Cause {
     NullAsValue,
     #[error("!= is not an operator; write <>")]
     BangEquals,
-    #[error("the pattern ends with its escape character")]
-    DanglingEscape,
     #[error("between two % the pattern has a _ and more than {STRETCH_CHARS_MAX} characters")]
     StretchTooLong,
 }

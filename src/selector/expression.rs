@@ -17,20 +17,25 @@ pub(super) enum Expression {
     Plus(Box<Self>),
     Minus(Box<Self>),
     /// Calculated from left to right.
-    Arithmetic(Box<Self>, Vec<(Operator, Self)>),
+    Arithmetic(Box<Self>, Box<[(Operator, Self)]>),
     Compare(Comparison, Box<[Self; 2]>),
     /// The value, then its bounds.
     Between(Box<[Self; 3]>),
     /// No negation of `Between`: both are false for a string, or for NaN.
     Outside(Box<[Self; 3]>),
-    /// A client chooses the strings, so the hash is std's keyed one.
-    In(Field, HashSet<Box<str>>),
-    Like(Field, Box<Pattern>),
+    In(Box<Field>, Box<List>),
+    Like(Box<Field>, Box<Pattern>),
     IsNull(Field),
     Not(Box<Self>),
     All(Vec<Self>),
     Any(Vec<Self>),
 }
+
+// Each frame of the parser holds several, so this decides how much stack the depth limit needs.
+const _: () = assert!(size_of::<Expression>() <= 32);
+
+/// A client chooses the strings, so the hash is std's keyed one.
+pub(super) struct List(pub(super) HashSet<Box<str>>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Comparison {
@@ -92,7 +97,7 @@ impl Expression {
                 let below = Comparison::Less.test(value, low);
                 join([below, Comparison::Greater.test(value, high)], true)
             }
-            Self::In(field, set) => fields.get(field).test_text(|text| set.contains(text)),
+            Self::In(field, list) => fields.get(field).test_text(|text| list.0.contains(text)),
             Self::Like(field, pattern) => fields.get(field).test_text(|text| pattern.matches(text)),
             Self::IsNull(field) => Some(matches!(fields.get(field), Datum::Null)),
             Self::Not(condition) => condition.truth(fields).map(|truth| !truth),

@@ -33,12 +33,18 @@ impl Pattern {
     pub(super) fn new(pattern: &str, escape: Option<char>) -> Result<Self, Cause> {
         let mut closed = Vec::new();
         let mut open = Stretch::new();
-        let mut characters = pattern.chars();
+        let mut characters = pattern.chars().peekable();
         while let Some(character) = characters.next() {
+            // JMS leaves open what an escape means before any other character. As in ActiveMQ,
+            // it is then no escape.
+            let is_special = |&next: &char| matches!(next, '%' | '_') || next == character;
+            if Some(character) == escape
+                && let Some(escaped) = characters.next_if(is_special)
+            {
+                open.push(Some(escaped));
+                continue;
+            }
             match character {
-                _ if Some(character) == escape => {
-                    open.push(Some(characters.next().ok_or(Cause::DanglingEscape)?));
-                }
                 '%' => closed.push(std::mem::take(&mut open)),
                 '_' => open.push(None),
                 _ => open.push(Some(character)),

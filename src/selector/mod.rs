@@ -9,6 +9,8 @@ mod like;
 mod literal;
 mod number;
 mod parser;
+#[cfg(test)]
+mod tests;
 
 pub use error::SelectorError;
 

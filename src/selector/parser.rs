@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::error::{Cause, Fault};
-use super::expression::{Comparison, Expression, Type};
+use super::expression::{Comparison, Expression, List, Type};
 use super::field::Field;
 use super::lexer::{Lexer, Token};
 use super::like::Pattern;
@@ -103,9 +103,9 @@ impl<'t> Parser<'t> {
 
     fn membership(&mut self, left: Expression, start: usize) -> Parsed {
         let is_negated = self.accept(&Token::Not)?;
-        let text_field = |left| field(checked(left, Type::Text, start)?, start);
+        let text_field = |left| field(checked(left, Type::Text, start)?, start).map(Box::new);
         let test = if self.accept(&Token::In)? {
-            Expression::In(text_field(left)?, self.list()?)
+            Expression::In(text_field(left)?, self.list()?.into())
         } else if self.accept(&Token::Like)? {
             Expression::Like(text_field(left)?, self.pattern()?.into())
         } else {
@@ -125,14 +125,14 @@ impl<'t> Parser<'t> {
         })
     }
 
-    fn list(&mut self) -> Parsed<HashSet<Box<str>>> {
+    fn list(&mut self) -> Parsed<List> {
         self.expect(&Token::Open, "a list in parentheses")?;
         let mut set = HashSet::from([self.text()?]);
         while self.accept(&Token::Comma)? {
             set.insert(self.text()?);
         }
         self.expect(&Token::Close, "a comma or a closing parenthesis")?;
-        Ok(set)
+        Ok(List(set))
     }
 
     fn pattern(&mut self) -> Parsed<Pattern> {
@@ -180,7 +180,7 @@ impl<'t> Parser<'t> {
             return Ok(first);
         }
         let first = checked(first, Type::Number, start)?;
-        Ok(Expression::Arithmetic(first.into(), steps))
+        Ok(Expression::Arithmetic(first.into(), steps.into()))
     }
 
     fn signed(&mut self) -> Parsed {
@@ -287,13 +287,13 @@ fn any(conditions: Vec<Expression>) -> Expression {
     let mut merged: Vec<Expression> = Vec::new();
     for condition in conditions {
         match (merged.last_mut(), text_equality(&condition)) {
-            (Some(Expression::In(listed, set)), Some((field, text))) if listed == field => {
-                set.insert(text.into());
+            (Some(Expression::In(listed, list)), Some((field, text))) if **listed == *field => {
+                list.0.insert(text.into());
             }
             (Some(last), Some((field, text))) => match text_equality(last) {
                 Some((earlier, first)) if earlier == field => {
                     let set = HashSet::from([first.into(), text.into()]);
-                    *last = Expression::In(field.clone(), set);
+                    *last = Expression::In(field.clone().into(), List(set).into());
                 }
                 _ => merged.push(condition),
             },
