@@ -1,0 +1,1 @@
+"""Compares freshmq's selectors with ActiveMQ Classic's. See README.md."""
