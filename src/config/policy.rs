@@ -70,6 +70,21 @@ pub enum PendingLimit {
     Unlimited,
 }
 
+impl PendingLimit {
+    /// Taken for a subscriber's prefetch until it grants credit. It is Qpid JMS's default.
+    const PREFETCH_ASSUMED: u32 = 1000;
+
+    pub fn count(self, prefetch: Option<u32>) -> usize {
+        match self {
+            Self::Constant(count) => count,
+            Self::PrefetchMultiple(multiple) => {
+                (f64::from(prefetch.unwrap_or(Self::PREFETCH_ASSUMED)) * multiple) as usize
+            }
+            Self::Unlimited => usize::MAX,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Eviction {
     Oldest,

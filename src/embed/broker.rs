@@ -11,7 +11,7 @@ use super::{
 };
 use crate::config::Config;
 use crate::engine::home_of;
-use crate::message::{Name, NameError, Parts, Pattern};
+use crate::message::{Kind, Name, NameError, Parts, Pattern};
 use crate::runtime::{Desk, Runtime, StartError, is_shard_thread};
 use crate::shard::{Flow, Next, Origin, Target};
 
@@ -144,7 +144,7 @@ impl Broker {
     }
 
     fn home_of(&self, topic: &Name) -> usize {
-        home_of(topic, &self.config.topics, self.desks.len()).index()
+        home_of(Some(Kind::Topic), topic, &self.config, self.desks.len()).index()
     }
 
     fn desk(&self, shard: usize) -> Result<&Desk, Error> {

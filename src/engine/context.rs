@@ -3,21 +3,36 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::envelope::Post;
+use smol_str::SmolStr;
+
+use super::envelope::{Post, SeatAddress};
 use super::fanout::TapId;
-use super::placement::home_of;
+use super::placement::{by_hash, home_of};
+use super::round::Rounds;
 use super::wheel::Wheel;
-use super::{Event, Now, Owner, ShardId, SubscriptionId};
+use super::{
+    Envelope, Event, Now, Owner, ProducerId, QueueId, ShardId, Source, SubscriptionId,
+    SubscriptionName, TopicId, TransactionId,
+};
 use crate::config::Config;
-use crate::message::Name;
+use crate::message::{Kind, Name};
+
+/// Envelopes waiting for rings, beyond which the broker puts off what it sends of its own accord.
+const BACKGROUND_WAITING_MAX: usize = 1 << 14;
 
 pub struct Context {
+    pub shard: ShardId,
+    pub shards: usize,
     pub now: Now,
     pub config: Arc<Config>,
-    pub shards: usize,
     pub post: Post,
+    /// Waits for homes to have dealt with what this shard asked, and with what they passed on.
+    pub asked: Rounds<Waiter>,
+    /// Waits for what this shard passed on as a home. Each waiter is a shard that asked.
+    pub passed_on: Rounds<ShardId>,
     pub timers: Wheel<Alarm>,
     pub events: VecDeque<(Owner, Event)>,
+    pub random: fastrand::Rng,
 }
 
 /// What a timer is for.
@@ -27,14 +42,66 @@ pub enum Alarm {
     /// A backlog's grace has run out, or its first message has expired.
     Backlog(TapId),
     Report(SubscriptionId),
+    Redelivery(SubscriptionId),
+    /// These two look at their own state to see what is due.
+    Queue(QueueId),
+    Topic(TopicId),
+}
+
+/// What goes on once the homes have answered.
+pub enum Waiter {
+    /// With the number below which the round covers its messages.
+    Producer(ProducerId, u32),
+    Owner(Owner),
+    Transaction(TransactionId),
+    /// A client id is given up only after all that its connection had.
+    ClientId(Owner, SmolStr),
+    /// A consumer of a wildcard subscription, which every home must know first.
+    Seat(SeatAddress, Box<Source>),
 }
 
 impl Context {
-    pub fn home_of(&self, topic: &Name) -> ShardId {
-        home_of(topic, &self.config.topics, self.shards)
+    pub fn new(shard: ShardId, shards: usize, config: Arc<Config>, now: Now) -> Self {
+        Self {
+            shard,
+            shards,
+            now,
+            config,
+            post: Post::new(shards),
+            asked: Rounds::new(shards),
+            passed_on: Rounds::new(shards),
+            timers: Wheel::default(),
+            events: VecDeque::new(),
+            random: fastrand::Rng::with_seed(now.wall.0 ^ u64::from(shard.0)),
+        }
+    }
+
+    pub fn home_of(&self, kind: Option<Kind>, name: &Name) -> ShardId {
+        home_of(kind, name, &self.config, self.shards)
+    }
+
+    pub fn home_of_subscription(&self, name: &SubscriptionName) -> ShardId {
+        by_hash(&name.to_string(), self.shards)
     }
 
     pub fn tell(&mut self, owner: Owner, event: Event) {
         self.events.push_back((owner, event));
+    }
+
+    /// Sends to a home, so that the next waiter in `asked` waits for it.
+    pub fn ask(&mut self, home: ShardId, envelope: Envelope) {
+        self.asked.touch(home);
+        self.post.send(home, envelope);
+    }
+
+    /// Sends from a home, so that whoever waits for that home waits for this too.
+    pub fn pass_on(&mut self, to: ShardId, envelope: Envelope) {
+        self.passed_on.touch(to);
+        self.post.send(to, envelope);
+    }
+
+    /// Whether expired and scheduled messages may be moved now. No producer's window holds them.
+    pub fn has_room_for_background(&self) -> bool {
+        self.post.waiting() < BACKGROUND_WAITING_MAX
     }
 }

@@ -2,17 +2,22 @@
 
 use std::ops::AddAssign;
 
-/// At a topic's home. Each published message is expired, unrouted or sent on to subscribers.
+use super::SubscriptionName;
+use crate::message::{Name, Pattern};
+
+/// At a topic's home. A published message that is none of these was sent on to subscribers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TopicCounters {
     pub published: u64,
-    /// Already expired when they arrived.
+    /// Already expired when they arrived, or fell due.
     pub expired: u64,
     /// Published while nobody was subscribed.
     pub unrouted: u64,
+    /// Not yet due.
+    pub scheduled: u64,
 }
 
-/// Of a subscription. `entered` is the sum of the others.
+/// Of a queue or a subscription. `entered` is the sum of the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
     pub entered: u64,
@@ -21,18 +26,55 @@ pub struct Counters {
     pub pending: u64,
     pub evicted: u64,
     pub expired: u64,
-    /// Rejected by the consumer, or still unsettled when the subscription ended.
+    pub dead_lettered: u64,
+    /// Failed with nowhere to go, or still there at the end.
     pub discarded: u64,
+}
+
+impl Counters {
+    /// What they become when the queue or subscription ends.
+    pub(super) fn ended(self) -> Self {
+        Self {
+            discarded: self.discarded + self.in_flight + self.pending,
+            in_flight: 0,
+            pending: 0,
+            ..self
+        }
+    }
+}
+
+/// Of one destination or subscription that exists now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Tally {
+    Topic {
+        name: Name,
+        refused: u64,
+        counters: TopicCounters,
+    },
+    Queue {
+        name: Name,
+        consumers: usize,
+        refused: u64,
+        counters: Counters,
+    },
+    Subscription {
+        topics: Pattern,
+        /// `None` for one that ends with its consumer.
+        name: Option<SubscriptionName>,
+        consumers: usize,
+        counters: Counters,
+    },
 }
 
 /// Of a shard or a whole broker, since it started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     pub topics: TopicCounters,
-    /// Messages for which there was no topic and could be none.
+    /// Messages whose destination was full, or did not exist and could not be created.
     pub refused: u64,
+    pub queues: Counters,
     pub subscriptions: Counters,
-    /// Memory held now for pending and unsettled messages and their keys.
+    /// Memory held now for messages and their keys.
     pub held_bytes: usize,
 }
 
@@ -41,6 +83,7 @@ impl AddAssign for TopicCounters {
         self.published += other.published;
         self.expired += other.expired;
         self.unrouted += other.unrouted;
+        self.scheduled += other.scheduled;
     }
 }
 
@@ -52,6 +95,7 @@ impl AddAssign for Counters {
         self.pending += other.pending;
         self.evicted += other.evicted;
         self.expired += other.expired;
+        self.dead_lettered += other.dead_lettered;
         self.discarded += other.discarded;
     }
 }
@@ -60,6 +104,7 @@ impl AddAssign for Totals {
     fn add_assign(&mut self, other: Self) {
         self.topics += other.topics;
         self.refused += other.refused;
+        self.queues += other.queues;
         self.subscriptions += other.subscriptions;
         self.held_bytes += other.held_bytes;
     }

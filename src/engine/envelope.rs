@@ -3,9 +3,15 @@
 //! Data and control share one queue per pair, so their order is never in doubt.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
-use super::{ProducerId, Refusal, Route, SubscriptionId, TopicId};
-use crate::message::{Message, Name, Pattern};
+use smol_str::SmolStr;
+
+use super::{
+    ConsumerId, Event, Leaving, Origin, Outcome, Owner, ProducerId, QueueId, Refusal, Route,
+    SeatId, Source, SubscriptionId, SubscriptionName, Terms, TopicId, TransactionId,
+};
+use crate::message::{Kind, Message, Name, Pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId(pub u16);
@@ -22,30 +28,49 @@ impl ShardId {
 
 #[derive(Debug)]
 pub enum Envelope {
-    // From a client's shard to a home.
-    /// Points the producer's later messages at a topic, so that they need not carry its name.
+    // From a producer's shard to a home.
+    /// Points the producer's later messages at a destination, so that they need not carry its name.
     Bind {
         producer: ProducerId,
         route: Route<Name>,
-        answer: bool,
+        origin: Origin,
+        /// It stays until `Unbind`, and is answered by `Bound`.
+        attaches: bool,
+    },
+    Unbind {
+        producer: ProducerId,
     },
     Publish {
         producer: ProducerId,
         number: u32,
         message: Message,
     },
-    /// Asks for `Confirmed` once subscribers' shards have taken everything published so far.
+    /// The same, to be kept aside until its transaction is discharged.
+    Stage {
+        producer: ProducerId,
+        number: u32,
+        transaction: TransactionId,
+        message: Box<Message>,
+    },
+    Discharge {
+        transaction: TransactionId,
+        commits: bool,
+    },
+    /// Only a refusal is answered.
+    CreateTemporary {
+        owner: Owner,
+        kind: Kind,
+        name: Name,
+    },
+    DeleteTemporary {
+        kind: Kind,
+        name: Name,
+    },
+    /// Asks for `Confirmed` once all that came before it, and all that the home has passed on, has
+    /// been dealt with.
     Confirm,
-    Subscribe {
-        subscription: SubscriptionId,
-        route: Route<Pattern>,
-    },
-    Unsubscribe {
-        subscription: SubscriptionId,
-    },
-    Pong,
 
-    // From a home to a client's shard.
+    // And back.
     Bound {
         producer: ProducerId,
         result: Result<(), Refusal>,
@@ -53,9 +78,24 @@ pub enum Envelope {
     Refused {
         producer: ProducerId,
         number: u32,
+        transaction: Option<TransactionId>,
         reason: Refusal,
     },
     Confirmed,
+    Tell(Owner, Event),
+
+    // From a subscriber's shard to a topic's home.
+    Subscribe {
+        sink: Sink,
+        pattern: Pattern,
+        not_from: Option<Origin>,
+    },
+    Unsubscribe {
+        sink: Sink,
+    },
+    Pong,
+
+    // And back.
     /// The subscription gets this topic's messages from `sequence` on.
     Start {
         subscription: SubscriptionId,
@@ -65,7 +105,7 @@ pub enum Envelope {
     },
     /// One answer from each home. A refusal can also come later.
     Subscribed {
-        subscription: SubscriptionId,
+        sink: Sink,
         result: Result<(), Refusal>,
     },
     /// Sent once per shard, however many of its subscriptions want the message. It has the next
@@ -74,8 +114,105 @@ pub enum Envelope {
         topic: TopicId,
         message: Message,
     },
+    /// Who published the topic's next `Deliver`. It is said only if a subscriber must not get that.
+    Published {
+        topic: TopicId,
+        origin: Origin,
+    },
+    /// For a durable or shared subscription to a wildcard, whose home may be another.
+    Feed(QueueId, Box<(Name, Origin, Message)>),
     /// Its `Pong` shows that everything sent before it has been taken.
     Ping,
+
+    // From a consumer's shard to a queue's home.
+    /// Goes through the home of a subscription's name, which sends it on as `Admit`.
+    Join(Box<Joining>),
+    Seat(SeatAddress, Order),
+
+    // And back.
+    Consumer(ConsumerId, Notice),
+    /// The next ticket's message.
+    Hand {
+        consumer: ConsumerId,
+        failures: u32,
+        message: Message,
+    },
+
+    // Between the home of a name and the rest.
+    ClaimClientId(Owner, SmolStr),
+    ReleaseClientId(Owner, SmolStr),
+    /// To the subscription's home, which answers each with one `Left` in the end.
+    Admit(Box<Joining>),
+    Left {
+        name: Box<SubscriptionName>,
+        unsubscribes: bool,
+    },
+    Abolish(Box<SubscriptionName>),
+
+    /// A dead letter, to the home of its address.
+    Letter(Box<(Kind, Name, Message)>),
+}
+
+/// What a topic's messages go into, on the subscriber's shard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sink {
+    Plain(SubscriptionId),
+    Named(QueueId),
+}
+
+/// A consumer on its way to a queue.
+#[derive(Debug)]
+pub struct Joining {
+    pub shard: ShardId,
+    pub consumer: ConsumerId,
+    pub source: Source,
+    pub terms: Terms,
+}
+
+pub type SeatAddress = (QueueId, SeatId);
+
+/// What a consumer's shard tells its queue. Both count the messages handed over: that is a ticket.
+#[derive(Debug)]
+pub enum Order {
+    Credit(Credit),
+    Settle {
+        tickets: Range<u64>,
+        outcome: Outcome,
+        transaction: Option<TransactionId>,
+    },
+    /// The consumer took its credit back, so the tickets from this one on were never sent.
+    Recall(u64),
+    Leave {
+        unsent_from: u64,
+        leaving: Leaving,
+    },
+}
+
+/// All in running totals, so that one that crosses messages on their way is still right.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Credit {
+    /// The first ticket that the consumer has no credit for.
+    pub limit: u64,
+    /// What has left the consumer's shard, in messages and in bytes.
+    pub taken: u64,
+    pub taken_bytes: u64,
+    /// Asks for `Dry` with this number, as soon as there is nothing more.
+    pub question: Option<u32>,
+}
+
+/// What a queue tells a consumer's shard.
+#[derive(Debug)]
+pub enum Notice {
+    Seated(SeatAddress, Box<Source>),
+    /// The name that it gave is a topic's.
+    NoQueue(Box<Joining>),
+    Ended(Refusal),
+    /// Where the messages come from, until further notice.
+    From(Name),
+    /// There is nothing more, and the credit is void.
+    Dry(u32),
+    /// Answers `Recall`. The credit is void.
+    Recalled,
 }
 
 // Every message is moved in one of these, twice.

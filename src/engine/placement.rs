@@ -1,13 +1,24 @@
-//! Which shard is a topic's home.
+//! Which shard is the home of a destination or a name.
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::ShardId;
-use crate::config::{Policies, TopicPolicy};
-use crate::message::Name;
+use crate::config::Config;
+use crate::message::{Kind, Name};
 
 /// The same on every shard and in every run. Start-up has checked that pinned shards exist.
-pub fn home_of(topic: &Name, policies: &Policies<TopicPolicy>, shards: usize) -> ShardId {
-    let hashed = || (xxh3_64(topic.as_str().as_bytes()) % shards as u64) as usize;
-    ShardId(policies.lookup(topic).handling.shard.unwrap_or_else(hashed) as u16)
+///
+/// A queue and a topic of one name share a home, so that one shard can say which of them an
+/// unstated kind means. Only a pin on each can part them, and then it means the queue.
+pub fn home_of(kind: Option<Kind>, name: &Name, config: &Config, shards: usize) -> ShardId {
+    let pin = |kind| config.handling(kind, name).shard;
+    let pin = match kind {
+        Some(Kind::Topic) => pin(Kind::Topic).or_else(|| pin(Kind::Queue)),
+        Some(Kind::Queue) | None => pin(Kind::Queue).or_else(|| pin(Kind::Topic)),
+    };
+    pin.map_or_else(|| by_hash(name.as_str(), shards), |pin| ShardId(pin as u16))
+}
+
+pub fn by_hash(name: &str, shards: usize) -> ShardId {
+    ShardId((xxh3_64(name.as_bytes()) % shards as u64) as u16)
 }

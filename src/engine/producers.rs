@@ -3,9 +3,8 @@
 
 use slotmap::SlotMap;
 
-use super::context::Context;
-use super::round::Rounds;
-use super::{Envelope, Event, Owner, ProducerId, Route, ShardId};
+use super::context::{Context, Waiter};
+use super::{Envelope, Event, Origin, Owner, ProducerId, Route, ShardId};
 use crate::message::Name;
 
 /// Messages that a producer may have on their way to subscribers' shards.
@@ -17,7 +16,10 @@ const WINDOW_BYTES: usize = 2 << 20;
 
 struct Producer {
     owner: Owner,
+    origin: Origin,
     bound: Option<(Route<Name>, ShardId)>,
+    /// Whether it was opened with a route, and so keeps that destination in use.
+    is_attached: bool,
     /// Counts messages, wrapping.
     next_number: u32,
     /// Messages below this are covered by a round that has been opened.
@@ -25,74 +27,71 @@ struct Producer {
     waits_for_next_round: bool,
 }
 
+#[derive(Default)]
 pub struct Producers {
     producers: SlotMap<ProducerId, Producer>,
-    /// Each waiter is a producer, and the number below which its round covers it.
-    rounds: Rounds<(ProducerId, u32)>,
     bytes_in_open_round: usize,
     bytes_in_next_round: usize,
 }
 
 impl Producers {
-    pub fn new(shards: usize) -> Self {
-        Self {
-            producers: SlotMap::default(),
-            rounds: Rounds::new(shards),
-            bytes_in_open_round: 0,
-            bytes_in_next_round: 0,
-        }
-    }
-
     pub fn open(
         &mut self,
         cx: &mut Context,
         owner: Owner,
+        origin: Origin,
         route: Option<Route<Name>>,
     ) -> ProducerId {
         let id = self.producers.insert(Producer {
             owner,
+            origin,
             bound: None,
+            is_attached: route.is_some(),
             next_number: 0,
             asked_below: 0,
             waits_for_next_round: false,
         });
         match route {
-            Some(route) => self.bind(cx, id, route, true),
+            Some(route) => self.redirect(cx, id, route),
             None => cx.tell(owner, Event::Opened),
         }
         id
     }
 
-    pub fn close(&mut self, id: ProducerId) {
-        self.producers.remove(id);
-    }
-
-    pub fn redirect(&mut self, cx: &mut Context, id: ProducerId, route: Route<Name>) {
-        // A route of unstated kind is asked again, since its topic may have appeared meanwhile.
-        let known = self.producers[id].bound.as_ref();
-        if route.kind == super::Kind::Unstated || known.is_none_or(|(known, _)| *known != route) {
-            self.bind(cx, id, route, false);
+    pub fn close(&mut self, cx: &mut Context, producer: ProducerId) {
+        let closed = self.producers.remove(producer);
+        if let Some((_, home)) = closed.and_then(|own| own.bound.filter(|_| own.is_attached)) {
+            cx.post.send(home, Envelope::Unbind { producer });
         }
     }
 
-    fn bind(&mut self, cx: &mut Context, id: ProducerId, route: Route<Name>, answer: bool) {
-        let home = cx.home_of(&route.name);
+    pub fn redirect(&mut self, cx: &mut Context, id: ProducerId, route: Route<Name>) {
+        let producer = &mut self.producers[id];
+        if (producer.bound.as_ref()).is_some_and(|(known, _)| *known == route) {
+            return;
+        }
+        let home = cx.home_of(route.kind, &route.name);
         self.bytes_in_next_round += size_of::<Envelope>() + route.name.as_str().len();
-        self.producers[id].bound = Some((route.clone(), home));
-        let producer = id;
+        producer.bound = Some((route.clone(), home));
         let bind = Envelope::Bind {
-            producer,
+            producer: id,
             route,
-            answer,
+            origin: producer.origin,
+            attaches: producer.is_attached,
         };
-        cx.post.send(home, bind);
-        self.rounds.touch(home);
-        self.limit_bytes(id);
+        cx.ask(home, bind);
+        self.limit_bytes(cx, id);
     }
 
     /// Counts a message against the windows. Returns its home and its number.
     #[inline(always)]
-    pub fn count(&mut self, id: ProducerId, message_bytes: usize, confirm: bool) -> (ShardId, u32) {
+    pub fn count(
+        &mut self,
+        cx: &mut Context,
+        id: ProducerId,
+        message_bytes: usize,
+        confirm: bool,
+    ) -> (ShardId, u32) {
         let producer = &mut self.producers[id];
         let &(_, home) = producer.bound.as_ref().expect("the producer has a route");
         let number = producer.next_number;
@@ -100,29 +99,29 @@ impl Producers {
         // Rounds wake other shards, so one is asked for only when somebody needs its answer.
         let unasked = producer.next_number.wrapping_sub(producer.asked_below);
         if confirm || unasked >= PRODUCER_WINDOW / 4 {
-            self.join_next_round(id);
+            self.join_next_round(cx, id);
         }
         self.bytes_in_next_round += size_of::<Envelope>() + message_bytes;
-        self.limit_bytes(id);
-        self.rounds.touch(home);
+        self.limit_bytes(cx, id);
+        cx.asked.touch(home);
         (home, number)
     }
 
-    pub fn confirm(&mut self, id: ProducerId) -> u32 {
-        self.join_next_round(id);
+    pub fn confirm(&mut self, cx: &mut Context, id: ProducerId) -> u32 {
+        self.join_next_round(cx, id);
         self.producers[id].next_number
     }
 
     #[inline]
-    fn limit_bytes(&mut self, id: ProducerId) {
+    fn limit_bytes(&mut self, cx: &mut Context, id: ProducerId) {
         if self.bytes_in_next_round >= WINDOW_BYTES / 4 {
-            self.join_next_round(id);
+            self.join_next_round(cx, id);
         }
     }
 
-    fn join_next_round(&mut self, id: ProducerId) {
+    fn join_next_round(&mut self, cx: &mut Context, id: ProducerId) {
         if !std::mem::replace(&mut self.producers[id].waits_for_next_round, true) {
-            self.rounds.join((id, 0));
+            cx.asked.join(Waiter::Producer(id, 0));
         }
     }
 
@@ -136,31 +135,21 @@ impl Producers {
         }
     }
 
-    pub fn confirmed(&mut self) {
-        self.rounds.answered();
-    }
-
-    /// Reports a finished round and opens the next.
-    pub fn advance(&mut self, cx: &mut Context) {
-        loop {
-            for (id, below) in self.rounds.finished() {
-                self.bytes_in_open_round = 0;
-                if let Some(producer) = self.producers.get(id) {
-                    cx.tell(producer.owner, Event::Taken { below });
-                }
-            }
-            let ask = |home| cx.post.send(home, Envelope::Confirm);
-            let Some(waiters) = self.rounds.open(ask) else {
-                return;
-            };
-            self.bytes_in_open_round = std::mem::take(&mut self.bytes_in_next_round);
-            for (id, below) in waiters {
-                if let Some(producer) = self.producers.get_mut(*id) {
-                    producer.waits_for_next_round = false;
-                    producer.asked_below = producer.next_number;
-                    *below = producer.next_number;
-                }
+    /// A round covers all that was published before it opened.
+    pub fn round_opened<'a>(&mut self, waiters: impl Iterator<Item = &'a mut Waiter>) {
+        self.bytes_in_open_round = std::mem::take(&mut self.bytes_in_next_round);
+        for waiter in waiters {
+            if let Waiter::Producer(id, below) = waiter
+                && let Some(producer) = self.producers.get_mut(*id)
+            {
+                producer.waits_for_next_round = false;
+                producer.asked_below = producer.next_number;
+                *below = producer.next_number;
             }
         }
+    }
+
+    pub fn round_finished(&mut self) {
+        self.bytes_in_open_round = 0;
     }
 }

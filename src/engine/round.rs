@@ -4,6 +4,7 @@
 //! One round is open at a time. Whoever comes during a round waits for the next, since the open
 //! one was asked before their messages were sent.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use super::ShardId;
@@ -12,8 +13,8 @@ pub struct Rounds<T> {
     /// Shards that were sent something since the last round was asked.
     touched: Box<[bool]>,
     answers_due: usize,
-    in_open_round: Vec<T>,
-    in_next_round: Vec<T>,
+    in_open_round: VecDeque<T>,
+    in_next_round: VecDeque<T>,
 }
 
 impl<T> Rounds<T> {
@@ -21,8 +22,8 @@ impl<T> Rounds<T> {
         Self {
             touched: vec![false; shards].into(),
             answers_due: 0,
-            in_open_round: Vec::new(),
-            in_next_round: Vec::new(),
+            in_open_round: VecDeque::new(),
+            in_next_round: VecDeque::new(),
         }
     }
 
@@ -31,16 +32,20 @@ impl<T> Rounds<T> {
     }
 
     pub fn join(&mut self, waiter: T) {
-        self.in_next_round.push(waiter);
+        self.in_next_round.push_back(waiter);
     }
 
     pub fn answered(&mut self) {
         self.answers_due -= 1;
     }
 
+    pub fn can_open(&self) -> bool {
+        self.in_open_round.is_empty() && !self.in_next_round.is_empty()
+    }
+
     /// Opens the next round if anyone waits for it and none is open. Returns its waiters.
-    pub fn open(&mut self, mut ask: impl FnMut(ShardId)) -> Option<&mut [T]> {
-        if !self.in_open_round.is_empty() || self.in_next_round.is_empty() {
+    pub fn open(&mut self, mut ask: impl FnMut(ShardId)) -> Option<&mut VecDeque<T>> {
+        if !self.can_open() {
             return None;
         }
         mem::swap(&mut self.in_open_round, &mut self.in_next_round);
@@ -53,12 +58,8 @@ impl<T> Rounds<T> {
         Some(&mut self.in_open_round)
     }
 
-    /// The waiters of the open round, once every shard has answered.
-    pub fn finished(&mut self) -> impl Iterator<Item = T> {
-        let count = match self.answers_due {
-            0 => self.in_open_round.len(),
-            _ => 0,
-        };
-        self.in_open_round.drain(..count)
+    /// A waiter of the open round, once every shard has answered.
+    pub fn next_finished(&mut self) -> Option<T> {
+        self.in_open_round.pop_front_if(|_| self.answers_due == 0)
     }
 }

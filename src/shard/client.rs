@@ -28,7 +28,10 @@ pub struct Client<S> {
     id: ClientId,
     pub socket: S,
     pub connection: Connection,
+    /// Read and not yet taken: part of a frame, or whatever came behind one that paused.
     partial: BytesMut,
+    /// Whether `partial` may have whole frames.
+    has_resumed: bool,
     /// What the socket refused. While there is any, nothing more is serialised.
     unsent: Bytes,
     write_bytes: usize,
@@ -69,6 +72,7 @@ impl<S: Socket> Client<S> {
             socket,
             connection,
             partial: BytesMut::new(),
+            has_resumed: false,
             unsent: Bytes::new(),
             write_bytes: WRITE_BYTES_MAX,
             timer: Timer::default(),
@@ -81,15 +85,22 @@ impl<S: Socket> Client<S> {
         client
     }
 
-    /// Reads once, and returns how much. Zero means that the socket is drained.
+    /// Reads once, and returns how much. Zero means that the socket is drained, or that the
+    /// connection has paused.
     pub fn read(&mut self, engine: &mut Engine, input: &mut Input) -> Result<usize, Gone> {
+        if self.connection.is_paused() {
+            return Ok(0);
+        }
         let partial_bytes = self.partial.len();
-        let mut bytes = match input.read(&mut self.socket, &mut self.partial) {
-            Ok(Some(bytes)) => bytes,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(0),
-            end => return Err(Gone(end.err())),
+        let (count, mut bytes) = if std::mem::take(&mut self.has_resumed) && partial_bytes > 0 {
+            (partial_bytes, std::mem::take(&mut self.partial).freeze())
+        } else {
+            match input.read(&mut self.socket, &mut self.partial) {
+                Ok(Some(bytes)) => (bytes.len() - partial_bytes, bytes),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(0),
+                end => return Err(Gone(end.err())),
+            }
         };
-        let count = bytes.len() - partial_bytes;
         bytes.advance(self.connection.handle_bytes(engine, &bytes));
         if !bytes.is_empty() {
             self.partial = bytes.into();
@@ -130,18 +141,28 @@ impl<S: Socket> Client<S> {
         Ok(())
     }
 
-    pub fn handle(&mut self, engine: &mut Engine, link: LinkId, event: Event) -> Result<(), Gone> {
+    /// Returns whether the connection has resumed, and so should be read again.
+    pub fn handle(
+        &mut self,
+        engine: &mut Engine,
+        link: LinkId,
+        event: Event,
+    ) -> Result<bool, Gone> {
+        let was_paused = self.connection.is_paused();
         if event != Event::Timeout {
             self.is_behind |= event == Event::Behind;
             self.connection.handle_event(engine, link, event);
-            return Ok(());
-        }
-        if (self.linger_until).is_some_and(|until| until <= engine.now().tick) {
+        } else if (self.linger_until).is_some_and(|until| until <= engine.now().tick) {
             return Err(Gone(None));
+        } else {
+            self.connection.handle_timeout(engine);
         }
-        self.connection.handle_timeout(engine);
-        self.arm(engine);
-        Ok(())
+        let resumes = was_paused && !self.connection.is_paused();
+        self.has_resumed |= resumes;
+        if resumes || event == Event::Timeout {
+            self.arm(engine);
+        }
+        Ok(resumes)
     }
 
     pub fn stop(&mut self, engine: &mut Engine) {

@@ -22,7 +22,7 @@ pub use mesh::Mesh;
 use slotmap::SlotMap;
 
 use crate::config::Config;
-use crate::engine::{ClientId, Engine, Now, Owner, Tick, Totals};
+use crate::engine::{ClientId, Engine, Now, Owner, Tally, Tick, Totals};
 use crate::protocol::amqp::server::Connection;
 
 /// Read from all sockets in one turn. Whatever is read is fanned out before the next.
@@ -161,6 +161,10 @@ impl<S: Socket> Shard<S> {
         self.engine.totals()
     }
 
+    pub fn tallies(&self) -> Vec<Tally> {
+        self.engine.tallies().collect()
+    }
+
     fn takes_all_input(&self) -> bool {
         self.engine.takes_messages() && self.engine.takes_commands()
     }
@@ -221,7 +225,10 @@ impl<S: Socket> Shard<S> {
                 Owner::Link(id, link) => {
                     if let Some(client) = self.clients.get_mut(id) {
                         let result = client.handle(&mut self.engine, link, event);
-                        self.after(id, result);
+                        if let Ok(true) = result {
+                            self.readable(id);
+                        }
+                        self.after(id, result.map(drop));
                     }
                 }
                 Owner::Handle(id) => self.handles.handle(&mut self.engine, id, event),

@@ -205,7 +205,7 @@ fn a_mistake_is_an_error_that_names_its_cause() {
             "{error}"
         );
     };
-    invalid(broker.publisher("a.*").unwrap_err(), "one topic");
+    invalid(broker.publisher("a.*").unwrap_err(), "wildcard");
     invalid(broker.subscribe("").unwrap_err(), "empty");
     let options = SubscribeOptions::new("a");
     invalid(

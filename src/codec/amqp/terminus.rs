@@ -105,7 +105,8 @@ impl<'a> Filters<'a> {
 }
 
 impl<'a> Filter<'a> {
-    fn recognise(value: Value<'a>) -> Option<Self> {
+    /// `None` for null, which is no filter.
+    pub fn recognise(value: Value<'a>) -> Option<Self> {
         let described = match value {
             Value::Null => return None,
             Value::Described(described) => described,

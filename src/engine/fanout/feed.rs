@@ -1,4 +1,5 @@
-//! One topic as a subscribers' shard sees it: the messages of this turn, and who wants them.
+//! One topic as a subscribers' shard sees it, whole or through one filter: the messages of this
+//! turn, and who wants them.
 
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use super::TapId;
 use super::held::{Held, Ledger};
 use super::last_values::LastValues;
-use crate::config::{Eviction, TopicPolicy};
+use crate::config::TopicPolicy;
 use crate::engine::{ShardId, TopicId};
 use crate::message::{Message, Name, Parts, SharedBatch, UnixMillis};
 
@@ -37,19 +38,15 @@ impl Feed {
         sequence: u64,
         shard_bytes: Rc<Cell<usize>>,
     ) -> Self {
-        let key_property = match &policy.eviction {
-            Eviction::ByKey(property) => Some(property.clone()),
-            Eviction::Oldest | Eviction::OldestLowestPriority => None,
-        };
         Self {
             source,
-            policy,
+            policy: policy.clone(),
             fresh: Fresh {
                 first_sequence: sequence,
                 table_sequence: sequence,
                 arrivals: Vec::new(),
                 shared: None,
-                ledger: Ledger::new(name, shard_bytes, key_property),
+                ledger: Ledger::new(name, shard_bytes, policy),
             },
             followers: Vec::new(),
             last_values: None,

@@ -1,6 +1,6 @@
 //! A message that outlives its turn, because it is pending or unsettled for someone.
 //!
-//! It is copied out of its read buffer, keyed and charged once per shard, however many
+//! It is copied out of its read buffer, keyed and charged once per feed, however many
 //! subscriptions share it. A message that everyone takes at once pays for none of this.
 
 use std::cell::{Cell, RefCell};
@@ -8,7 +8,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::keys::{KeyId, Keys};
-use crate::message::{Key, Message, Name};
+use crate::config::{Eviction, TopicPolicy};
+use crate::engine::letters::Scene;
+use crate::message::{Key, Kind, Message, Name};
 
 /// Its own box with the two counts, the allocator's two headers, and one place in a line.
 const OVERHEAD_BYTES: usize = size_of::<Held>() + 16 + 32 + 8;
@@ -28,7 +30,17 @@ impl Held {
         &self.ledger.topic
     }
 
-    /// Whether its topic has since had a newer message with the same key.
+    #[inline]
+    pub fn scene(&self) -> Scene<'_> {
+        Scene {
+            handling: &self.ledger.policy.handling,
+            kind: Kind::Topic,
+            name: self.topic(),
+            subscription: None,
+        }
+    }
+
+    /// Whether its feed has since had a newer message with the same key.
     pub fn is_superseded(&self) -> bool {
         let keys = self.ledger.keys.borrow();
         (self.key).is_some_and(|key| keys.newest_sequence(key) > self.sequence)
@@ -44,30 +56,29 @@ impl Drop for Held {
     }
 }
 
-/// What one topic's held messages on a shard have in common.
+/// What one feed's held messages have in common.
 pub struct Ledger {
     pub topic: Name,
     shard_bytes: Rc<Cell<usize>>,
-    key_property: Option<Arc<str>>,
+    policy: Arc<TopicPolicy>,
     keys: RefCell<Keys>,
 }
 
 impl Ledger {
-    pub fn new(
-        topic: Name,
-        shard_bytes: Rc<Cell<usize>>,
-        key_property: Option<Arc<str>>,
-    ) -> Rc<Self> {
+    pub fn new(topic: Name, shard_bytes: Rc<Cell<usize>>, policy: Arc<TopicPolicy>) -> Rc<Self> {
         Rc::new(Self {
             topic,
             shard_bytes,
-            key_property,
+            policy,
             keys: RefCell::default(),
         })
     }
 
     fn key_of(&self, message: &Message) -> Option<Key> {
-        message.key(self.key_property.as_deref()?)
+        match &self.policy.eviction {
+            Eviction::ByKey(property) => message.key(property),
+            Eviction::Oldest | Eviction::OldestLowestPriority => None,
+        }
     }
 
     pub fn hold(self: &Rc<Self>, message: &Message, sequence: u64) -> Rc<Held> {

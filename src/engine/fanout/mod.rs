@@ -3,32 +3,35 @@
 //!
 //! A `Feed` is a topic, a `Subscription` is a consumer, and a `Tap` joins one of each.
 
+mod branches;
 mod feed;
 mod held;
 mod keys;
 mod last_values;
 mod line;
+mod outstanding;
 mod subscription;
 mod tap;
 mod turn;
-mod unsettled;
 
 use std::cell::Cell;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::time::Duration;
 
+use branches::Branches;
 use feed::Feed;
 use slotmap::{SecondaryMap, SlotMap, new_key_type};
 use subscription::{Phase, Subscription};
 use tap::{Joint, Tap};
 
 use super::context::{Alarm, Context};
+use super::envelope::Sink;
 use super::{
-    Counters, Envelope, Event, Outcome, Owner, Refusal, Route, Settlement, ShardId, SubscriptionId,
-    TopicId, Totals,
+    Counters, Envelope, Event, Outcome, Owner, Refusal, Selection, Settlement, ShardId,
+    SubscriptionId, TopicId, Totals, TransactionId,
 };
-use crate::message::{Name, Pattern};
+use crate::message::{Kind, Name};
 
 /// The least time between two reports of one subscription's evictions.
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
@@ -41,7 +44,7 @@ new_key_type! {
 pub struct Fanout {
     feeds: SlotMap<FeedId, Feed>,
     /// Per home.
-    feed_of_topic: Box<[SecondaryMap<TopicId, FeedId>]>,
+    branches: Box<[SecondaryMap<TopicId, Branches>]>,
     taps: SlotMap<TapId, Tap>,
     subscriptions: SlotMap<SubscriptionId, Subscription>,
     /// The feeds that have had messages in this turn.
@@ -61,7 +64,7 @@ impl Fanout {
     pub fn new(shards: usize) -> Self {
         Self {
             feeds: SlotMap::default(),
-            feed_of_topic: (0..shards).map(|_| SecondaryMap::new()).collect(),
+            branches: (0..shards).map(|_| SecondaryMap::new()).collect(),
             taps: SlotMap::default(),
             subscriptions: SlotMap::default(),
             active: Vec::new(),
@@ -88,17 +91,19 @@ impl Fanout {
         &mut self,
         cx: &mut Context,
         owner: Owner,
-        route: Route<Pattern>,
+        selection: &Selection,
         settlement: Settlement,
     ) -> SubscriptionId {
-        let home = route.name.exact().map(|topic| cx.home_of(&topic));
-        let subscription = Subscription::new(cx, owner, settlement, home);
-        let subscription = self.subscriptions.insert(subscription);
+        let (pattern, filter) = (&selection.route.name, &selection.filter);
+        let home = (pattern.exact()).map(|topic| cx.home_of(Some(Kind::Topic), &topic));
+        let new = |id| Subscription::new(cx, (id, owner), filter.clone(), settlement, home);
+        let id = self.subscriptions.insert_with_key(new);
         tell_homes(cx, home, || Envelope::Subscribe {
-            subscription,
-            route: route.clone(),
+            sink: Sink::Plain(id),
+            pattern: pattern.clone(),
+            not_from: filter.not_from,
         });
-        subscription
+        id
     }
 
     /// A home's word that the subscription gets a topic's messages from `sequence` on.
@@ -114,21 +119,25 @@ impl Fanout {
         let Some(subscription) = subscription.filter(|found| found.phase != Phase::Closed) else {
             return;
         };
-        let known = &mut self.feed_of_topic[home.index()];
-        let feed = known.get(topic).copied().unwrap_or_else(|| {
+        let branches = self.branches[home.index()].entry(topic);
+        let branches = branches
+            .expect("a home's topics come in order")
+            .or_default();
+        let filter = &subscription.filter;
+        let feed = branches.find(filter).unwrap_or_else(|| {
             let policy = cx.config.topics.lookup(name).clone();
-            let feed = Feed::new(
-                (home, topic),
-                name.clone(),
-                policy,
-                sequence,
-                self.held_bytes.clone(),
-            );
-            self.feeds.insert(feed)
+            let held_bytes = self.held_bytes.clone();
+            let feed = Feed::new((home, topic), name.clone(), policy, sequence, held_bytes);
+            let feed = self.feeds.insert(feed);
+            branches.add(filter, feed);
+            feed
         });
-        known.insert(topic, feed);
-        let expected = self.feeds[feed].fresh.end_sequence();
-        assert_eq!(sequence, expected, "a home's stream has no gaps");
+        // A filtered feed numbers only the messages that it has.
+        let (expected, sequence) = (sequence, self.feeds[feed].fresh.end_sequence());
+        assert!(
+            sequence == expected || !filter.is_none(),
+            "a home's stream has no gaps"
+        );
         let tap = self.taps.insert(Tap::new(id, feed, sequence));
         self.feeds[feed].followers.push(tap);
         subscription.taps.push(tap);
@@ -173,9 +182,30 @@ impl Fanout {
         cx: &mut Context,
         id: SubscriptionId,
         tokens: RangeInclusive<u64>,
-        outcome: Outcome,
+        outcome: &Outcome,
+        transaction: Option<TransactionId>,
     ) -> usize {
-        self.subscriptions[id].settle(cx, tokens, outcome)
+        self.subscriptions[id].update(cx, |outstanding, cx, counters| {
+            outstanding.settle(cx, counters, tokens, outcome, transaction)
+        })
+    }
+
+    pub fn discharge(
+        &mut self,
+        cx: &mut Context,
+        id: SubscriptionId,
+        transaction: TransactionId,
+        commits: bool,
+    ) {
+        if let Some(subscription) = self.subscriptions.get_mut(id) {
+            subscription.update(cx, |outstanding, cx, counters| {
+                outstanding.discharge(cx, counters, transaction, commits);
+            });
+        }
+    }
+
+    pub fn end_delays(&mut self, cx: &mut Context, id: SubscriptionId) {
+        self.subscriptions[id].update(cx, |outstanding, cx, _| outstanding.end_delays(cx));
     }
 
     /// A backlog's timer has fired.
@@ -206,7 +236,10 @@ impl Fanout {
             joint.close(cx);
             if joint.feed.is_unused() {
                 let (feed, (home, topic)) = (joint.tap.feed, joint.feed.source);
-                self.feed_of_topic[home.index()].remove(topic);
+                let branches = &mut self.branches[home.index()];
+                if branches.get_mut(topic).is_some_and(|own| own.remove(feed)) {
+                    branches.remove(topic);
+                }
                 self.feeds.remove(feed);
             }
             self.taps.remove(tap);
@@ -221,15 +254,10 @@ impl Fanout {
     pub fn unsubscribe(&mut self, cx: &mut Context, id: SubscriptionId) -> Counters {
         self.close_taps(cx, id);
         let subscription = self.subscriptions.remove(id).expect("it was there above");
-        let unsubscribe = || Envelope::Unsubscribe { subscription: id };
-        tell_homes(cx, subscription.home, unsubscribe);
-        let open = subscription.own_counters();
-        let last = Counters {
-            discarded: open.discarded + open.in_flight + open.pending,
-            in_flight: 0,
-            pending: 0,
-            ..open
-        };
+        cx.timers.cancel(&subscription.outstanding.timer);
+        let sink = Sink::Plain(id);
+        tell_homes(cx, subscription.home, || Envelope::Unsubscribe { sink });
+        let last = subscription.own_counters().ended();
         self.ended += last;
         last
     }
@@ -257,12 +285,18 @@ impl Fanout {
     pub fn add_to(&self, totals: &mut Totals) {
         totals.held_bytes += self.held_bytes.get();
         totals.subscriptions += self.ended;
-        for subscription in self.subscriptions.values() {
-            totals.subscriptions += subscription.own_counters();
+        for id in self.subscriptions.keys() {
+            totals.subscriptions += self.counters(id);
         }
-        for tap in self.taps.values() {
-            totals.subscriptions += tap.counters(&self.feeds[tap.feed]);
+    }
+
+    pub fn counters(&self, id: SubscriptionId) -> Counters {
+        let subscription = &self.subscriptions[id];
+        let mut counters = subscription.own_counters();
+        for tap in subscription.taps.iter().map(|&tap| &self.taps[tap]) {
+            counters += tap.counters(&self.feeds[tap.feed]);
         }
+        counters
     }
 }
 

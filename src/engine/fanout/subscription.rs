@@ -1,22 +1,20 @@
 //! A subscription's side of delivery: its credit, and what it has been sent or has given back.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::RangeInclusive;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::TapId;
 use super::feed::Feed;
 use super::held::Held;
-use super::unsettled::{Delivery, Unsettled};
+use super::outstanding::{Delivery, Outstanding};
 use crate::config::PendingLimit;
 use crate::engine::context::Context;
+use crate::engine::fate::Tries;
 use crate::engine::{
-    Counters, Event, Outcome, Outgoing, Outlet, Owner, Settlement, ShardId, Tick, Timer,
+    Counters, Event, Filter, Outgoing, Outlet, Owner, Settlement, ShardId, SubscriptionId, Tick,
+    Timer,
 };
-use crate::message::UnixMillis;
-
-/// Taken for a subscriber's prefetch until it grants credit. It is Qpid JMS's default.
-const PREFETCH_ASSUMED: u32 = 1000;
+use crate::message::{Message, Name, UnixMillis};
 
 pub struct Subscription {
     pub owner: Owner,
@@ -24,10 +22,8 @@ pub struct Subscription {
     credit: u32,
     /// The most credit it has had at once.
     prefetch: Option<u32>,
-    unsettled: Unsettled,
-    unsettled_max: usize,
-    /// Given back, by their last token. They go out again before anything else.
-    returned: BTreeMap<u64, Delivery>,
+    pub outstanding: Outstanding,
+    pub filter: Filter,
 
     /// One for each topic that it matches.
     pub taps: Vec<TapId>,
@@ -67,15 +63,20 @@ pub struct Report {
 }
 
 impl Subscription {
-    pub fn new(cx: &Context, owner: Owner, settlement: Settlement, home: Option<ShardId>) -> Self {
+    pub fn new(
+        cx: &Context,
+        (id, owner): (SubscriptionId, Owner),
+        filter: Filter,
+        settlement: Settlement,
+        home: Option<ShardId>,
+    ) -> Self {
         Self {
             owner,
             settlement,
             credit: 0,
             prefetch: None,
-            unsettled: Unsettled::default(),
-            unsettled_max: cx.config.limits.unsettled_max,
-            returned: BTreeMap::new(),
+            outstanding: Outstanding::new(id, cx.config.limits.unsettled_max),
+            filter,
             taps: Vec::new(),
             behind: VecDeque::new(),
             fresh: VecDeque::new(),
@@ -98,22 +99,16 @@ impl Subscription {
 
     /// Messages that could be sent now, if the socket took them.
     pub fn usable_credit(&self) -> usize {
-        let open = self.phase == Phase::Open && self.unsettled.has_room(self.unsettled_max);
+        let open = self.phase == Phase::Open && self.outstanding.has_room();
         if open { self.credit as usize } else { 0 }
     }
 
     pub fn pending_limit(&self, limit: PendingLimit) -> usize {
-        match limit {
-            PendingLimit::Constant(count) => count,
-            PendingLimit::PrefetchMultiple(multiple) => {
-                (f64::from(self.prefetch.unwrap_or(PREFETCH_ASSUMED)) * multiple) as usize
-            }
-            PendingLimit::Unlimited => usize::MAX,
-        }
+        limit.count(self.prefetch)
     }
 
     pub fn is_behind(&self) -> bool {
-        !self.behind.is_empty() || !self.returned.is_empty()
+        !self.behind.is_empty() || !self.outstanding.returned.is_empty()
     }
 
     /// Says `Behind` if messages from earlier turns can now be sent.
@@ -128,13 +123,8 @@ impl Subscription {
     }
 
     pub fn send(&mut self, now: UnixMillis, delivery: Delivery, outlet: &mut impl Outlet) {
-        let Delivery { held, failures } = delivery;
-        let outgoing = Outgoing {
-            message: &held.message,
-            topic: held.topic(),
-            failures,
-        };
-        self.offer(now, outgoing, || &held, outlet);
+        let Delivery { held, tries } = delivery;
+        self.offer(now, (&held.message, held.topic()), tries, || &held, outlet);
     }
 
     /// `hold` is called only if the message must outlive the turn.
@@ -142,10 +132,17 @@ impl Subscription {
     fn offer<'a, O: Outlet>(
         &mut self,
         now: UnixMillis,
-        mut outgoing: Outgoing<'a>,
+        (message, destination): (&'a Message, &'a Name),
+        tries: Tries,
         hold: impl Fn() -> &'a Rc<Held>,
         outlet: &mut O,
     ) {
+        let failures = tries.deliveries.into();
+        let mut outgoing = Outgoing {
+            message,
+            destination,
+            failures,
+        };
         if O::KEEPS_MESSAGES && outgoing.message.is_in_read_buffer() {
             outgoing.message = &hold().message;
         }
@@ -156,8 +153,8 @@ impl Subscription {
             if self.settlement == Settlement::OnSend {
                 self.counters.settled += 1;
             } else {
-                let (held, failures) = (hold().clone(), outgoing.failures);
-                self.unsettled.push(token, Delivery { held, failures });
+                let held = hold().clone();
+                self.outstanding.push(token, Delivery { held, tries });
             }
         } else {
             self.counters.discarded += 1;
@@ -186,12 +183,8 @@ impl Subscription {
             if !self.can_send(outlet) {
                 break;
             }
-            let outgoing = Outgoing {
-                message,
-                topic: fresh.topic(),
-                failures: 0,
-            };
-            self.offer(now, outgoing, || fresh.hold(sequence), outlet);
+            let (message, tries) = ((message, fresh.topic()), Tries::default());
+            self.offer(now, message, tries, || fresh.hold(sequence), outlet);
             sequence += 1;
         }
         sequence
@@ -199,51 +192,40 @@ impl Subscription {
 
     /// Returns whether all that was given back has been dealt with.
     pub fn send_returned(&mut self, now: UnixMillis, outlet: &mut impl Outlet) -> bool {
-        while !self.returned.is_empty() && self.can_send(outlet) {
-            let (_, delivery) = self.returned.pop_first().expect("it is not empty");
+        while !self.outstanding.returned.is_empty() && self.can_send(outlet) {
+            let (_, delivery) = self
+                .outstanding
+                .returned
+                .pop_first()
+                .expect("it is not empty");
             if delivery.held.is_superseded() {
                 self.counters.evicted += 1;
             } else {
                 self.send(now, delivery, outlet);
             }
         }
-        self.returned.is_empty()
+        self.outstanding.returned.is_empty()
     }
 
-    pub fn settle(
+    /// Changes its outstanding deliveries, and says `Behind` if that leaves something to send.
+    pub fn update<T>(
         &mut self,
         cx: &mut Context,
-        tokens: RangeInclusive<u64>,
-        outcome: Outcome,
-    ) -> usize {
+        change: impl FnOnce(&mut Outstanding, &mut Context, &mut Counters) -> T,
+    ) -> T {
         let was_held_back = self.usable_credit() == 0;
-        let counters = &mut self.counters;
-        let count = self.unsettled.take(tokens, |token, mut delivery| {
-            if outcome == Outcome::Accepted {
-                counters.settled += 1;
-            } else if delivery.held.message.is_expired(cx.now.wall) {
-                counters.expired += 1;
-            } else if outcome == Outcome::Rejected {
-                counters.discarded += 1;
-            } else if delivery.held.is_superseded() {
-                counters.evicted += 1;
-            } else {
-                let failed = u32::from(outcome == Outcome::Failed);
-                delivery.failures = delivery.failures.saturating_add(failed);
-                self.returned.insert(token, delivery);
-            }
-        });
-        if was_held_back || !self.returned.is_empty() {
+        let result = change(&mut self.outstanding, cx, &mut self.counters);
+        if was_held_back || !self.outstanding.returned.is_empty() {
             self.offer_waiting(cx);
         }
-        count
+        result
     }
 
     /// The counters, without what its taps know.
     pub fn own_counters(&self) -> Counters {
         Counters {
-            in_flight: self.unsettled.len() as u64,
-            pending: self.returned.len() as u64,
+            in_flight: self.outstanding.in_flight() as u64,
+            pending: self.outstanding.pending() as u64,
             ..self.counters
         }
     }

@@ -1,10 +1,11 @@
 //! A message's way through one turn: it arrives, subscriptions that can take it are told and
 //! drain it, and only then is anything done for those that could not.
 
-use super::Fanout;
-use super::unsettled::Delivery;
+use super::outstanding::Delivery;
+use super::{Fanout, FeedId};
 use crate::engine::context::Context;
-use crate::engine::{Drained, Event, Outlet, ShardId, SubscriptionId, TopicId};
+use crate::engine::fate::Tries;
+use crate::engine::{Drained, Event, Origin, Outlet, ShardId, SubscriptionId, TopicId};
 use crate::message::Message;
 
 /// What one subscription may send from its backlogs in a turn, beyond what the turn brought in. One
@@ -20,15 +21,48 @@ impl Fanout {
     #[inline(always)]
     pub fn arrive(&mut self, home: ShardId, topic: TopicId, message: Message) {
         // Without a feed, its last subscriber left while the message was on its way.
-        if let Some(&id) = self.feed_of_topic[home.index()].get(topic) {
-            let fresh = &mut self.feeds[id].fresh;
-            if fresh.is_empty() {
-                self.active.push(id);
-            }
-            self.arrived += 1;
-            self.arrived_bytes += weight(&message);
-            fresh.push(message);
+        let Some(branches) = self.branches[home.index()].get(topic) else {
+            return;
+        };
+        let whole = branches.whole;
+        if !branches.filtered.is_empty() {
+            self.arrive_filtered(home, topic, &message);
         }
+        if let Some(id) = whole {
+            self.push(id, message);
+        }
+    }
+
+    #[inline(never)]
+    fn arrive_filtered(&mut self, home: ShardId, topic: TopicId, message: &Message) {
+        let branches = &mut self.branches[home.index()][topic];
+        let origin = branches.next_origin.take().unwrap_or(Origin::BROKER);
+        let filtered = std::mem::take(&mut branches.filtered);
+        for (_, id) in filtered
+            .iter()
+            .filter(|(filter, _)| filter.admits(message, origin))
+        {
+            self.push(*id, message.clone());
+        }
+        self.branches[home.index()][topic].filtered = filtered;
+    }
+
+    pub fn note_origin(&mut self, home: ShardId, topic: TopicId, origin: Origin) {
+        let branches = self.branches[home.index()].get_mut(topic);
+        if let Some(branches) = branches.filter(|own| !own.filtered.is_empty()) {
+            branches.next_origin = Some(origin);
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, id: FeedId, message: Message) {
+        let fresh = &mut self.feeds[id].fresh;
+        if fresh.is_empty() {
+            self.active.push(id);
+        }
+        self.arrived += 1;
+        self.arrived_bytes += weight(&message);
+        fresh.push(message);
     }
 
     /// Says `Ready` to each subscription that has credit for this turn's messages.
@@ -97,7 +131,10 @@ impl Fanout {
             let mut joint = self.joint(tap);
             if let Some(held) = joint.pop(cx) {
                 joint.subscription.caught_up.1 += weight(&held.message);
-                let delivery = Delivery { held, failures: 0 };
+                let delivery = Delivery {
+                    held,
+                    tries: Tries::default(),
+                };
                 joint.subscription.send(cx.now.wall, delivery, outlet);
             }
             joint.tap.listed = joint.tap.has_backlog();

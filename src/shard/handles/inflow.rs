@@ -69,7 +69,7 @@ impl Inflow {
     pub fn open(engine: &mut Engine, owner: Owner, route: Route<Name>, origin: Origin) -> Self {
         Self {
             owner,
-            producer: engine.open_producer(owner, Some(route)),
+            producer: engine.open_producer(owner, crate::engine::Origin::BROKER, Some(route)),
             origin,
             is_due: false,
             timer: Timer::default(),

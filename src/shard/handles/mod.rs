@@ -13,8 +13,8 @@ use outflow::Outflow;
 pub use outflow::{Delivered, Target};
 use slotmap::{SecondaryMap, SlotMap};
 
-use crate::engine::{Engine, Event, HandleId, Kind, Owner, Refusal, Route};
-use crate::message::{Name, Pattern};
+use crate::engine::{Engine, Event, HandleId, Owner, Refusal, Route};
+use crate::message::{Kind, Name, Pattern};
 use crate::ring::Sender;
 
 /// Asks a shard to serve a handle.
@@ -66,7 +66,7 @@ impl Handles {
 
     pub fn open(&mut self, engine: &mut Engine, request: Request) {
         let id = self.statuses.insert(request.status);
-        let (owner, kind) = (Owner::Handle(id), Kind::Topic);
+        let (owner, kind) = (Owner::Handle(id), Some(Kind::Topic));
         match request.flow {
             Flow::In(name, origin) => {
                 let inflow = Inflow::open(engine, owner, Route { name, kind }, origin);

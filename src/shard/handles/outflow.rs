@@ -9,7 +9,10 @@ use std::sync::Arc;
 use tracing::warn;
 
 use super::{Ended, guarded};
-use crate::engine::{Engine, Event, Outgoing, Outlet, Owner, Route, Settlement, SubscriptionId};
+use crate::engine::{
+    ConsumerId, Engine, Event, Filter, Leaving, Outgoing, Outlet, Owner, Route, Selection,
+    Settlement, Source, Terms,
+};
 use crate::message::{Message, Name, Pattern, SharedBatch};
 use crate::ring::Sender;
 
@@ -29,7 +32,7 @@ pub enum Delivered {
 }
 
 pub struct Outflow {
-    subscription: SubscriptionId,
+    subscription: ConsumerId,
     pattern: Pattern,
     sink: Sink,
     is_ready: bool,
@@ -51,7 +54,17 @@ impl Outflow {
                 target,
                 has_panicked: false,
             },
-            subscription: engine.subscribe(owner, route, Settlement::OnSend),
+            subscription: engine.open_consumer(
+                owner,
+                Source::Plain(Selection {
+                    route,
+                    filter: Filter::default(),
+                }),
+                Terms {
+                    settlement: Settlement::OnSend,
+                    ..Terms::default()
+                },
+            ),
             is_ready: false,
             is_behind: false,
             is_full: false,
@@ -130,7 +143,7 @@ impl Outflow {
     }
 
     pub fn close(self, engine: &mut Engine) {
-        engine.unsubscribe(self.subscription);
+        engine.close_consumer(self.subscription, Leaving::Closed);
         let _ = guarded(|| drop(self.sink));
     }
 }
@@ -145,7 +158,7 @@ impl Outlet for Sink {
 
     #[inline(always)]
     fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64> {
-        let (message, topic) = (outgoing.message.clone(), outgoing.topic.clone());
+        let (message, topic) = (outgoing.message.clone(), outgoing.destination.clone());
         match &mut self.target {
             Target::Ring(ring) => push(ring, Delivered::One(message, topic)),
             Target::Callback(call) => self.has_panicked = guarded(|| call(message, topic)).is_err(),

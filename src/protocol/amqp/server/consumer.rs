@@ -1,15 +1,20 @@
 //! A link on which the broker sends: credit, drain and outcomes (2.6.7, 3.4).
 
+use tracing::warn;
+
 use super::fault::Fault;
 use super::session::{LinkFlow, Session, Transfers};
-use crate::codec::amqp::{Attach, DeliveryState, Flow, SenderSettleMode, condition};
-use crate::engine::{Drained, Engine, LinkId, Outcome, Owner, Route, Settlement, SubscriptionId};
-use crate::message::Pattern;
+use crate::codec::amqp::{Attach, DeliveryState, Flow, condition};
+use crate::engine::{
+    ConsumerId, Drained, Engine, Leaving, LinkId, Outcome, Owner, Settlement, Source, Terms,
+};
 use crate::protocol::amqp::window::allowance_left;
 
+/// Of the text that a consumer rejects a message with. Its dead letter keeps that.
+const REASON_BYTES_MAX: usize = 1024;
+
 pub struct Consumer {
-    pub subscription: SubscriptionId,
-    pub pattern: Pattern,
+    pub id: ConsumerId,
     /// For a delivery that is settled without an outcome.
     pub default_outcome: Outcome,
     /// Whether it is in a list of links that have something to send.
@@ -27,24 +32,17 @@ impl Consumer {
     pub fn new(
         engine: &mut Engine,
         owner: Owner,
-        route: Route<Pattern>,
+        (source, terms): (Source, Terms),
         attach: &Attach<'_>,
     ) -> Self {
-        // A peer that leaves it to us gets the mode in which it can give a message back.
-        let settled = attach.sender_settle_mode == SenderSettleMode::Settled;
-        let settlement = match settled {
-            true => Settlement::OnSend,
-            false => Settlement::OnOutcome,
-        };
         let default_outcome = attach.source.and_then(|source| source.default_outcome);
         let message_bytes_max = attach.message_bytes_max.filter(|&max| max > 0);
         Self {
-            pattern: route.name.clone(),
-            subscription: engine.subscribe(owner, route, settlement),
+            id: engine.open_consumer(owner, source, terms),
             default_outcome: (default_outcome.and_then(outcome)).unwrap_or(Outcome::Accepted),
             listed: false,
             handle: attach.handle,
-            settled,
+            settled: terms.settlement == Settlement::OnSend,
             message_bytes_max: message_bytes_max.map_or(usize::MAX, |max| max as usize),
             delivery_count: 0,
             credit: 0,
@@ -57,8 +55,39 @@ impl Consumer {
             let seen = flow.delivery_count.unwrap_or(0);
             self.credit = allowance_left(credit, seen, self.delivery_count);
             self.drain = flow.drain;
-            engine.set_credit(self.subscription, self.credit);
+            engine.set_credit(self.id, self.credit);
+            if self.drain {
+                engine.ask_if_dry(self.id);
+            }
         }
+    }
+
+    /// For the log.
+    pub fn address<'a>(&self, engine: &'a Engine) -> &'a str {
+        match engine.source_of(self.id) {
+            Source::Plain(selection) | Source::Named { selection, .. } => {
+                selection.route.name.as_str()
+            }
+            Source::Existing(name) => &name.name,
+        }
+    }
+
+    /// Returns whether its messages go back to a queue.
+    pub fn close(self, engine: &mut Engine, leaving: Leaving) -> bool {
+        let topic = self.address(engine).to_owned();
+        let last = engine.close_consumer(self.id, leaving);
+        if let Some(last) = last.filter(|last| last.evicted > 0) {
+            warn!(
+                topic,
+                entered = last.entered,
+                settled = last.settled,
+                evicted = last.evicted,
+                expired = last.expired,
+                discarded = last.discarded,
+                "a slow subscriber has left",
+            );
+        }
+        last.is_none()
     }
 
     pub fn drains(&self) -> bool {
@@ -94,7 +123,7 @@ impl Consumer {
             message_bytes_max: self.message_bytes_max,
             oversized: None,
         };
-        let drained = engine.drain(self.subscription, &mut transfers);
+        let drained = engine.drain(self.id, &mut transfers);
         if let Some(bytes) = transfers.oversized {
             let max = self.message_bytes_max;
             let text = format_args!("a message of {bytes} bytes exceeds your limit of {max}");
@@ -112,7 +141,7 @@ impl Consumer {
         if self.drain && drained == Drained::Done {
             self.delivery_count = self.delivery_count.wrapping_add(self.credit);
             self.credit = 0;
-            engine.set_credit(self.subscription, 0);
+            engine.set_credit(self.id, 0);
             session.write_link_flow(out, self.flow());
             self.drain = false;
         }
@@ -124,8 +153,13 @@ impl Consumer {
 pub fn outcome(state: DeliveryState<'_>) -> Option<Outcome> {
     Some(match state {
         DeliveryState::Accepted => Outcome::Accepted,
-        DeliveryState::Rejected(_) => Outcome::Rejected,
-        DeliveryState::Modified(modified) if modified.undeliverable_here => Outcome::Rejected,
+        DeliveryState::Rejected(rejected) => {
+            let text = (rejected.error).map(|error| error.description.unwrap_or(error.condition.0));
+            Outcome::Rejected(
+                text.map(|text| text[..text.floor_char_boundary(REASON_BYTES_MAX)].into()),
+            )
+        }
+        DeliveryState::Modified(modified) if modified.undeliverable_here => Outcome::Undeliverable,
         DeliveryState::Modified(modified) if modified.delivery_failed => Outcome::Failed,
         DeliveryState::Modified(_) | DeliveryState::Released => Outcome::Released,
         DeliveryState::Received(_)

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::codec::amqp::{DecodeError, Error, condition};
+use crate::codec::amqp::{DecodeError, Error, Fields, Value, condition};
 use crate::engine::Refusal;
+use crate::protocol::amqp::join::JoinError;
 
 /// Keeps any frame with an error within the 512 bytes that every peer accepts.
 const DESCRIPTION_BYTES_MAX: usize = 400;
@@ -13,6 +14,7 @@ const DESCRIPTION_BYTES_MAX: usize = 400;
 pub struct Fault {
     condition: &'static str,
     description: String,
+    info: &'static [(&'static str, Value<'static>)],
 }
 
 impl Fault {
@@ -23,6 +25,7 @@ impl Fault {
         Self {
             condition,
             description,
+            info: &[],
         }
     }
 
@@ -36,7 +39,10 @@ impl Fault {
     }
 
     pub fn error(&self) -> Option<Error<'_>> {
-        Some(Error::new(self.condition, &self.description))
+        Some(Error {
+            info: Fields::Slice(self.info),
+            ..Error::new(self.condition, &self.description)
+        })
     }
 }
 
@@ -49,11 +55,27 @@ impl From<DecodeError> for Fault {
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         let condition = match refusal {
-            Refusal::Queue => condition::NOT_IMPLEMENTED,
+            Refusal::NotDeclared | Refusal::NoTemporary | Refusal::NoSubscription => {
+                condition::NOT_FOUND
+            }
+            Refusal::Deleted => condition::RESOURCE_DELETED,
+            Refusal::QueueWildcard | Refusal::NamedOnTemporary => condition::NOT_IMPLEMENTED,
+            Refusal::SubscriptionInUse | Refusal::SharingDiffers => condition::RESOURCE_LOCKED,
+            Refusal::BadSend => condition::TRANSACTION_ROLLBACK,
             Refusal::TopicsMax(_)
+            | Refusal::QueuesMax(_)
             | Refusal::MatchesMax(_)
             | Refusal::KeysMax(_)
-            | Refusal::KeyBytesMax(_) => condition::RESOURCE_LIMIT_EXCEEDED,
+            | Refusal::KeyBytesMax(_)
+            | Refusal::Full(_)
+            | Refusal::TransactionBytesMax(_) => condition::RESOURCE_LIMIT_EXCEEDED,
+            // Qpid JMS knows an `InvalidClientIDException` by this.
+            Refusal::ClientIdInUse => {
+                return Self {
+                    info: &[("invalid-field", Value::Symbol("container-id"))],
+                    ..Self::new(condition::INVALID_FIELD, refusal)
+                };
+            }
         };
         Self::new(condition, refusal)
     }
@@ -62,5 +84,31 @@ impl From<Refusal> for Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.description, self.condition)
+    }
+}
+
+/// How much a fault in a transfer ends.
+pub enum Failure {
+    Link(Fault),
+    Connection(Fault),
+}
+
+impl From<JoinError> for Failure {
+    fn from(error: JoinError) -> Self {
+        match error {
+            JoinError::TooLarge { .. } => {
+                let text = format_args!("{error}; send smaller ones or raise `message-bytes-max`");
+                Self::Link(Fault::new(error.condition(), text))
+            }
+            _ => Self::Connection(Fault::new(error.condition(), error)),
+        }
+    }
+}
+
+impl Failure {
+    #[cold]
+    pub fn no_credit() -> Self {
+        let text = "a message was sent without credit";
+        Self::Link(Fault::new(condition::TRANSFER_LIMIT_EXCEEDED, text))
     }
 }

@@ -2,81 +2,140 @@
 
 use tracing::warn;
 
+use super::answer::Answer;
 use super::consumer::Consumer;
+use super::coordinator::{Coordinator, Transactions};
 use super::fault::Fault;
 use super::producer::Producer;
-use super::route;
+use super::route::{self, Identity};
 use super::session::Session;
-use crate::codec::amqp::{
-    Attach, Detach, Fields, Filters, Role, Source, Symbol, Target, TargetKind, condition,
-    write_frame,
-};
-use crate::engine::{ClientId, Engine, LinkId, Owner};
+use crate::codec::amqp::{Attach, Detach, Role, TargetKind, condition, write_frame};
+use crate::engine::{ClientId, Engine, Leaving, LinkId, Owner, Route};
+use crate::message::{Kind, Name};
 
 pub struct Link {
+    id: LinkId,
     pub channel: u16,
     handle: u32,
     pub end: End,
     /// Present until the peer's attach has been answered.
-    answers: Option<Box<Answers>>,
+    answer: Option<Box<Answer>>,
+    /// The destination that it created, which ends with it.
+    temporary: Option<Box<(Kind, Name)>>,
 }
 
 /// What the peer's end of the link is.
 pub enum End {
     Producer(Producer),
     Consumer(Consumer),
+    Coordinator(Box<Coordinator>),
     /// We have detached, and ignore the link's frames until the peer does too.
     Detached,
 }
 
-/// Both possible attach frames, written while the peer's own is at hand.
-struct Answers {
-    accept: Vec<u8>,
-    refuse: Vec<u8>,
-    address: String,
+/// What a connection's links have in common.
+pub struct Party {
+    pub client: ClientId,
+    pub identity: Identity,
+    /// The peer's.
+    pub frame_bytes_max: u32,
+    pub transactions: Transactions,
 }
 
 impl Link {
     /// A fault ends the connection. A link that cannot be served is refused, which is no fault.
     pub fn attach(
         engine: &mut Engine,
-        (client, id): (ClientId, LinkId),
-        session: &mut Session,
-        out: &mut Vec<u8>,
-        (attach, frame_bytes_max): (&Attach<'_>, u32),
+        party: &mut Party,
+        id: LinkId,
+        (session, out): (&mut Session, &mut Vec<u8>),
+        attach: &Attach<'_>,
     ) -> Result<Self, Fault> {
-        let answers = Answers::new(engine, session.channel, attach);
-        if answers.accept.len() > frame_bytes_max as usize {
-            let text = "the link's name and addresses do not fit in your max-frame-size";
-            return Err(Fault::new(condition::FRAME_SIZE_TOO_SMALL, text));
-        }
+        let answer = Answer::new(session.channel, attach);
+        check_size(party, &answer.refusal())?;
         let mut link = Self {
+            id,
             channel: session.channel,
             handle: attach.handle,
             end: End::Detached,
-            answers: Some(Box::new(answers)),
+            answer: Some(Box::new(answer)),
+            temporary: None,
         };
-        let owner = Owner::Link(client, id);
-        let end = match attach.role {
-            Role::Sender => route::of_target(attach.target.as_ref())
-                .map(|route| End::Producer(Producer::new(engine, owner, route, attach))),
-            Role::Receiver => route::of_source(attach.source.as_ref())
-                .map(|route| End::Consumer(Consumer::new(engine, owner, route, attach))),
-        };
-        match end {
+        match link.open_end(engine, party, attach) {
             Ok(end) => link.end = end,
-            Err(fault) => link.fail(engine, id, session, out, &fault),
+            Err(fault) => link.fail(engine, party, session, out, &fault),
+        }
+        if let End::Coordinator(_) = link.end {
+            link.accept(engine, party, session, out);
         }
         Ok(link)
     }
 
-    pub fn is_answered(&self) -> bool {
-        self.answers.is_none()
+    fn open_end(
+        &mut self,
+        engine: &mut Engine,
+        party: &Party,
+        attach: &Attach<'_>,
+    ) -> Result<End, Fault> {
+        let owner = Owner::Link(party.client, self.id);
+        let mut create = |capabilities| {
+            let kind = route::stated_kind(capabilities).unwrap_or(Kind::Queue);
+            let created = Box::new((kind, engine.create_temporary(owner, kind)));
+            Route {
+                name: self.temporary.insert(created).1.clone(),
+                kind: Some(kind),
+            }
+        };
+        if attach.role == Role::Receiver {
+            if let Some(source) = attach.source.filter(|source| source.dynamic) {
+                create(source.capabilities);
+            }
+            let asked = route::of_consumer(attach, &party.identity, self.temporary.as_deref())?;
+            return Ok(End::Consumer(Consumer::new(engine, owner, asked, attach)));
+        }
+        let route = match attach.target {
+            Some(TargetKind::Node(target)) if target.dynamic => Some(create(target.capabilities)),
+            Some(TargetKind::Node(target)) => route::of_target(&target)?,
+            Some(TargetKind::Coordinator(_)) => {
+                let coordinator = Coordinator::new((party.client, self.id), attach);
+                return Ok(End::Coordinator(Box::new(coordinator)));
+            }
+            None => None,
+        };
+        let is_anonymous = route.is_none();
+        let id = engine.open_producer(owner, party.identity.origin, route);
+        Ok(End::Producer(Producer::new(id, is_anonymous, attach)))
     }
 
-    pub fn accept(&mut self, out: &mut Vec<u8>) {
-        if let Some(answers) = self.answers.take() {
-            out.extend_from_slice(&answers.accept);
+    pub fn is_answered(&self) -> bool {
+        self.answer.is_none()
+    }
+
+    /// Answers the peer's attach, and gives a sender its credit.
+    pub fn accept(
+        &mut self,
+        engine: &mut Engine,
+        party: &mut Party,
+        session: &mut Session,
+        out: &mut Vec<u8>,
+    ) {
+        let Some(answer) = &self.answer else {
+            return;
+        };
+        let temporary = self.temporary.as_deref().map(|(_, name)| name);
+        let frame = match &self.end {
+            End::Consumer(consumer) => answer.to_receiver(engine.source_of(consumer.id), temporary),
+            _ => answer.to_sender(temporary, engine.limits().message_bytes_max),
+        };
+        if let Err(fault) = check_size(party, &frame) {
+            return self.fail(engine, party, session, out, &fault);
+        }
+        self.answer = None;
+        out.extend_from_slice(&frame);
+        match &mut self.end {
+            End::Producer(producer) => producer.grant(session, out),
+            End::Coordinator(coordinator) => coordinator.grant(session, out),
+            End::Consumer(_) | End::Detached => {}
         }
     }
 
@@ -84,21 +143,23 @@ impl Link {
     pub fn fail(
         &mut self,
         engine: &mut Engine,
-        id: LinkId,
+        party: &mut Party,
         session: &mut Session,
         out: &mut Vec<u8>,
         fault: &Fault,
     ) {
-        match (self.answers.take(), &self.end) {
-            (Some(answers), _) => {
-                out.extend_from_slice(&answers.refuse);
-                warn!(address = answers.address, "refusing a link: {fault}");
+        match (self.answer.take(), &self.end) {
+            (Some(answer), _) => {
+                out.extend_from_slice(&answer.refusal());
+                warn!(address = answer.address(), "refusing a link: {fault}");
             }
             (None, End::Consumer(consumer)) => {
-                let topic = consumer.pattern.as_str();
-                warn!(topic, "closing a subscriber: {fault}");
+                warn!(
+                    address = consumer.address(engine),
+                    "closing a consumer: {fault}"
+                );
             }
-            (None, _) => warn!("closing a publisher: {fault}"),
+            (None, _) => warn!("closing a producer: {fault}"),
         }
         let detach = Detach {
             handle: self.handle,
@@ -106,105 +167,64 @@ impl Link {
             error: fault.error(),
         };
         write_frame(out, self.channel, &detach);
-        session.forget(id, self.handle);
-        self.release(engine);
+        session.forget(self.id, self.handle);
+        self.release(engine, party, Leaving::Lost);
     }
 
-    /// The peer has detached.
-    pub fn detach(&mut self, engine: &mut Engine, out: &mut Vec<u8>, closed: bool) {
+    /// The peer has detached. Returns whether it should hear so only once the engine has synced.
+    pub fn detach(
+        &mut self,
+        engine: &mut Engine,
+        party: &mut Party,
+        session: &mut Session,
+        out: &mut Vec<u8>,
+        closed: bool,
+    ) -> bool {
+        self.accept(engine, party, session, out);
         if !matches!(self.end, End::Detached) {
-            self.accept(out);
             let (handle, error) = (self.handle, None);
-            let detach = Detach {
-                handle,
-                closed,
-                error,
-            };
-            write_frame(out, self.channel, &detach);
+            write_frame(
+                out,
+                self.channel,
+                &Detach {
+                    handle,
+                    closed,
+                    error,
+                },
+            );
         }
-        self.release(engine);
+        let leaving = if closed {
+            Leaving::Unsubscribed
+        } else {
+            Leaving::Closed
+        };
+        self.release(engine, party, leaving)
     }
 
-    /// Gives up what the link has in the engine.
-    pub fn release(&mut self, engine: &mut Engine) {
-        match std::mem::replace(&mut self.end, End::Detached) {
-            End::Producer(producer) => engine.close_producer(producer.id),
-            End::Consumer(consumer) => {
-                let last = engine.unsubscribe(consumer.subscription);
-                if last.evicted > 0 {
-                    warn!(
-                        topic = consumer.pattern.as_str(),
-                        entered = last.entered,
-                        settled = last.settled,
-                        evicted = last.evicted,
-                        expired = last.expired,
-                        discarded = last.discarded,
-                        "a slow subscriber has left",
-                    );
-                }
+    /// Gives up what the link has in the engine. Returns whether other clients could tell when.
+    pub fn release(&mut self, engine: &mut Engine, party: &mut Party, leaving: Leaving) -> bool {
+        let is_noticed = match std::mem::replace(&mut self.end, End::Detached) {
+            End::Producer(producer) => {
+                engine.close_producer(producer.id);
+                false
             }
-            End::Detached => {}
-        }
+            End::Consumer(consumer) => consumer.close(engine, leaving),
+            End::Coordinator(_) => {
+                party.transactions.roll_back_all_of(engine, self.id);
+                true
+            }
+            End::Detached => false,
+        };
+        let temporary = self.temporary.take();
+        let deleted = temporary.map(|own| engine.delete_temporary(own.0, own.1));
+        is_noticed || deleted.is_some()
     }
 }
 
-impl Answers {
-    /// An answer echoes the peer's termini. A null in place of ours is a refusal (2.6.3).
-    fn new(engine: &Engine, channel: u16, attach: &Attach<'_>) -> Self {
-        let common = Attach {
-            name: attach.name,
-            handle: attach.handle,
-            sender_settle_mode: attach.sender_settle_mode,
-            receiver_settle_mode: attach.receiver_settle_mode,
-            source: attach.source,
-            target: attach.target,
-            ..Attach::default()
-        };
-        let (accept, refuse, address);
-        if attach.role == Role::Sender {
-            let target = match attach.target {
-                Some(TargetKind::Node(target)) => target,
-                _ => Target::default(),
-            };
-            address = target.address;
-            refuse = Attach {
-                role: Role::Receiver,
-                target: None,
-                ..common
-            };
-            accept = Attach {
-                target: Some(TargetKind::Node(target)),
-                message_bytes_max: Some(engine.limits().message_bytes_max as u64),
-                ..refuse
-            };
-        } else {
-            let source = Source {
-                distribution_mode: Some(Symbol("copy")),
-                filters: Filters(Fields::default()),
-                ..attach.source.unwrap_or_default()
-            };
-            address = source.address;
-            refuse = Attach {
-                role: Role::Sender,
-                source: None,
-                initial_delivery_count: Some(0),
-                ..common
-            };
-            accept = Attach {
-                source: Some(source),
-                ..refuse
-            };
-        }
-        let [accept, refuse] = [accept, refuse].map(|answer| {
-            let mut frame = Vec::new();
-            write_frame(&mut frame, channel, &answer);
-            frame
-        });
-        let address = address.unwrap_or_default().chars().take(256).collect();
-        Self {
-            accept,
-            refuse,
-            address,
-        }
+fn check_size(party: &Party, frame: &[u8]) -> Result<(), Fault> {
+    if frame.len() > party.frame_bytes_max as usize {
+        let text = "the link's name and addresses do not fit in your max-frame-size";
+        return Err(Fault::new(condition::FRAME_SIZE_TOO_SMALL, text));
     }
+    Ok(())
 }

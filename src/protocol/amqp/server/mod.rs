@@ -1,7 +1,9 @@
 //! The broker's side of an AMQP 1.0 connection: frames in, engine commands out, and back.
 //! Section numbers refer to the OASIS standard.
 
+mod answer;
 mod consumer;
+mod coordinator;
 mod deliveries;
 mod fault;
 mod link;
@@ -16,16 +18,20 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
+use coordinator::Transactions;
 use fault::Fault;
+use link::Party;
 use login::{LOGIN_FRAME_BYTES_MAX, Login};
+use route::Identity;
 use sessions::Sessions;
+use smol_str::SmolStr;
 use tracing::{Span, debug, warn, warn_span};
 
 use crate::codec::amqp::{
     Close, DecodeError, EMPTY_FRAME, FRAME_BYTES_MIN, Fields, Frame, FrameKind, Open, Performative,
     Symbols, Transfer, Value, condition, parse_frame, write_frame,
 };
-use crate::engine::{ClientId, Engine, Event, LinkId, Tick};
+use crate::engine::{ClientId, Engine, Event, Leaving, LinkId, Origin, Owner, Tick};
 
 /// Replies that may wait for a client before it is no longer read.
 const OWED_BYTES_MAX: usize = 1 << 20;
@@ -36,6 +42,16 @@ const HEARTBEAT_MIN: Duration = Duration::from_millis(10);
 /// Of a client's name, in the log.
 const NAME_BYTES_MAX: usize = 128;
 
+/// Asks that no other connection has the same container id, as JMS requires of a client id.
+const SOLE_CONNECTION: &str = "sole-connection-for-container";
+
+const CAPABILITIES: &[&str] = &[
+    "ANONYMOUS-RELAY",
+    "DELAYED_DELIVERY",
+    "SHARED-SUBS",
+    SOLE_CONNECTION,
+];
+
 pub struct Connection {
     id: ClientId,
     peer: SocketAddr,
@@ -44,6 +60,10 @@ pub struct Connection {
     state: State,
     /// Every frame but transfers. These go first, so they are never behind a backlog.
     control: Vec<u8>,
+    /// A reply that waits for other shards. Nothing is read meanwhile, so that what the peer does
+    /// next, on this connection or another, finds in force what it has been told of.
+    deferred: Option<Vec<u8>>,
+    client_id: Option<SmolStr>,
     /// When the peer will have been silent for too long.
     deadline: Option<Tick>,
     last_write: Tick,
@@ -52,7 +72,11 @@ pub struct Connection {
 
 enum State {
     Login(Login),
+    /// Its client id is being looked up.
+    Claiming(Box<Sessions>),
     Open(Box<Sessions>),
+    /// The peer has closed, and our close is deferred.
+    Closing,
     Closed,
 }
 
@@ -65,13 +89,16 @@ impl Connection {
             span: warn_span!("client", %peer),
             state: State::Login(Login::FirstHeader),
             control: Vec::new(),
+            deferred: None,
+            client_id: None,
             deadline: Some(now + engine.limits().login_timeout),
             last_write: now,
             heartbeat: None,
         }
     }
 
-    /// Returns the bytes consumed. A partial frame stays with the caller.
+    /// Returns the bytes consumed. A partial frame stays with the caller, and so does all that
+    /// comes after a frame that pauses the connection.
     pub fn handle_bytes(&mut self, engine: &mut Engine, input: &Bytes) -> usize {
         let _span = self.span.clone().entered();
         let mut consumed = 0;
@@ -100,10 +127,11 @@ impl Connection {
         rest: &[u8],
     ) -> Result<Option<usize>, Fault> {
         let frame_bytes_max = match &mut self.state {
+            _ if self.deferred.is_some() => return Ok(None),
             State::Open(_) => engine.limits().frame_bytes_max,
             State::Login(Login::Open) => LOGIN_FRAME_BYTES_MAX,
             State::Login(login) => return login.step(rest, &mut self.control),
-            State::Closed => return Ok(None),
+            State::Claiming(_) | State::Closing | State::Closed => return Ok(None),
         };
         let Some(frame) = parse_frame(rest, frame_bytes_max)? else {
             return Ok(None);
@@ -130,6 +158,7 @@ impl Connection {
         frame: Frame<'_>,
     ) -> Result<(), Fault> {
         let (performative, payload) = Performative::decode(frame.body)?;
+        let (owner, reply_start) = (self.owner(), self.control.len());
         let out = &mut self.control;
         match (&mut self.state, performative) {
             (State::Login(_), Performative::Open(open)) => self.open(engine, &open),
@@ -139,14 +168,24 @@ impl Connection {
                     warn!(condition, description, "the client closed with an error");
                 }
                 write_frame(out, 0, &Close::default());
-                self.release(engine);
+                self.deferred = Some(out.split_off(reply_start));
+                let leaving = close.error.map_or(Leaving::Closed, |_| Leaving::Lost);
+                if !self.release(engine, State::Closing, leaving) {
+                    engine.sync(owner);
+                }
                 Ok(())
             }
             (State::Open(sessions), Performative::Transfer(transfer)) => {
                 let payload = input.slice_ref(payload);
                 sessions.transfer(engine, out, frame.channel, &transfer, payload)
             }
-            (State::Open(sessions), _) => sessions.handle(engine, out, frame.channel, performative),
+            (State::Open(sessions), _) => {
+                if sessions.handle(engine, out, frame.channel, &performative)? {
+                    self.deferred = Some(out.split_off(reply_start));
+                    engine.sync(owner);
+                }
+                Ok(())
+            }
             _ => {
                 let text = format_args!("{} came before open", performative.name());
                 Err(Fault::new(condition::ILLEGAL_STATE, text))
@@ -154,7 +193,11 @@ impl Connection {
         }
     }
 
-    fn open(&mut self, engine: &Engine, open: &Open<'_>) -> Result<(), Fault> {
+    fn owner(&self) -> Owner {
+        Owner::Link(self.id, LinkId::default())
+    }
+
+    fn open(&mut self, engine: &mut Engine, open: &Open<'_>) -> Result<(), Fault> {
         let name = open.container_id;
         let name = &name[..name.floor_char_boundary(NAME_BYTES_MAX)];
         self.span = warn_span!(parent: None, "client", name, peer = %self.peer);
@@ -170,8 +213,31 @@ impl Connection {
             ("product", Value::String("freshmq")),
             ("version", Value::String(env!("CARGO_PKG_VERSION"))),
         ];
+        let reply_start = self.control.len();
         self.write_open(engine, &properties);
-        self.state = State::Open(Box::new(Sessions::new(self.id, open.frame_bytes_max)));
+        let origin = match open.container_id {
+            "" => Origin::of_client(&self.peer.to_string()),
+            id => Origin::of_client(id),
+        };
+        let container_id = SmolStr::new(open.container_id);
+        let is_sole = open.desired_capabilities.contains(SOLE_CONNECTION);
+        self.client_id = is_sole.then(|| container_id.clone());
+        let sessions = Box::new(Sessions::new(Party {
+            client: self.id,
+            identity: Identity {
+                container_id,
+                origin,
+            },
+            frame_bytes_max: open.frame_bytes_max,
+            transactions: Transactions::default(),
+        }));
+        self.state = if is_sole {
+            self.deferred = Some(self.control.split_off(reply_start));
+            engine.claim_client_id(self.owner(), open.container_id);
+            State::Claiming(sessions)
+        } else {
+            State::Open(sessions)
+        };
         Ok(())
     }
 
@@ -183,7 +249,7 @@ impl Connection {
             container_id: "freshmq",
             frame_bytes_max: limits.frame_bytes_max,
             idle_timeout_ms: Some(idle_ms.unwrap_or(u32::MAX)).filter(|&ms| ms > 0),
-            offered_capabilities: Symbols::Slice(&["ANONYMOUS-RELAY"]),
+            offered_capabilities: Symbols::Slice(CAPABILITIES),
             properties: Fields::Slice(properties),
             ..Open::default()
         };
@@ -191,10 +257,34 @@ impl Connection {
     }
 
     pub fn handle_event(&mut self, engine: &mut Engine, link: LinkId, event: Event) {
-        if let State::Open(sessions) = &mut self.state {
-            let _span = (event != Event::Ready).then(|| self.span.enter());
-            sessions.handle_event(engine, &mut self.control, link, event);
+        match (&mut self.state, event) {
+            (State::Claiming(_), Event::Closed(reason)) => {
+                let _span = self.span.clone().entered();
+                self.fail(engine, &reason.into());
+            }
+            (State::Claiming(_), Event::Opened) | (_, Event::Synced) => self.resume(),
+            (State::Open(sessions), _) => {
+                let is_quiet = matches!(event, Event::Ready | Event::Behind | Event::Taken { .. });
+                let _span = (!is_quiet).then(|| self.span.enter());
+                sessions.handle_event(engine, &mut self.control, link, event);
+            }
+            _ => {}
         }
+    }
+
+    fn resume(&mut self) {
+        self.control
+            .extend(self.deferred.take().unwrap_or_default());
+        self.state = match std::mem::replace(&mut self.state, State::Closed) {
+            State::Claiming(sessions) => State::Open(sessions),
+            State::Closing => State::Closed,
+            other => other,
+        };
+    }
+
+    /// Whether it takes no bytes until an event has come.
+    pub fn is_paused(&self) -> bool {
+        self.deferred.is_some()
     }
 
     /// When `handle_timeout` next has something to do.
@@ -218,7 +308,7 @@ impl Connection {
             );
         } else if (self.heartbeat).is_some_and(|period| self.last_write + period <= now) {
             self.last_write = now;
-            if self.control.is_empty() {
+            if self.control.is_empty() && matches!(self.state, State::Open(_)) {
                 self.control.extend_from_slice(&EMPTY_FRAME);
             }
         }
@@ -231,7 +321,7 @@ impl Connection {
             let error = error.unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into());
             debug!("the connection was lost: {error}");
         }
-        self.release(engine);
+        self.release(engine, State::Closed, Leaving::Lost);
     }
 
     /// The broker is shutting down.
@@ -251,23 +341,34 @@ impl Connection {
         let close = Close {
             error: fault.error(),
         };
-        match self.state {
-            State::Open(_) => write_frame(&mut self.control, 0, &close),
-            State::Login(login) if login.refuse(fault, &mut self.control) => {
-                let refusal = [("amqp:connection-establishment-failed", Value::Bool(true))];
-                self.write_open(engine, &refusal);
-                write_frame(&mut self.control, 0, &close);
+        let deferred = self.deferred.take().unwrap_or_default();
+        let refuses = match self.state {
+            State::Open(_) | State::Closing => {
+                self.control.extend(deferred);
+                false
             }
-            State::Login(_) | State::Closed => {}
+            State::Login(login) => login.refuse(fault, &mut self.control),
+            State::Claiming(_) => true,
+            State::Closed => false,
+        };
+        if refuses {
+            let refusal = [("amqp:connection-establishment-failed", Value::Bool(true))];
+            self.write_open(engine, &refusal);
         }
-        self.release(engine);
+        if refuses || matches!(self.state, State::Open(_)) {
+            write_frame(&mut self.control, 0, &close);
+        }
+        self.release(engine, State::Closed, Leaving::Lost);
     }
 
-    fn release(&mut self, engine: &mut Engine) {
+    /// Returns whether it had a client id, whose release the engine answers with `Synced`.
+    fn release(&mut self, engine: &mut Engine, next: State, leaving: Leaving) -> bool {
         (self.deadline, self.heartbeat) = (None, None);
-        if let State::Open(sessions) = std::mem::replace(&mut self.state, State::Closed) {
-            sessions.release(engine);
+        if let State::Open(sessions) = std::mem::replace(&mut self.state, next) {
+            sessions.release(engine, leaving);
         }
+        let (owner, client_id) = (self.owner(), self.client_id.take());
+        (client_id.map(|id| engine.release_client_id(owner, &id))).is_some()
     }
 
     /// Appends whole frames until `out` has `room` bytes or nothing more is ready.

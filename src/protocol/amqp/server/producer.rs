@@ -5,15 +5,21 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use tracing::warn;
 
-use super::fault::Fault;
+use super::coordinator::{Transactions, unknown_transaction};
+use super::fault::{Failure, Fault};
 use super::route;
 use super::session::{LinkFlow, Session};
-use crate::codec::amqp::{
-    Attach, DeliveryState, Disposition, Rejected, Role, Transfer, condition, scan, write_frame,
-};
-use crate::engine::{Engine, Owner, PRODUCER_WINDOW, ProducerId, Route};
-use crate::message::{Message, Name, Storage};
-use crate::protocol::amqp::join::{Delivery, JoinError, Joined, Joiner};
+use crate::codec::amqp::{Attach, DeliveryState, Rejected, TransactionalState, Transfer, scan};
+use crate::engine::{Engine, PRODUCER_WINDOW, ProducerId, TransactionId};
+use crate::message::{Message, Storage};
+use crate::protocol::amqp::join::{Delivery, Joined, Joiner};
+
+/// A message whose sender waits for an outcome.
+struct Unconfirmed {
+    number: u32,
+    delivery_id: u32,
+    transaction: Option<TransactionId>,
+}
 
 pub struct Producer {
     pub id: ProducerId,
@@ -24,48 +30,27 @@ pub struct Producer {
     /// The engine's numbers for the next message, and for the first that is not yet taken.
     next_number: u32,
     taken_below: u32,
-    /// The number and delivery id of each message whose sender waits for an outcome.
-    unconfirmed: VecDeque<(u32, u32)>,
+    unconfirmed: VecDeque<Unconfirmed>,
     joiner: Joiner,
+    /// That of the message that is arriving.
+    transaction: Option<TransactionId>,
     /// Whether the log has had one of its refusals. A busy producer would fill it.
     warned: bool,
 }
 
-/// How much a fault in a transfer ends.
-pub enum Failure {
-    Link(Fault),
-    Connection(Fault),
-}
-
-impl From<JoinError> for Failure {
-    fn from(error: JoinError) -> Self {
-        match error {
-            JoinError::TooLarge { .. } => {
-                let text = format_args!("{error}; send smaller ones or raise `message-bytes-max`");
-                Self::Link(Fault::new(error.condition(), text))
-            }
-            _ => Self::Connection(Fault::new(error.condition(), error)),
-        }
-    }
-}
-
 impl Producer {
-    pub fn new(
-        engine: &mut Engine,
-        owner: Owner,
-        route: Option<Route<Name>>,
-        attach: &Attach<'_>,
-    ) -> Self {
+    pub fn new(id: ProducerId, anonymous: bool, attach: &Attach<'_>) -> Self {
         Self {
+            id,
             handle: attach.handle,
-            anonymous: route.is_none(),
-            id: engine.open_producer(owner, route),
+            anonymous,
             delivery_count: attach.initial_delivery_count.unwrap_or(0),
             credit: 0,
             next_number: 0,
             taken_below: 0,
             unconfirmed: VecDeque::new(),
             joiner: Joiner::default(),
+            transaction: None,
             warned: false,
         }
     }
@@ -74,20 +59,27 @@ impl Producer {
         self.joiner.bytes()
     }
 
+    /// After a failure of the link, the transaction that has lost a message by it.
+    pub fn transaction(&self) -> Option<TransactionId> {
+        self.transaction
+    }
+
+    /// `transaction` is the one that this frame names.
     #[inline(always)]
     pub fn transfer(
         &mut self,
         engine: &mut Engine,
-        session: &mut Session,
-        out: &mut Vec<u8>,
+        (open, transaction): (&Transactions, Option<TransactionId>),
+        (session, out): (&mut Session, &mut Vec<u8>),
         transfer: &Transfer<'_>,
         payload: Bytes,
     ) -> Result<(), Failure> {
-        if transfer.state.is_some() {
-            check_state(transfer)?;
-        }
         if self.joiner.is_idle() {
-            self.use_credit()?;
+            self.transaction = transaction;
+            self.credit = self.credit.checked_sub(1).ok_or_else(Failure::no_credit)?;
+            self.delivery_count = self.delivery_count.wrapping_add(1);
+        } else {
+            self.transaction = self.transaction.or(transaction);
         }
         let bytes_max = engine.limits().message_bytes_max;
         let (delivery, encoded, storage) = match self.joiner.push(transfer, &payload, bytes_max)? {
@@ -102,8 +94,9 @@ impl Producer {
                 return Ok(());
             }
         };
-        match self.publish(engine, delivery, encoded, storage) {
+        match self.publish(engine, open, delivery, encoded, storage) {
             Err(Failure::Link(fault)) if !delivery.settled => {
+                self.transaction.inspect(|&id| open.spoil(engine, id));
                 self.reject(session, out, delivery.id, &fault);
                 self.grant(session, out);
                 Ok(())
@@ -113,21 +106,10 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn use_credit(&mut self) -> Result<(), Failure> {
-        if self.credit == 0 {
-            let text = "a message was sent without credit";
-            let fault = Fault::new(condition::TRANSFER_LIMIT_EXCEEDED, text);
-            return Err(Failure::Link(fault));
-        }
-        self.credit -= 1;
-        self.delivery_count = self.delivery_count.wrapping_add(1);
-        Ok(())
-    }
-
-    #[inline(always)]
     fn publish(
         &mut self,
         engine: &mut Engine,
+        open: &Transactions,
         delivery: Delivery,
         encoded: Bytes,
         storage: Storage,
@@ -142,10 +124,20 @@ impl Producer {
             engine.redirect(self.id, route);
         }
         let message = Message::from_amqp(encoded, &sections, storage, engine.now().wall);
-        let number = engine.publish(self.id, message, !delivery.settled);
+        let (transaction, confirm) = (self.transaction, !delivery.settled);
+        let number = match transaction {
+            None => engine.publish(self.id, message, confirm),
+            Some(id) if open.is_open(id) => engine.publish_in(id, self.id, message, confirm),
+            Some(_) => return Err(Failure::Link(unknown_transaction())),
+        };
         self.next_number = number.wrapping_add(1);
-        if !delivery.settled {
-            self.unconfirmed.push_back((number, delivery.id));
+        if confirm {
+            let delivery_id = delivery.id;
+            (self.unconfirmed).push_back(Unconfirmed {
+                number,
+                delivery_id,
+                transaction,
+            });
         }
         Ok(())
     }
@@ -159,11 +151,11 @@ impl Producer {
         fault: Fault,
     ) -> Result<(), Fault> {
         let age = |number: u32| number.wrapping_sub(self.taken_below);
-        let found = (self.unconfirmed).binary_search_by_key(&age(number), |&(own, _)| age(own));
-        let Some((_, id)) = found.ok().and_then(|place| self.unconfirmed.remove(place)) else {
+        let found = (self.unconfirmed).binary_search_by_key(&age(number), |own| age(own.number));
+        let Some(refused) = found.ok().and_then(|place| self.unconfirmed.remove(place)) else {
             return Err(fault);
         };
-        self.reject(session, out, id, &fault);
+        self.reject(session, out, refused.delivery_id, &fault);
         Ok(())
     }
 
@@ -173,7 +165,7 @@ impl Producer {
         }
         let error = fault.error();
         let state = DeliveryState::Rejected(Rejected { error });
-        settle(session, out, (id, id), state);
+        session.settle(out, (id, id), state);
     }
 
     /// Accepts the messages below a number, in as few ranges as their delivery ids allow.
@@ -181,14 +173,20 @@ impl Producer {
         let from = std::mem::replace(&mut self.taken_below, below);
         let is_taken = |number: u32| number.wrapping_sub(from) < below.wrapping_sub(from);
         let unconfirmed = &mut self.unconfirmed;
-        while let Some((_, first)) = unconfirmed.pop_front_if(|(number, _)| is_taken(*number)) {
-            let mut last = first;
-            while let Some((_, next)) = unconfirmed
-                .pop_front_if(|(number, id)| is_taken(*number) && *id == last.wrapping_add(1))
-            {
-                last = next;
+        while let Some(first) = unconfirmed.pop_front_if(|own| is_taken(own.number)) {
+            let mut last = first.delivery_id;
+            while let Some(next) = unconfirmed.pop_front_if(|own| {
+                is_taken(own.number)
+                    && own.delivery_id == last.wrapping_add(1)
+                    && own.transaction == first.transaction
+            }) {
+                last = next.delivery_id;
             }
-            settle(session, out, (first, last), DeliveryState::Accepted);
+            let id = first.transaction.map(Transactions::id_bytes);
+            let state = id.as_ref().map_or(DeliveryState::Accepted, |id| {
+                DeliveryState::Transactional(TransactionalState::accepted(id))
+            });
+            session.settle(out, (first.delivery_id, last), state);
         }
         self.grant(session, out);
     }
@@ -212,28 +210,4 @@ impl Producer {
             drain: false,
         }
     }
-}
-
-/// A transactional send that was taken as a plain one could not be rolled back.
-#[cold]
-fn check_state(transfer: &Transfer<'_>) -> Result<(), Failure> {
-    match transfer.delivery_state() {
-        Ok(Some(DeliveryState::Transactional(_))) => {
-            Err(Failure::Link(Fault::unsupported("transactions")))
-        }
-        Ok(_) => Ok(()),
-        Err(error) => Err(Failure::Connection(error.into())),
-    }
-}
-
-fn settle(session: &Session, out: &mut Vec<u8>, ids: (u32, u32), state: DeliveryState<'_>) {
-    let disposition = Disposition {
-        role: Role::Receiver,
-        first: ids.0,
-        last: Some(ids.1),
-        settled: true,
-        state: Some(state),
-        batchable: false,
-    };
-    write_frame(out, session.channel, &disposition);
 }

@@ -1,53 +1,157 @@
-//! From an AMQP terminus, or a message's `to`, to the engine's route.
+//! From an AMQP terminus, or a message's `to`, to what the engine is asked for.
 //!
 //! What the engine cannot do is refused here. Attaching without it would deliver messages that the
 //! client has asked not to get, or lose ones that it believes are kept.
 
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
 use super::fault::Fault;
 use crate::codec::amqp::{
-    Durability, Filter, Sections, Source, Symbols, TargetKind, Value, condition, find_property,
+    self, Attach, Durability, ExpiryPolicy, Sections, SenderSettleMode, Symbol, Symbols, Value,
+    condition, find_property,
 };
-use crate::engine::{Kind, Refusal, Route};
-use crate::message::{Name, NameError, Pattern};
+use crate::engine::{
+    Filter, Origin, Route, Selection, Settlement, Source, SubscriptionName, Terms,
+};
+use crate::message::{Kind, Name, NameError, Pattern};
+use crate::selector::Selector;
 
-pub fn of_source(source: Option<&Source<'_>>) -> Result<Route<Pattern>, Fault> {
-    // JMS asks for a durable subscription this way, in order to delete it.
-    let missing = || Fault::new(condition::NOT_FOUND, "there is no such subscription");
-    let source = source.ok_or_else(missing)?;
-    if source.dynamic {
-        return Err(Fault::unsupported("temporary destinations"));
-    }
-    if source.capabilities.contains("shared") {
-        return Err(Fault::unsupported("shared subscriptions"));
-    }
-    if source.durable != Durability::None {
-        return Err(Fault::unsupported("durable subscriptions"));
-    }
-    for (name, filter) in source.filters.iter() {
-        match filter {
-            Filter::Selector(text) if text.trim().is_empty() => {}
-            Filter::Selector(_) => return Err(Fault::unsupported("selectors")),
-            Filter::NoLocal => return Err(Fault::unsupported("no-local subscriptions")),
-            Filter::Other(_) => return Err(Fault::unsupported(&format!("the filter {name:?}"))),
-        }
-    }
-    let address = source.address.unwrap_or_default();
-    resolve(address, stated(source.capabilities), Pattern::new)
+/// Who a connection says that it is.
+pub struct Identity {
+    pub container_id: SmolStr,
+    pub origin: Origin,
 }
 
-/// `None` is the anonymous relay, where each message names its own topic.
-pub fn of_target(target: Option<&TargetKind<'_>>) -> Result<Option<Route<Name>>, Fault> {
-    let target = match target {
-        Some(TargetKind::Node(target)) => target,
-        Some(TargetKind::Coordinator(_)) => return Err(Fault::unsupported("transactions")),
-        None => return Ok(None),
+/// `temporary` is the name that a dynamic source has been given.
+pub fn of_consumer(
+    attach: &Attach<'_>,
+    identity: &Identity,
+    temporary: Option<&(Kind, Name)>,
+) -> Result<(Source, Terms), Fault> {
+    let mut terms = Terms {
+        // A peer that leaves it to us gets the mode in which it can give a message back.
+        settlement: match attach.sender_settle_mode {
+            SenderSettleMode::Settled => Settlement::OnSend,
+            _ => Settlement::OnOutcome,
+        },
+        priority: attach.properties.get("priority").map_or(Ok(0), priority)?,
+        ..Terms::default()
     };
-    if target.dynamic {
-        return Err(Fault::unsupported("temporary destinations"));
+    // Qpid JMS adds to a subscription's name, to keep the names of its links apart.
+    let name = |capabilities: Symbols<'_>, is_durable| SubscriptionName {
+        client_id: (!capabilities.contains("global")).then(|| identity.container_id.clone()),
+        name: attach.name.split('|').next().unwrap_or_default().into(),
+        is_durable,
+    };
+    // JMS asks for a durable subscription this way, in order to delete it.
+    let Some(source) = &attach.source else {
+        return Ok((
+            Source::Existing(name(attach.desired_capabilities, true)),
+            terms,
+        ));
+    };
+    terms.browses = source.distribution_mode == Some(Symbol("copy"));
+    let route = match temporary {
+        Some((kind, name)) => Route {
+            name: Pattern::clone(name),
+            kind: Some(*kind),
+        },
+        None => {
+            let (address, options) = split_options(source.address.unwrap_or_default());
+            read_options(options, &mut terms)?;
+            resolve(address, stated_kind(source.capabilities), Pattern::new)?
+        }
+    };
+    let is_shared = source.capabilities.contains("shared");
+    // Clients also call the source of a queue durable.
+    let is_durable = source.durable != Durability::None
+        && (route.kind == Some(Kind::Topic) || source.expiry_policy == ExpiryPolicy::Never);
+    let is_named = (is_shared || is_durable) && route.kind != Some(Kind::Queue);
+    let filter = filter_of(source, identity)?;
+    let selection = Selection { route, filter };
+    let source = match is_named {
+        true => Source::Named {
+            name: name(source.capabilities, is_durable),
+            selection,
+            is_shared,
+        },
+        false => Source::Plain(selection),
+    };
+    Ok((source, terms))
+}
+
+fn priority(value: Value<'_>) -> Result<i32, Fault> {
+    let number = match value {
+        Value::Byte(number) => Some(number.into()),
+        Value::Short(number) => Some(number.into()),
+        Value::Int(number) => Some(number),
+        Value::Ubyte(number) => Some(number.into()),
+        Value::Ushort(number) => Some(number.into()),
+        Value::Long(number) => number.try_into().ok(),
+        Value::Uint(number) => number.try_into().ok(),
+        Value::Ulong(number) => number.try_into().ok(),
+        _ => None,
+    };
+    let text = "the link property `priority` must be a whole number of at most 32 bits";
+    number.ok_or_else(|| Fault::new(condition::INVALID_FIELD, text))
+}
+
+fn filter_of(source: &amqp::Source<'_>, identity: &Identity) -> Result<Filter, Fault> {
+    let mut filter = Filter::default();
+    for (name, stated) in source.filters.iter() {
+        match stated {
+            amqp::Filter::Selector(text) if text.trim().is_empty() => {}
+            amqp::Filter::Selector(_) if filter.selector.is_some() => {
+                return Err(Fault::unsupported(
+                    "two selectors on one link; join them with AND",
+                ));
+            }
+            amqp::Filter::Selector(text) => {
+                let parsed = Selector::parse(text);
+                let parsed = parsed.map_err(|error| Fault::new(condition::INVALID_FIELD, error));
+                filter.selector = Some(Arc::new(parsed?));
+            }
+            amqp::Filter::NoLocal => filter.not_from = Some(identity.origin),
+            amqp::Filter::Other(_) => {
+                return Err(Fault::unsupported(&format!("the filter {name:?}")));
+            }
+        }
     }
+    Ok(filter)
+}
+
+/// Both ActiveMQs take a consumer's options after its address, as in `orders?consumer-priority=5`.
+fn split_options(address: &str) -> (&str, &str) {
+    let split = address.split_once('?');
+    (split.filter(|(_, options)| options.contains('='))).unwrap_or((address, ""))
+}
+
+fn read_options(options: &str, terms: &mut Terms) -> Result<(), Fault> {
+    for option in options.split_terminator('&') {
+        let is_read = match option.split_once('=') {
+            Some(("consumer-priority" | "consumer.priority", value)) => {
+                value.parse().map(|own| terms.priority = own).is_ok()
+            }
+            Some(("exclusive" | "consumer.exclusive", value)) => {
+                value.parse().map(|own| terms.is_exclusive = own).is_ok()
+            }
+            _ => false,
+        };
+        if !is_read {
+            let known = "an address can have `consumer-priority=NUMBER` and `exclusive=true`";
+            let text = format_args!("{known}, but not {option:?}");
+            return Err(Fault::new(condition::INVALID_FIELD, text));
+        }
+    }
+    Ok(())
+}
+
+/// `None` is the anonymous relay, where each message names its own destination.
+pub fn of_target(target: &amqp::Target<'_>) -> Result<Option<Route<Name>>, Fault> {
     let address = target.address.filter(|address| !address.is_empty());
-    let stated = stated(target.capabilities);
-    (address.map(|address| resolve(address, stated, Name::new))).transpose()
+    (address.map(|address| of_send(address, stated_kind(target.capabilities)))).transpose()
 }
 
 pub fn of_message(message: &[u8], sections: &Sections) -> Result<Route<Name>, Fault> {
@@ -56,46 +160,44 @@ pub fn of_message(message: &[u8], sections: &Sections) -> Result<Route<Name>, Fa
     let to = to.ok_or_else(|| Fault::new(condition::PRECONDITION_FAILED, missing))?;
     let annotations = &message[sections.message_annotations.clone()];
     let stated = match find_property(annotations, "x-opt-jms-dest") {
-        Some(Value::Byte(1)) => Stated::Topic,
-        Some(Value::Byte(_)) => Stated::Other,
-        _ => Stated::Nothing,
-    };
-    resolve(to, stated, Name::new)
-}
-
-/// What a capability or an annotation says that the destination is.
-#[derive(Clone, Copy)]
-enum Stated {
-    Topic,
-    Other,
-    Nothing,
-}
-
-fn stated(capabilities: Symbols<'_>) -> Stated {
-    let kind = capabilities.iter().find_map(|name| match name {
-        "topic" => Some(Stated::Topic),
-        "queue" | "temporary-queue" | "temporary-topic" => Some(Stated::Other),
+        Some(Value::Byte(0 | 2)) => Some(Kind::Queue),
+        Some(Value::Byte(1 | 3)) => Some(Kind::Topic),
         _ => None,
-    });
-    kind.unwrap_or(Stated::Nothing)
+    };
+    of_send(to, stated)
+}
+
+/// Applications send to the same destination object that they consume from, options and all.
+fn of_send(address: &str, stated: Option<Kind>) -> Result<Route<Name>, Fault> {
+    let (address, options) = split_options(address);
+    read_options(options, &mut Terms::default())?;
+    resolve(address, stated, Name::new)
+}
+
+pub fn stated_kind(capabilities: Symbols<'_>) -> Option<Kind> {
+    capabilities.iter().find_map(|name| match name {
+        "topic" | "temporary-topic" => Some(Kind::Topic),
+        "queue" | "temporary-queue" => Some(Kind::Queue),
+        _ => None,
+    })
 }
 
 /// The address's own form counts for more than what is stated beside it.
 fn resolve<N>(
     address: &str,
-    stated: Stated,
+    stated: Option<Kind>,
     parse: fn(&str) -> Result<N, NameError>,
 ) -> Result<Route<N>, Fault> {
     // Artemis writes one queue of an address as `address::queue`.
-    if address.contains("::") || address.starts_with("queue://") {
-        return Err(Refusal::Queue.into());
-    }
-    let (name, kind) = match (address.strip_prefix("topic://"), stated) {
-        (Some(name), _) => (name, Kind::Topic),
-        (None, Stated::Topic) => (address, Kind::Topic),
-        (None, Stated::Nothing) => (address, Kind::Unstated),
-        (None, Stated::Other) => return Err(Refusal::Queue.into()),
+    let (kind, name) = match address.split_once("::") {
+        None => Kind::split(address),
+        Some((address, queue)) if address == queue => (Some(Kind::Queue), queue),
+        Some(_) => {
+            let what = "`address::queue` with two names; use a queue or a shared subscription";
+            return Err(Fault::unsupported(what));
+        }
     };
     let name = parse(name).map_err(|error| Fault::new(condition::INVALID_FIELD, error))?;
+    let kind = kind.or(stated);
     Ok(Route { name, kind })
 }

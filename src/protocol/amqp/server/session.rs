@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use bytes::{Buf, Bytes};
 
 use super::deliveries::Deliveries;
-use crate::codec::amqp::{Begin, ContinuationHead, Flow, TransferHead, write_frame};
+use crate::codec::amqp::{
+    Begin, ContinuationHead, DeliveryState, Disposition, Flow, Role, TransferHead, write_frame,
+};
 use crate::engine::{LinkId, Outgoing, Outlet};
 use crate::message::{Message, UnixMillis};
 use crate::protocol::amqp::window::{SessionWindow, WINDOW_FRAMES_MAX};
@@ -56,6 +58,19 @@ impl Session {
             ..self.window.flow()
         };
         write_frame(out, self.channel, &flow);
+    }
+
+    /// Settles a range of the peer's deliveries.
+    pub fn settle(&self, out: &mut Vec<u8>, (first, last): (u32, u32), state: DeliveryState<'_>) {
+        let disposition = Disposition {
+            role: Role::Receiver,
+            first,
+            last: Some(last),
+            settled: true,
+            state: Some(state),
+            batchable: false,
+        };
+        write_frame(out, self.channel, &disposition);
     }
 
     /// Sends more of an unfinished delivery. Returns whether none is left.

@@ -9,23 +9,21 @@ use slotmap::SlotMap;
 use tracing::{Span, warn};
 
 use super::consumer::{Consumer, outcome};
-use super::fault::Fault;
-use super::link::{End, Link};
-use super::producer::Failure;
+use super::coordinator::Transactions;
+use super::fault::{Failure, Fault};
+use super::link::{End, Link, Party};
 use super::session::Session;
 use crate::codec::amqp::{
     self, Attach, Begin, DeliveryState, Detach, Disposition, Flow, Performative, Role, Transfer,
     condition, write_frame,
 };
-use crate::engine::{ClientId, Engine, Event, LinkId};
+use crate::engine::{Engine, Event, Leaving, LinkId, Outcome, TransactionId};
 
 /// How many messages of the largest size may be arriving at once, on different links.
 const UNFINISHED_MESSAGES_MAX: usize = 4;
 
 pub struct Sessions {
-    client: ClientId,
-    /// The peer's.
-    frame_bytes_max: u32,
+    party: Party,
     sessions: BTreeMap<u16, Box<Session>>,
     links: SlotMap<LinkId, Link>,
     /// Consumers that have something to send, taken in turn.
@@ -36,10 +34,9 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn new(client: ClientId, frame_bytes_max: u32) -> Self {
+    pub fn new(party: Party) -> Self {
         Self {
-            client,
-            frame_bytes_max,
+            party,
             sessions: BTreeMap::new(),
             links: SlotMap::default(),
             ready: VecDeque::new(),
@@ -57,23 +54,25 @@ impl Sessions {
         !self.ready.is_empty()
     }
 
-    /// Any performative but transfer and close.
+    /// Any performative but transfer and close. Returns whether its reply should wait until the
+    /// engine has synced.
     pub fn handle(
         &mut self,
         engine: &mut Engine,
         out: &mut Vec<u8>,
         channel: u16,
-        performative: Performative<'_>,
-    ) -> Result<(), Fault> {
-        match &performative {
-            Performative::Begin(begin) => self.begin(engine, out, channel, begin),
-            Performative::Attach(attach) => self.attach(engine, out, channel, attach),
-            Performative::Flow(flow) => self.flow(engine, out, channel, flow),
-            Performative::Disposition(state) => self.disposition(engine, out, channel, state),
-            Performative::Detach(detach) => self.detach(engine, out, channel, detach),
-            Performative::End(_) => self.end(engine, out, channel),
-            _ => Err(Fault::new(condition::ILLEGAL_STATE, "open came twice")),
+        performative: &Performative<'_>,
+    ) -> Result<bool, Fault> {
+        match performative {
+            Performative::Begin(begin) => self.begin(engine, out, channel, begin)?,
+            Performative::Attach(attach) => self.attach(engine, out, channel, attach)?,
+            Performative::Flow(flow) => self.flow(engine, out, channel, flow)?,
+            Performative::Disposition(state) => self.disposition(engine, out, channel, state)?,
+            Performative::Detach(detach) => return self.detach(engine, out, channel, detach),
+            Performative::End(_) => return self.end(engine, out, channel),
+            _ => return Err(Fault::new(condition::ILLEGAL_STATE, "open came twice")),
         }
+        Ok(false)
     }
 
     fn begin(
@@ -88,20 +87,21 @@ impl Sessions {
             return Err(Fault::new(condition::ILLEGAL_STATE, text));
         }
         check_count(engine, self.sessions.len(), "sessions")?;
-        let session = Session::begin(channel, begin, self.frame_bytes_max, out);
+        let session = Session::begin(channel, begin, self.party.frame_bytes_max, out);
         self.sessions.insert(channel, Box::new(session));
         Ok(())
     }
 
-    fn end(&mut self, engine: &mut Engine, out: &mut Vec<u8>, channel: u16) -> Result<(), Fault> {
+    fn end(&mut self, engine: &mut Engine, out: &mut Vec<u8>, channel: u16) -> Result<bool, Fault> {
+        let mut is_noticed = false;
         for id in session(&mut self.sessions, channel)?.links.values() {
-            self.links[*id].release(engine);
+            is_noticed |= self.links[*id].release(engine, &mut self.party, Leaving::Closed);
             self.links.remove(*id);
         }
         self.sessions.remove(&channel);
         self.ready.retain(|&id| self.links.contains_key(id));
         write_frame(out, channel, &amqp::End::default());
-        Ok(())
+        Ok(is_noticed)
     }
 
     fn attach(
@@ -117,16 +117,8 @@ impl Sessions {
             return Err(Fault::new(condition::HANDLE_IN_USE, text));
         }
         check_count(engine, self.links.len(), "links")?;
-        let (client, frame_bytes_max) = (self.client, self.frame_bytes_max);
-        let id = self.links.try_insert_with_key(|link| {
-            Link::attach(
-                engine,
-                (client, link),
-                session,
-                out,
-                (attach, frame_bytes_max),
-            )
-        })?;
+        let attach_as = |id| Link::attach(engine, &mut self.party, id, (session, out), attach);
+        let id = self.links.try_insert_with_key(attach_as)?;
         session.links.insert(attach.handle, id);
         self.publishes |= attach.role == Role::Sender;
         Ok(())
@@ -138,15 +130,16 @@ impl Sessions {
         out: &mut Vec<u8>,
         channel: u16,
         detach: &Detach<'_>,
-    ) -> Result<(), Fault> {
+    ) -> Result<bool, Fault> {
         let session = session(&mut self.sessions, channel)?;
         let id = link_id(session, detach.handle)?;
         session.links.remove(&detach.handle);
         session.forget(id, detach.handle);
-        self.links[id].detach(engine, out, detach.closed);
+        let is_noticed =
+            self.links[id].detach(engine, &mut self.party, session, out, detach.closed);
         self.links.remove(id);
         self.ready.retain(|&ready| ready != id);
-        Ok(())
+        Ok(is_noticed)
     }
 
     fn flow(
@@ -179,6 +172,7 @@ impl Sessions {
                 consumer.flow()
             }
             End::Producer(producer) => producer.flow(),
+            End::Coordinator(coordinator) => coordinator.flow(),
             End::Detached => return Ok(()),
         };
         if flow.echo && is_answered {
@@ -195,10 +189,16 @@ impl Sessions {
         disposition: &Disposition<'_>,
     ) -> Result<(), Fault> {
         let session = session(&mut self.sessions, channel)?;
-        if let Some(DeliveryState::Transactional(_)) = disposition.state {
-            return Err(Fault::unsupported("transactions"));
-        }
-        let stated = disposition.state.and_then(outcome);
+        let (stated, transaction) = match disposition.state {
+            Some(DeliveryState::Transactional(state)) => match Transactions::id_of(state.id) {
+                id if self.party.transactions.is_open(id) => {
+                    (state.decode_outcome()?.and_then(outcome), Some(id))
+                }
+                // It can no longer commit, so this is what its rollback would have done.
+                _ => (Some(Outcome::Failed), None),
+            },
+            state => (state.and_then(outcome), None),
+        };
         if disposition.role == Role::Sender || (stated.is_none() && !disposition.settled) {
             return Ok(());
         }
@@ -207,8 +207,8 @@ impl Sessions {
             let End::Consumer(consumer) = &self.links[id].end else {
                 unreachable!("a detached link's deliveries are forgotten");
             };
-            let outcome = stated.unwrap_or(consumer.default_outcome);
-            engine.settle(consumer.subscription, tokens, outcome)
+            let outcome = stated.as_ref().unwrap_or(&consumer.default_outcome);
+            engine.settle(consumer.id, tokens, outcome, transaction)
         });
         if !disposition.settled {
             // The peer settles second, and waits for us (2.6.12).
@@ -241,9 +241,26 @@ impl Sessions {
         }
         let id = link_id(session, transfer.handle)?;
         let link = &mut self.links[id];
+        let transaction = match transfer.state {
+            Some(_) => transaction_of(transfer)?,
+            None => None,
+        };
+        let open = &mut self.party.transactions;
         let result = match &mut link.end {
-            End::Producer(producer) => producer.transfer(engine, session, out, transfer, payload),
-            End::Detached => Ok(()),
+            End::Producer(producer) => producer.transfer(
+                engine,
+                (open, transaction),
+                (session, out),
+                transfer,
+                payload,
+            ),
+            End::Coordinator(coordinator) => {
+                coordinator.transfer(engine, open, (session, out), transfer, &payload)
+            }
+            End::Detached => {
+                transaction.inspect(|&id| open.spoil(engine, id));
+                Ok(())
+            }
             End::Consumer(_) => {
                 let text = "a transfer came on a link that was attached to receive";
                 return Err(Fault::new(condition::NOT_ALLOWED, text));
@@ -251,7 +268,12 @@ impl Sessions {
         };
         match result {
             Ok(()) => {}
-            Err(Failure::Link(fault)) => link.fail(engine, id, session, out, &fault),
+            Err(Failure::Link(fault)) => {
+                if let End::Producer(producer) = &link.end {
+                    producer.transaction().inspect(|&id| open.spoil(engine, id));
+                }
+                link.fail(engine, &mut self.party, session, out, &fault);
+            }
             Err(Failure::Connection(fault)) => return Err(fault),
         }
         Ok(())
@@ -262,7 +284,7 @@ impl Sessions {
         if self.unfinished_bytes > bytes_max {
             let each = self.links.values().map(|link| match &link.end {
                 End::Producer(producer) => producer.unfinished_bytes(),
-                End::Consumer(_) | End::Detached => 0,
+                End::Consumer(_) | End::Coordinator(_) | End::Detached => 0,
             });
             self.unfinished_bytes = each.sum();
         }
@@ -289,25 +311,29 @@ impl Sessions {
         }
         let session = (self.sessions.get_mut(&link.channel)).expect("a link has a session");
         if event == Event::Opened {
-            link.accept(out);
+            link.accept(engine, &mut self.party, session, out);
         }
         match (&mut link.end, event) {
             (End::Detached, _) => {}
-            (_, Event::Closed(reason)) => link.fail(engine, id, session, out, &reason.into()),
-            (End::Producer(producer), Event::Opened) => producer.grant(session, out),
+            (_, Event::Closed(reason)) => {
+                link.fail(engine, &mut self.party, session, out, &reason.into())
+            }
+            (End::Coordinator(coordinator), Event::Discharged(transaction, result)) => {
+                coordinator.discharged(session, out, transaction, result)
+            }
             (End::Producer(producer), Event::Taken { below }) => {
                 producer.taken(session, out, below)
             }
             (End::Producer(producer), Event::Refused { number, reason }) => {
                 if let Err(fault) = producer.refused(session, out, number, reason.into()) {
-                    link.fail(engine, id, session, out, &fault);
+                    link.fail(engine, &mut self.party, session, out, &fault);
                 }
             }
             (End::Consumer(consumer), Event::Opened) if consumer.drains() => {
                 list(&mut self.ready, id, consumer);
             }
             (End::Consumer(consumer), Event::Evicted { total }) => {
-                let topic = consumer.pattern.as_str();
+                let topic = consumer.address(engine);
                 warn!(
                     topic,
                     evicted = total,
@@ -331,14 +357,26 @@ impl Sessions {
                 Ok(false) => consumer.listed = false,
                 Ok(true) if session.window.sendable_frames() > 0 => self.ready.push_back(id),
                 Ok(true) => session.stalled.push(id),
-                Err(fault) => span.in_scope(|| link.fail(engine, id, session, out, &fault)),
+                Err(fault) => {
+                    span.in_scope(|| link.fail(engine, &mut self.party, session, out, &fault))
+                }
             }
         }
     }
 
-    pub fn release(mut self, engine: &mut Engine) {
-        (self.links.values_mut()).for_each(|link| link.release(engine));
+    pub fn release(mut self, engine: &mut Engine, leaving: Leaving) {
+        for link in self.links.values_mut() {
+            link.release(engine, &mut self.party, leaving);
+        }
     }
+}
+
+#[inline(never)]
+fn transaction_of(transfer: &Transfer<'_>) -> Result<Option<TransactionId>, Fault> {
+    Ok(match transfer.delivery_state()? {
+        Some(DeliveryState::Transactional(state)) => Some(Transactions::id_of(state.id)),
+        _ => None,
+    })
 }
 
 fn list(ready: &mut VecDeque<LinkId>, id: LinkId, consumer: &mut Consumer) {
@@ -367,7 +405,7 @@ fn link_id(session: &Session, handle: u32) -> Result<LinkId, Fault> {
     })
 }
 
-fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
+pub fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
     let max = engine.limits().links_max;
     if count >= max {
         let text = format_args!("a connection may have {max} {what}; raise `links-max` for more");

@@ -1,0 +1,225 @@
+//! What clients ask of the engine, whatever their protocol.
+
+use std::ops::RangeInclusive;
+
+use super::context::{Alarm, Waiter};
+use super::placement::by_hash;
+use super::transactions::Party;
+use super::{
+    ConsumerId, Counters, Drained, Engine, Envelope, Event, Leaving, Now, Origin, Outcome, Outlet,
+    Owner, ProducerId, Refusal, Route, Source, Terms, Tick, Timer, TransactionId,
+};
+use crate::config::Limits;
+use crate::message::{Kind, Message, Name, TEMPORARY_PREFIX};
+
+/// Connections.
+impl Engine {
+    pub fn now(&self) -> Now {
+        self.cx.now
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.cx.config.limits
+    }
+
+    /// Tells the owner `Timeout` by `deadline`, or earlier if the timer is already armed so.
+    pub fn arm(&mut self, timer: &mut Timer, deadline: Tick, owner: Owner) {
+        self.cx.timers.arm(timer, deadline, Alarm::Owner(owner));
+    }
+
+    pub fn cancel(&mut self, timer: &Timer) {
+        self.cx.timers.cancel(timer);
+    }
+
+    /// Answered by `Synced`. A client that is told of a close only then finds it in force
+    /// everywhere, on whichever shard it comes back.
+    pub fn sync(&mut self, owner: Owner) {
+        self.cx.asked.join(Waiter::Owner(owner));
+    }
+
+    /// Answered by `Opened` or `Closed`.
+    pub fn claim_client_id(&mut self, owner: Owner, id: &str) {
+        let claim = Envelope::ClaimClientId(owner, id.into());
+        self.cx.ask(by_hash(id, self.cx.shards), claim);
+    }
+
+    /// Comes after the owner's consumers have left, and is answered by `Synced`.
+    pub fn release_client_id(&mut self, owner: Owner, id: &str) {
+        self.cx.asked.join(Waiter::ClientId(owner, id.into()));
+    }
+
+    /// The name can be used at once. If there is no room for it, the owner is told `Closed`.
+    pub fn create_temporary(&mut self, owner: Owner, kind: Kind) -> Name {
+        // Random, so that a reply meant for an earlier run of the broker finds no queue.
+        let name = format!("{TEMPORARY_PREFIX}{:032x}", self.cx.random.u128(..));
+        let name = Name::new(&name).expect("it is a name");
+        let home = self.cx.home_of(Some(kind), &name);
+        (self.cx).ask(
+            home,
+            Envelope::CreateTemporary {
+                owner,
+                kind,
+                name: name.clone(),
+            },
+        );
+        name
+    }
+
+    pub fn delete_temporary(&mut self, kind: Kind, name: Name) {
+        let home = self.cx.home_of(Some(kind), &name);
+        self.cx.ask(home, Envelope::DeleteTemporary { kind, name });
+    }
+}
+
+/// Producers.
+impl Engine {
+    /// Answered by `Opened` or `Closed`. Without a route, `redirect` must come before `publish`.
+    pub fn open_producer(
+        &mut self,
+        owner: Owner,
+        origin: Origin,
+        route: Option<Route<Name>>,
+    ) -> ProducerId {
+        self.producers.open(&mut self.cx, owner, origin, route)
+    }
+
+    /// Sends the producer's next messages elsewhere. A bad route shows as their refusal.
+    pub fn redirect(&mut self, producer: ProducerId, route: Route<Name>) {
+        self.producers.redirect(&mut self.cx, producer, route);
+    }
+
+    /// Returns the message's number. `Taken` comes promptly if `confirm` is set, and otherwise
+    /// often enough to keep `PRODUCER_WINDOW` open.
+    #[inline(always)]
+    pub fn publish(&mut self, producer: ProducerId, message: Message, confirm: bool) -> u32 {
+        let (home, number) =
+            (self.producers).count(&mut self.cx, producer, message.bytes(), confirm);
+        if home == self.cx.shard && self.outbox(home).is_empty() {
+            self.publish_at_home(home, producer, number, message);
+        } else {
+            let publish = Envelope::Publish {
+                producer,
+                number,
+                message,
+            };
+            self.cx.post.send(home, publish);
+        }
+        number
+    }
+
+    /// The same, but the message enters its destination only if the transaction commits.
+    pub fn publish_in(
+        &mut self,
+        transaction: TransactionId,
+        producer: ProducerId,
+        message: Message,
+        confirm: bool,
+    ) -> u32 {
+        let (cx, bytes) = (&mut self.cx, message.bytes());
+        let (home, number) = self.producers.count(cx, producer, bytes, confirm);
+        match self.transactions.count_send(cx, transaction, bytes) {
+            Ok(()) => {
+                self.transactions.enlist(transaction, Party::Home(home));
+                let message = Box::new(message);
+                (cx.post).send(
+                    home,
+                    Envelope::Stage {
+                        producer,
+                        number,
+                        transaction,
+                        message,
+                    },
+                );
+            }
+            Err(reason) => (self.producers).tell(cx, producer, Event::Refused { number, reason }),
+        }
+        number
+    }
+
+    /// Asks for `Taken` promptly, and returns the number that it will reach.
+    pub fn confirm(&mut self, producer: ProducerId) -> u32 {
+        self.producers.confirm(&mut self.cx, producer)
+    }
+
+    pub fn close_producer(&mut self, producer: ProducerId) {
+        self.producers.close(&mut self.cx, producer);
+    }
+}
+
+/// Consumers.
+impl Engine {
+    /// Answered by `Opened` or `Closed`. It starts without credit.
+    pub fn open_consumer(&mut self, owner: Owner, source: Source, terms: Terms) -> ConsumerId {
+        self.consumers.open(&mut self.cx, owner, source, terms)
+    }
+
+    /// Once it has opened, this says what was found: it is not `Existing`, and has a kind.
+    pub fn source_of(&self, consumer: ConsumerId) -> &Source {
+        self.consumers.source(consumer)
+    }
+
+    /// Sets how many more messages the consumer may be sent.
+    pub fn set_credit(&mut self, consumer: ConsumerId, credit: u32) {
+        self.consumers.set_credit(&mut self.cx, consumer, credit);
+    }
+
+    /// Until the next `set_credit`, `drain` says `Done` only if the credit is used up or the
+    /// consumer's queue has nothing more for it.
+    pub fn ask_if_dry(&mut self, consumer: ConsumerId) {
+        self.consumers.ask_if_dry(&mut self.cx, consumer);
+    }
+
+    /// Unless this is so, its credit covers all that `drain` could send in this turn.
+    pub fn may_lack_credit(&self, consumer: ConsumerId) -> bool {
+        self.consumers.may_lack_credit(consumer)
+    }
+
+    pub fn has_credit(&self, consumer: ConsumerId) -> bool {
+        self.consumers.has_credit(consumer)
+    }
+
+    /// Sends what the consumer has credit for, while the outlet has room.
+    pub fn drain(&mut self, consumer: ConsumerId, outlet: &mut impl Outlet) -> Drained {
+        self.consumers.drain(&mut self.cx, consumer, outlet)
+    }
+
+    /// Settles the deliveries that are still open among `tokens`, and returns how many those were.
+    /// In a transaction, the outcome takes effect if that commits.
+    pub fn settle(
+        &mut self,
+        consumer: ConsumerId,
+        tokens: RangeInclusive<u64>,
+        outcome: &Outcome,
+        transaction: Option<TransactionId>,
+    ) -> usize {
+        let settled = (self.consumers).settle(&mut self.cx, consumer, tokens, outcome, transaction);
+        if let (Some((_, party)), Some(transaction)) = (settled, transaction) {
+            self.transactions.enlist(transaction, party);
+        }
+        settled.map_or(0, |(count, _)| count)
+    }
+
+    /// For a plain subscription, which ends with it, returns what became of its messages. Any other
+    /// consumer's go back to a home, which `sync` waits for.
+    pub fn close_consumer(&mut self, consumer: ConsumerId, leaving: Leaving) -> Option<Counters> {
+        self.consumers.leave(&mut self.cx, consumer, leaving)
+    }
+}
+
+/// Transactions. An id may be used from `declare` until `discharge`.
+impl Engine {
+    pub fn declare(&mut self, owner: Owner) -> TransactionId {
+        self.transactions.declare(owner)
+    }
+
+    /// Says that one of its sends never reached the engine, so that it cannot commit.
+    pub fn spoil(&mut self, transaction: TransactionId) {
+        self.transactions.spoil(transaction, Refusal::BadSend);
+    }
+
+    /// Answered by `Discharged`.
+    pub fn discharge(&mut self, transaction: TransactionId, commits: bool) {
+        let fanout = &mut self.consumers.fanout;
+        (self.transactions).discharge(&mut self.cx, fanout, transaction, commits);
+    }
+}

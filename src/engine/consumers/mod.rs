@@ -1,0 +1,273 @@
+//! The consumers whose sockets or handles this shard owns. Each is a plain subscription in the
+//! `Fanout` or a queue's `Taker`; which, only a home may be able to say.
+
+mod taker;
+
+use std::ops::RangeInclusive;
+
+use slotmap::SlotMap;
+use taker::Taker;
+pub use taker::{WINDOW, WINDOW_BYTES};
+
+use super::context::Context;
+use super::envelope::{Joining, Notice, Order};
+use super::fanout::Fanout;
+use super::transactions::Party;
+use super::{
+    ConsumerId, Counters, Drained, Envelope, Event, Leaving, Outcome, Outlet, Owner, Refusal,
+    ShardId, Source, SubscriptionId, Tally, Terms, TransactionId,
+};
+use crate::message::{Kind, Message};
+
+struct Consumer {
+    owner: Owner,
+    terms: Terms,
+    /// As it was asked for, and then as it was found.
+    source: Source,
+    end: End,
+}
+
+enum End {
+    /// With the credit that it has been given meanwhile, and whether it has asked if that is all.
+    Joining {
+        credit: u32,
+        asks: bool,
+    },
+    Plain(SubscriptionId),
+    Taker(Box<Taker>),
+    /// Ended by the engine, and kept until its owner has heard.
+    Closed,
+}
+
+pub struct Consumers {
+    consumers: SlotMap<ConsumerId, Consumer>,
+    pub fanout: Fanout,
+}
+
+impl Consumers {
+    pub fn new(shards: usize) -> Self {
+        Self {
+            consumers: SlotMap::default(),
+            fanout: Fanout::new(shards),
+        }
+    }
+
+    pub fn open(
+        &mut self,
+        cx: &mut Context,
+        owner: Owner,
+        source: Source,
+        terms: Terms,
+    ) -> ConsumerId {
+        let end = End::Joining {
+            credit: 0,
+            asks: false,
+        };
+        let id = self.consumers.insert(Consumer {
+            owner,
+            terms,
+            source,
+            end,
+        });
+        self.route(cx, id);
+        id
+    }
+
+    /// Sends a joining consumer to the shard that knows about its source.
+    fn route(&mut self, cx: &mut Context, id: ConsumerId) {
+        let consumer = &mut self.consumers[id];
+        let End::Joining { credit, .. } = consumer.end else {
+            return;
+        };
+        let home = match &mut consumer.source {
+            Source::Plain(selection) if selection.route.kind == Some(Kind::Topic) => {
+                let (owner, settlement) = (consumer.owner, consumer.terms.settlement);
+                let subscription = self.fanout.subscribe(cx, owner, selection, settlement);
+                self.fanout.set_credit(cx, subscription, credit);
+                consumer.end = End::Plain(subscription);
+                return;
+            }
+            Source::Plain(selection) => match selection.route.name.exact() {
+                Some(name) => cx.home_of(selection.route.kind, &name),
+                None => return consumer.close(cx, Refusal::QueueWildcard),
+            },
+            Source::Named {
+                name, selection, ..
+            } => match (selection.route.kind, selection.route.name.exact()) {
+                (kind @ (None | Some(Kind::Queue)), Some(queue)) => cx.home_of(kind, &queue),
+                _ => {
+                    selection.route.kind = Some(Kind::Topic);
+                    cx.home_of_subscription(name)
+                }
+            },
+            Source::Existing(name) => cx.home_of_subscription(name),
+        };
+        let joining = Joining {
+            shard: cx.shard,
+            consumer: id,
+            source: consumer.source.clone(),
+            terms: consumer.terms,
+        };
+        cx.ask(home, Envelope::Join(Box::new(joining)));
+    }
+
+    pub fn notice(&mut self, cx: &mut Context, from: ShardId, id: ConsumerId, notice: Notice) {
+        let Some(consumer) = self.consumers.get_mut(id) else {
+            if let Notice::Seated(seat, _) = notice {
+                let (unsent_from, leaving) = (0, Leaving::Closed);
+                cx.ask(
+                    from,
+                    Envelope::Seat(
+                        seat,
+                        Order::Leave {
+                            unsent_from,
+                            leaving,
+                        },
+                    ),
+                );
+            }
+            return;
+        };
+        match (notice, &mut consumer.end) {
+            (Notice::Seated(seat, source), &mut End::Joining { credit, asks }) => {
+                let mut taker = Taker::new(cx, consumer.owner, (from, seat), consumer.terms);
+                taker.set_credit(cx, credit);
+                if asks {
+                    taker.ask_if_dry(cx);
+                }
+                (consumer.source, consumer.end) = (*source, End::Taker(Box::new(taker)));
+                cx.tell(consumer.owner, Event::Opened);
+            }
+            (Notice::NoQueue(joining), _) => {
+                consumer.source = joining.source;
+                self.route(cx, id);
+            }
+            (Notice::Ended(reason), _) => consumer.close(cx, reason),
+            (Notice::From(name), End::Taker(taker)) => taker.note_source(name),
+            (Notice::Dry(question), End::Taker(taker)) => taker.dry(cx, question),
+            (Notice::Recalled, End::Taker(taker)) => taker.recalled(cx),
+            (notice, _) => unreachable!("{notice:?} is out of turn"),
+        }
+    }
+
+    #[inline]
+    pub fn arrive(&mut self, cx: &mut Context, id: ConsumerId, message: Message, failures: u32) {
+        // Without a consumer, it has left, and the queue takes the message back.
+        if let Some(Consumer {
+            end: End::Taker(taker),
+            ..
+        }) = self.consumers.get_mut(id)
+        {
+            taker.arrive(cx, message, failures);
+        }
+    }
+
+    pub fn source(&self, id: ConsumerId) -> &Source {
+        &self.consumers[id].source
+    }
+
+    pub fn set_credit(&mut self, cx: &mut Context, id: ConsumerId, credit: u32) {
+        match &mut self.consumers[id].end {
+            end @ End::Joining { .. } => {
+                *end = End::Joining {
+                    credit,
+                    asks: false,
+                }
+            }
+            End::Plain(subscription) => self.fanout.set_credit(cx, *subscription, credit),
+            End::Taker(taker) => taker.set_credit(cx, credit),
+            End::Closed => {}
+        }
+    }
+
+    pub fn ask_if_dry(&mut self, cx: &mut Context, id: ConsumerId) {
+        match &mut self.consumers[id].end {
+            End::Joining { asks, .. } => *asks = true,
+            End::Taker(taker) => taker.ask_if_dry(cx),
+            End::Plain(_) | End::Closed => {}
+        }
+    }
+
+    pub fn may_lack_credit(&self, id: ConsumerId) -> bool {
+        match self.consumers[id].end {
+            End::Plain(subscription) => self.fanout.may_lack_credit(subscription),
+            _ => true,
+        }
+    }
+
+    pub fn has_credit(&self, id: ConsumerId) -> bool {
+        match &self.consumers[id].end {
+            End::Plain(subscription) => self.fanout.has_credit(*subscription),
+            End::Taker(taker) => taker.usable_credit() > 0,
+            End::Joining { .. } | End::Closed => false,
+        }
+    }
+
+    pub fn drain(&mut self, cx: &mut Context, id: ConsumerId, outlet: &mut impl Outlet) -> Drained {
+        match &mut self.consumers[id].end {
+            End::Plain(subscription) => self.fanout.drain(cx, *subscription, outlet),
+            End::Taker(taker) => taker.drain(cx, outlet),
+            End::Joining { .. } | End::Closed => Drained::Paused,
+        }
+    }
+
+    /// Also returns where the outcomes are kept, if they are in a transaction.
+    #[inline]
+    pub fn settle(
+        &mut self,
+        cx: &mut Context,
+        id: ConsumerId,
+        tokens: RangeInclusive<u64>,
+        outcome: &Outcome,
+        transaction: Option<TransactionId>,
+    ) -> Option<(usize, Party)> {
+        Some(match &mut self.consumers[id].end {
+            &mut End::Plain(id) => (
+                self.fanout.settle(cx, id, tokens, outcome, transaction),
+                Party::Subscription(id),
+            ),
+            End::Taker(taker) => (
+                taker.settle(cx, tokens, outcome, transaction),
+                Party::Home(taker.home),
+            ),
+            End::Joining { .. } | End::Closed => return None,
+        })
+    }
+
+    pub fn leave(
+        &mut self,
+        cx: &mut Context,
+        id: ConsumerId,
+        leaving: Leaving,
+    ) -> Option<Counters> {
+        match self.consumers.remove(id).expect("it leaves once").end {
+            End::Plain(subscription) => return Some(self.fanout.unsubscribe(cx, subscription)),
+            End::Taker(taker) => taker.leave(cx, leaving),
+            End::Joining { .. } | End::Closed => {}
+        }
+        None
+    }
+
+    pub fn tallies(&self) -> impl Iterator<Item = Tally> {
+        self.consumers
+            .values()
+            .filter_map(|consumer| match (&consumer.end, &consumer.source) {
+                (&End::Plain(subscription), Source::Plain(selection)) => {
+                    Some(Tally::Subscription {
+                        topics: selection.route.name.clone(),
+                        name: None,
+                        consumers: 1,
+                        counters: self.fanout.counters(subscription),
+                    })
+                }
+                _ => None,
+            })
+    }
+}
+
+impl Consumer {
+    fn close(&mut self, cx: &mut Context, reason: Refusal) {
+        self.end = End::Closed;
+        cx.tell(self.owner, Event::Closed(reason));
+    }
+}

@@ -1,0 +1,297 @@
+//! A queue's consumer, on its own shard. It holds copies of the messages that the queue has handed
+//! over until the socket takes them, and turns credit and outcomes into orders for the queue.
+
+use std::collections::VecDeque;
+use std::ops::{Range, RangeInclusive};
+
+use crate::engine::context::Context;
+use crate::engine::envelope::{Credit, Order, SeatAddress};
+use crate::engine::unsettled::Unsettled;
+use crate::engine::{
+    Drained, Envelope, Event, Leaving, Outcome, Outgoing, Outlet, Owner, Settlement, ShardId,
+    Terms, TransactionId,
+};
+use crate::message::{Message, Name};
+
+/// What may wait here for one consumer's socket, in messages and in bytes.
+pub const WINDOW: u64 = 4096;
+pub const WINDOW_BYTES: u64 = 512 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Supply {
+    Flowing,
+    /// The queue has been asked whether it has more, under this number.
+    Asked(u32),
+    Dry,
+}
+
+pub struct Taker {
+    owner: Owner,
+    pub home: ShardId,
+    seat: SeatAddress,
+    terms: Terms,
+    credit: u32,
+    unsettled_max: usize,
+    /// With each one's earlier failures. The first has the ticket `taken`.
+    waiting: VecDeque<(Message, u32)>,
+    taken: u64,
+    taken_bytes: u64,
+    /// Where messages come from, each from a ticket on.
+    sources: VecDeque<(u64, Name)>,
+    /// Tickets, by the token that they were sent with.
+    unsettled: Unsettled<u64>,
+    told: Credit,
+    supply: Supply,
+    questions: u32,
+    /// Until the queue answers a recall, whatever arrives is already its own again.
+    is_recalling: bool,
+}
+
+impl Taker {
+    pub fn new(
+        cx: &Context,
+        owner: Owner,
+        (home, seat): (ShardId, SeatAddress),
+        terms: Terms,
+    ) -> Self {
+        Self {
+            owner,
+            home,
+            seat,
+            terms,
+            credit: 0,
+            unsettled_max: cx.config.limits.unsettled_max,
+            waiting: VecDeque::new(),
+            taken: 0,
+            taken_bytes: 0,
+            sources: VecDeque::new(),
+            unsettled: Unsettled::default(),
+            told: Credit::default(),
+            supply: Supply::Flowing,
+            questions: 0,
+            is_recalling: false,
+        }
+    }
+
+    pub fn usable_credit(&self) -> usize {
+        (self.credit as usize).min(self.unsettled_max - self.unsettled.len())
+    }
+
+    pub fn set_credit(&mut self, cx: &mut Context, credit: u32) {
+        (self.credit, self.supply) = (credit, Supply::Flowing);
+        self.tell_credit(cx);
+        self.offer_or_recall(cx);
+    }
+
+    pub fn ask_if_dry(&mut self, cx: &mut Context) {
+        self.questions = self.questions.wrapping_add(1);
+        self.supply = Supply::Asked(self.questions);
+        self.tell_credit(cx);
+    }
+
+    fn current_credit(&self) -> Credit {
+        Credit {
+            limit: self.taken + self.usable_credit() as u64,
+            taken: self.taken,
+            taken_bytes: self.taken_bytes,
+            question: match self.supply {
+                Supply::Asked(question) => Some(question),
+                Supply::Flowing | Supply::Dry => None,
+            },
+        }
+    }
+
+    fn tell_credit(&mut self, cx: &mut Context) {
+        if self.is_recalling || self.supply == Supply::Dry {
+            return;
+        }
+        self.told = self.current_credit();
+        match self.last_order(cx) {
+            Some(Order::Credit(earlier)) => *earlier = self.told,
+            _ => cx.post.send(
+                self.home,
+                Envelope::Seat(self.seat, Order::Credit(self.told)),
+            ),
+        }
+    }
+
+    /// Each word wakes the queue's shard, so it is told only of what could let it send more.
+    fn tell_progress(&mut self, cx: &mut Context) {
+        let now = self.current_credit();
+        if now.limit != self.told.limit
+            || now.taken - self.told.taken >= WINDOW / 4
+            || now.taken_bytes - self.told.taken_bytes >= WINDOW_BYTES / 4
+        {
+            self.tell_credit(cx);
+        }
+    }
+
+    /// Its own order, if that is the last thing waiting for the ring and so can still be changed.
+    fn last_order<'a>(&self, cx: &'a mut Context) -> Option<&'a mut Order> {
+        match cx.post.outbox(self.home).back_mut()? {
+            Envelope::Seat(seat, order) if *seat == self.seat => Some(order),
+            _ => None,
+        }
+    }
+
+    /// Messages that have lost their credit go back, for other consumers. A browser's are copies.
+    fn offer_or_recall(&mut self, cx: &mut Context) {
+        if self.waiting.is_empty() {
+        } else if self.usable_credit() > 0 {
+            cx.tell(self.owner, Event::Behind);
+        } else if !self.terms.browses {
+            cx.ask(
+                self.home,
+                Envelope::Seat(self.seat, Order::Recall(self.taken)),
+            );
+            self.is_recalling = true;
+            while !self.waiting.is_empty() {
+                self.pop();
+            }
+        }
+    }
+
+    #[inline]
+    fn pop(&mut self) -> u64 {
+        let (message, _) = self.waiting.pop_front().expect("the caller looked");
+        self.taken_bytes += message.bytes() as u64;
+        self.taken += 1;
+        self.taken - 1
+    }
+
+    pub fn note_source(&mut self, name: Name) {
+        (self.sources).push_back((self.taken + self.waiting.len() as u64, name));
+    }
+
+    #[inline]
+    pub fn arrive(&mut self, cx: &mut Context, message: Message, failures: u32) {
+        self.waiting.push_back((message, failures));
+        if self.is_recalling {
+            self.pop();
+        } else if self.waiting.len() == 1 {
+            self.offer_or_recall(cx);
+        }
+    }
+
+    pub fn dry(&mut self, cx: &mut Context, question: u32) {
+        if self.supply == Supply::Asked(question) {
+            self.supply = Supply::Dry;
+            cx.tell(self.owner, Event::Behind);
+        }
+    }
+
+    pub fn recalled(&mut self, cx: &mut Context) {
+        self.is_recalling = false;
+        self.tell_credit(cx);
+    }
+
+    pub fn drain(&mut self, cx: &mut Context, outlet: &mut impl Outlet) -> Drained {
+        while let Some((message, failures)) = self.waiting.front()
+            && self.usable_credit() > 0
+            && outlet.has_room()
+        {
+            while self
+                .sources
+                .get(1)
+                .is_some_and(|&(from, _)| from <= self.taken)
+            {
+                self.sources.pop_front();
+            }
+            if message.is_expired(cx.now.wall) {
+                // The queue will find that it has expired.
+                let ticket = self.pop();
+                self.report(cx, ticket..ticket + 1, &Outcome::Released, None);
+                continue;
+            }
+            let outgoing = Outgoing {
+                message,
+                destination: &self.sources[0].1,
+                failures: *failures,
+            };
+            let Some(token) = outlet.send(outgoing) else {
+                return Drained::OutletFull;
+            };
+            self.credit -= 1;
+            let ticket = self.pop();
+            match self.terms.settlement {
+                Settlement::OnOutcome => self.unsettled.push(token, ticket),
+                Settlement::OnSend => self.report(cx, ticket..ticket + 1, &Outcome::Accepted, None),
+            }
+        }
+        self.tell_progress(cx);
+        if self.usable_credit() == 0 {
+            self.offer_or_recall(cx);
+            Drained::Done
+        } else if !self.waiting.is_empty() {
+            Drained::OutletFull
+        } else if let Supply::Asked(_) = self.supply {
+            Drained::Paused
+        } else {
+            Drained::Done
+        }
+    }
+
+    pub fn settle(
+        &mut self,
+        cx: &mut Context,
+        tokens: RangeInclusive<u64>,
+        outcome: &Outcome,
+        transaction: Option<TransactionId>,
+    ) -> usize {
+        let was_held_back = self.usable_credit() == 0;
+        let mut unsettled = std::mem::take(&mut self.unsettled);
+        let count = unsettled.take(tokens, |_, ticket| {
+            self.report(cx, ticket..ticket + 1, outcome, transaction);
+        });
+        self.unsettled = unsettled;
+        self.tell_progress(cx);
+        if was_held_back {
+            self.offer_or_recall(cx);
+        }
+        count
+    }
+
+    /// A run of outcomes that are alike takes one envelope.
+    #[inline]
+    fn report(
+        &self,
+        cx: &mut Context,
+        tickets: Range<u64>,
+        outcome: &Outcome,
+        transaction: Option<TransactionId>,
+    ) {
+        match self.last_order(cx) {
+            Some(Order::Settle {
+                tickets: earlier,
+                outcome: same,
+                transaction: within,
+            }) if earlier.end == tickets.start && same == outcome && *within == transaction => {
+                earlier.end = tickets.end;
+            }
+            _ if self.terms.browses => {}
+            _ => {
+                let outcome = outcome.clone();
+                let order = Order::Settle {
+                    tickets,
+                    outcome,
+                    transaction,
+                };
+                cx.ask(self.home, Envelope::Seat(self.seat, order));
+            }
+        }
+    }
+
+    pub fn leave(self, cx: &mut Context, leaving: Leaving) {
+        let unsent_from = self.taken;
+        cx.ask(
+            self.home,
+            Envelope::Seat(
+                self.seat,
+                Order::Leave {
+                    unsent_from,
+                    leaving,
+                },
+            ),
+        );
+    }
+}

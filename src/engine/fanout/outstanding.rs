@@ -1,0 +1,149 @@
+//! A plain subscription's deliveries that have been sent and are not done with.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use super::held::Held;
+use crate::engine::context::{Alarm, Context};
+use crate::engine::fate::{Fate, Tries};
+use crate::engine::unsettled::Unsettled;
+use crate::engine::{Counters, Outcome, SubscriptionId, Tick, Timer, TransactionId};
+
+/// Beside the configured count, so that large messages cannot pin unbounded memory.
+const BYTES_MAX: usize = 256 << 20;
+
+pub struct Delivery {
+    pub held: Rc<Held>,
+    pub tries: Tries,
+}
+
+/// Deliveries are known by the token that they were last sent with.
+pub struct Outstanding {
+    id: SubscriptionId,
+    unsettled: Unsettled<Delivery>,
+    enlisted: BTreeMap<TransactionId, Vec<(u64, Delivery, Outcome)>>,
+    delayed: BTreeMap<(Tick, u64), Delivery>,
+    /// Of those three together.
+    len: usize,
+    bytes: usize,
+    len_max: usize,
+    /// They go out again before anything else.
+    pub returned: BTreeMap<u64, Delivery>,
+    pub timer: Timer,
+}
+
+impl Outstanding {
+    pub fn new(id: SubscriptionId, len_max: usize) -> Self {
+        Self {
+            id,
+            unsettled: Unsettled::default(),
+            enlisted: BTreeMap::new(),
+            delayed: BTreeMap::new(),
+            len: 0,
+            bytes: 0,
+            len_max,
+            returned: BTreeMap::new(),
+            timer: Timer::default(),
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.len < self.len_max && self.bytes < BYTES_MAX
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.len - self.delayed.len()
+    }
+
+    pub fn pending(&self) -> usize {
+        self.returned.len() + self.delayed.len()
+    }
+
+    pub fn push(&mut self, token: u64, delivery: Delivery) {
+        self.len += 1;
+        self.bytes += delivery.held.bytes;
+        self.unsettled.push(token, delivery);
+    }
+
+    pub fn settle(
+        &mut self,
+        cx: &mut Context,
+        counters: &mut Counters,
+        tokens: RangeInclusive<u64>,
+        outcome: &Outcome,
+        transaction: Option<TransactionId>,
+    ) -> usize {
+        let mut unsettled = std::mem::take(&mut self.unsettled);
+        let count = unsettled.take(tokens, |token, delivery| match transaction {
+            None => self.conclude(cx, counters, (token, delivery), outcome),
+            Some(id) => {
+                (self.enlisted.entry(id).or_default()).push((token, delivery, outcome.clone()))
+            }
+        });
+        self.unsettled = unsettled;
+        count
+    }
+
+    pub fn discharge(
+        &mut self,
+        cx: &mut Context,
+        counters: &mut Counters,
+        transaction: TransactionId,
+        commits: bool,
+    ) {
+        for (token, delivery, outcome) in self.enlisted.remove(&transaction).unwrap_or_default() {
+            let outcome = if commits { &outcome } else { &Outcome::Failed };
+            self.conclude(cx, counters, (token, delivery), outcome);
+        }
+    }
+
+    #[inline]
+    fn conclude(
+        &mut self,
+        cx: &mut Context,
+        counters: &mut Counters,
+        (token, mut delivery): (u64, Delivery),
+        outcome: &Outcome,
+    ) {
+        let (held, scene) = (&delivery.held, delivery.held.scene());
+        let (message, bytes) = (&held.message, held.bytes);
+        match (delivery.tries).decide(cx, scene.handling, message, outcome, || {
+            held.is_superseded()
+        }) {
+            Fate::Settled => counters.settled += 1,
+            Fate::Evicted => counters.evicted += 1,
+            Fate::Expired => {
+                counters.expired += 1;
+            }
+            Fate::Dead(reason) if scene.send_letter(cx, message, &reason) => {
+                counters.dead_lettered += 1
+            }
+            Fate::Dead(_) => counters.discarded += 1,
+            // It is for other consumers now, and this subscription has none.
+            Fate::Again(_) if *outcome == Outcome::Undeliverable => counters.discarded += 1,
+            Fate::Again(delay) if delay.is_zero() => drop(self.returned.insert(token, delivery)),
+            Fate::Again(delay) => {
+                let until = cx.now.tick + delay;
+                self.delayed.insert((until, token), delivery);
+                return (cx.timers).arm(&mut self.timer, until, Alarm::Redelivery(self.id));
+            }
+        }
+        self.len -= 1;
+        self.bytes -= bytes;
+    }
+
+    /// Its timer has fired.
+    pub fn end_delays(&mut self, cx: &mut Context) {
+        while let Some(first) = self.delayed.first_entry() {
+            let &(until, token) = first.key();
+            if until > cx.now.tick {
+                return (cx.timers).arm(&mut self.timer, until, Alarm::Redelivery(self.id));
+            }
+            let delivery = first.remove();
+            self.len -= 1;
+            self.bytes -= delivery.held.bytes;
+            self.returned.insert(token, delivery);
+        }
+    }
+}

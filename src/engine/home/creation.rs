@@ -1,0 +1,45 @@
+//! When a destination may be created, and whether it may then be deleted for being idle.
+
+use std::time::Duration;
+
+use crate::config::{Handling, Limits};
+use crate::engine::Refusal;
+use crate::message::{Kind, Name};
+
+/// Why a destination is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Use,
+    /// For a dead letter or a committed message, which must not be lost to a limit.
+    Promised,
+    Declared,
+    Temporary,
+}
+
+impl Cause {
+    /// `count` is how many of that kind the shard has.
+    pub fn allows(
+        self,
+        (kind, name): (Kind, &Name),
+        handling: &Handling,
+        limits: &Limits,
+        count: usize,
+    ) -> Result<(), Refusal> {
+        match (self, kind) {
+            (Self::Promised | Self::Declared, _) => Ok(()),
+            (Self::Use, _) if name.is_temporary() => Err(Refusal::NoTemporary),
+            (Self::Use, _) if !handling.auto_create => Err(Refusal::NotDeclared),
+            (_, Kind::Topic) if count >= limits.topics_max => {
+                Err(Refusal::TopicsMax(limits.topics_max))
+            }
+            (_, Kind::Queue) if count >= limits.queues_max => {
+                Err(Refusal::QueuesMax(limits.queues_max))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn idle_delete(self, handling: &Handling) -> Option<Duration> {
+        (handling.idle_delete).filter(|_| matches!(self, Self::Use | Self::Promised))
+    }
+}

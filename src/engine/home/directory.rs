@@ -1,0 +1,121 @@
+//! The client ids and subscription names whose home is this shard. Everything about one name passes
+//! through here, which is what keeps it unique without a lock.
+
+use std::collections::HashMap;
+
+use smol_str::SmolStr;
+
+use crate::engine::context::Context;
+use crate::engine::envelope::{Joining, Notice};
+use crate::engine::{
+    Envelope, Event, Owner, Refusal, Selection, ShardId, Source, SubscriptionName,
+};
+use crate::message::Kind;
+
+struct Listing {
+    selection: Selection,
+    is_shared: bool,
+    /// Where its messages are: at its topic's home, or for a wildcard here.
+    home: ShardId,
+    /// Admitted, and not yet known to have left.
+    consumers: usize,
+}
+
+#[derive(Default)]
+pub struct Directory {
+    clients: HashMap<SmolStr, (ShardId, Owner)>,
+    subscriptions: HashMap<SubscriptionName, Listing>,
+}
+
+impl Directory {
+    pub fn claim_client_id(&mut self, cx: &mut Context, claimant: (ShardId, Owner), id: SmolStr) {
+        let event = match *self.clients.entry(id).or_insert(claimant) == claimant {
+            true => Event::Opened,
+            false => Event::Closed(Refusal::ClientIdInUse),
+        };
+        cx.post.send(claimant.0, Envelope::Tell(claimant.1, event));
+    }
+
+    pub fn release_client_id(&mut self, claimant: (ShardId, Owner), id: &SmolStr) {
+        if self.clients.get(id) == Some(&claimant) {
+            self.clients.remove(id);
+        }
+    }
+
+    pub fn join(&mut self, cx: &mut Context, mut joining: Box<Joining>) {
+        match self.admit(cx, &mut joining.source) {
+            Ok(home) => cx.pass_on(home, Envelope::Admit(joining)),
+            Err(reason) => {
+                let refusal = Envelope::Consumer(joining.consumer, Notice::Ended(reason));
+                cx.post.send(joining.shard, refusal);
+            }
+        }
+    }
+
+    /// Counts the consumer in, and leaves `source` saying what the subscription is.
+    fn admit(&mut self, cx: &mut Context, source: &mut Source) -> Result<ShardId, Refusal> {
+        if let Source::Existing(name) = source {
+            let listing = self
+                .subscriptions
+                .get(name)
+                .ok_or(Refusal::NoSubscription)?;
+            if listing.consumers > 0 {
+                return Err(Refusal::SubscriptionInUse);
+            }
+            *source = Source::Named {
+                name: name.clone(),
+                selection: listing.selection.clone(),
+                is_shared: listing.is_shared,
+            };
+        }
+        let Source::Named {
+            name,
+            selection,
+            is_shared,
+        } = &*source
+        else {
+            unreachable!("a plain consumer has no name to look up");
+        };
+        let topic = selection.route.name.exact();
+        if topic.as_ref().is_some_and(|topic| topic.is_temporary()) {
+            return Err(Refusal::NamedOnTemporary);
+        }
+        if let Some(listing) = self.subscriptions.get(name) {
+            let differs = listing.selection != *selection;
+            if listing.is_shared != *is_shared {
+                return Err(Refusal::SharingDiffers);
+            } else if listing.consumers > 0 && (differs || !is_shared) {
+                return Err(Refusal::SubscriptionInUse);
+            } else if differs {
+                self.abolish(cx, name);
+            }
+        }
+        let listing = self
+            .subscriptions
+            .entry(name.clone())
+            .or_insert_with(|| Listing {
+                selection: selection.clone(),
+                is_shared: *is_shared,
+                home: topic.map_or(cx.shard, |topic| cx.home_of(Some(Kind::Topic), &topic)),
+                consumers: 0,
+            });
+        listing.consumers += 1;
+        Ok(listing.home)
+    }
+
+    pub fn left(&mut self, cx: &mut Context, name: &SubscriptionName, unsubscribes: bool) {
+        let listing = self.subscriptions.get_mut(name).expect("it has a consumer");
+        listing.consumers -= 1;
+        if listing.consumers == 0 && (unsubscribes || !name.is_durable) {
+            self.abolish(cx, name);
+        }
+    }
+
+    fn abolish(&mut self, cx: &mut Context, name: &SubscriptionName) {
+        let (name, listing) = self
+            .subscriptions
+            .remove_entry(name)
+            .expect("the caller found it");
+        cx.pass_on(listing.home, Envelope::Abolish(Box::new(name)));
+    }
+}

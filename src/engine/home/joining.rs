@@ -1,0 +1,135 @@
+//! A consumer's arrival at a queue or a named subscription, and that subscription's end.
+
+use super::Home;
+use super::creation::Cause;
+use crate::engine::context::{Context, Waiter};
+use crate::engine::envelope::{Joining, Notice, SeatAddress, Sink};
+use crate::engine::queue::tell_left;
+use crate::engine::{Envelope, QueueId, Refusal, Selection, ShardId, Source, SubscriptionName};
+use crate::message::Kind;
+
+impl Home {
+    pub fn join(&mut self, cx: &mut Context, mut joining: Box<Joining>) {
+        let is_named = !matches!(joining.source, Source::Plain(_));
+        let selection = match &mut joining.source {
+            Source::Plain(selection) | Source::Named { selection, .. }
+                if selection.route.kind != Some(Kind::Topic) =>
+            {
+                selection
+            }
+            _ => return self.directory.join(cx, joining),
+        };
+        let name = selection
+            .route
+            .name
+            .exact()
+            .expect("a wildcard has no home");
+        let means_topic = selection.route.kind.is_none()
+            && self.queues.find(&name).is_none()
+            && (is_named || self.topics.find(&name).is_some());
+        if means_topic {
+            selection.route.kind = Some(Kind::Topic);
+            let (shard, consumer) = (joining.shard, joining.consumer);
+            return (cx.post).send(
+                shard,
+                Envelope::Consumer(consumer, Notice::NoQueue(joining)),
+            );
+        }
+        selection.route.kind = Some(Kind::Queue);
+        joining.source = Source::Plain(selection.clone());
+        match self.queues.find_or_create(cx, &name, Cause::Use) {
+            Ok(id) => {
+                let address = self.seat(id, &joining);
+                self.welcome(cx, address, Box::new(joining.source));
+            }
+            Err(reason) => refuse(cx, &joining, reason),
+        }
+    }
+
+    /// The directory has let this consumer in.
+    pub fn admit(&mut self, cx: &mut Context, joining: Joining) {
+        let Source::Named {
+            name, selection, ..
+        } = &joining.source
+        else {
+            unreachable!("the directory says what the subscription is");
+        };
+        let found = self.queues.find_subscription(name);
+        match found.unwrap_or_else(|| self.create_subscription(cx, name, selection)) {
+            Ok(id) => {
+                let (address, is_exact) = (
+                    self.seat(id, &joining),
+                    selection.route.name.exact().is_some(),
+                );
+                match is_exact {
+                    true => self.welcome(cx, address, Box::new(joining.source)),
+                    false => cx
+                        .asked
+                        .join(Waiter::Seat(address, Box::new(joining.source))),
+                }
+            }
+            Err(reason) => {
+                tell_left(cx, name, true);
+                refuse(cx, &joining, reason);
+            }
+        }
+    }
+
+    fn seat(&mut self, id: QueueId, joining: &Joining) -> SeatAddress {
+        let queue = self.queues.get_mut(id).expect("it was just found");
+        (id, queue.seat(joining))
+    }
+
+    pub fn welcome(&mut self, cx: &mut Context, address: SeatAddress, source: Box<Source>) {
+        if let Some(queue) = self.queues.get_mut(address.0) {
+            queue.welcome(cx, address.1, Notice::Seated(address, source));
+        }
+    }
+
+    fn create_subscription(
+        &mut self,
+        cx: &mut Context,
+        name: &SubscriptionName,
+        selection: &Selection,
+    ) -> Result<QueueId, Refusal> {
+        let id = self.queues.create_subscription(cx, name, selection)?;
+        let (sink, pattern, not_from) = (Sink::Named(id), &selection.route.name, None);
+        if pattern.exact().is_none() {
+            for home in ShardId::all(cx.shards) {
+                let pattern = pattern.clone();
+                cx.ask(
+                    home,
+                    Envelope::Subscribe {
+                        sink,
+                        pattern,
+                        not_from,
+                    },
+                );
+            }
+        } else if let Err(reason) =
+            self.topics
+                .subscribe(cx, (cx.shard, sink), pattern.clone(), not_from)
+        {
+            self.queues.delete_subscription(cx, name);
+            return Err(reason);
+        }
+        Ok(id)
+    }
+
+    pub fn abolish(&mut self, cx: &mut Context, name: &SubscriptionName) {
+        let Some((id, selection)) = self.queues.delete_subscription(cx, name) else {
+            return;
+        };
+        let sink = Sink::Named(id);
+        match selection.route.name.exact() {
+            Some(_) => self.topics.unsubscribe(cx, (cx.shard, sink)),
+            None => ShardId::all(cx.shards)
+                .for_each(|home| cx.post.send(home, Envelope::Unsubscribe { sink })),
+        }
+    }
+}
+
+fn refuse(cx: &mut Context, joining: &Joining, reason: Refusal) {
+    let refusal = Envelope::Consumer(joining.consumer, Notice::Ended(reason));
+    cx.post.send(joining.shard, refusal);
+}

@@ -1,0 +1,297 @@
+//! A topic at its home. It numbers each message and sends it once to every shard that has
+//! subscribers; it knows nothing of how fast anyone reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::queues::Queues;
+use crate::config::TopicPolicy;
+use crate::engine::context::{Alarm, Context};
+use crate::engine::counters::TopicCounters;
+use crate::engine::envelope::Sink;
+use crate::engine::{
+    Envelope, Origin, QueueId, Refusal, ShardId, Tally, Tick, Timer, TopicId, lifetime,
+};
+use crate::message::{Message, Name};
+
+/// Scheduled messages sent at a time. The timer comes back for the rest.
+const DUE_BATCH_MAX: usize = 1024;
+
+/// What a scheduled message takes beside its bytes.
+const SCHEDULED_BYTES: usize = 192;
+
+pub type Subscriber = (ShardId, Sink);
+
+pub struct Topic {
+    id: TopicId,
+    pub name: Name,
+    policy: Arc<TopicPolicy>,
+    next_sequence: u64,
+    /// The shards that have plain subscriptions, and how many each has.
+    audience: SmallVec<[(ShardId, u32); 2]>,
+    /// Those whose messages some plain subscription leaves out, once for each.
+    left_out: Vec<Origin>,
+    named: Vec<(ShardId, QueueId)>,
+    /// Whether the three fields above and the policy leave `publish_plain` nothing to miss.
+    is_plain: bool,
+    /// By time, and then by arrival.
+    scheduled: BTreeMap<(Tick, u64), (Origin, Message)>,
+    scheduled_bytes: usize,
+    producers: u32,
+    idle_delete: Option<Duration>,
+    last_used: Tick,
+    pub timer: Timer,
+    counters: TopicCounters,
+    pub refused: u64,
+}
+
+impl Topic {
+    pub fn new(
+        id: TopicId,
+        name: Name,
+        policy: Arc<TopicPolicy>,
+        idle_delete: Option<Duration>,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            is_plain: !lifetime::has_rules(&policy.handling.expiry),
+            policy,
+            next_sequence: 0,
+            audience: SmallVec::new(),
+            left_out: Vec::new(),
+            named: Vec::new(),
+            scheduled: BTreeMap::new(),
+            scheduled_bytes: 0,
+            producers: 0,
+            idle_delete,
+            last_used: Tick::ZERO,
+            timer: Timer::default(),
+            counters: TopicCounters::default(),
+            refused: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_plain_for(&self, message: &Message) -> bool {
+        self.is_plain && !message.is_scheduled()
+    }
+
+    /// Calls `deliver` for each shard that wants the message.
+    #[inline(always)]
+    pub fn publish_plain(
+        &mut self,
+        cx: &mut Context,
+        message: Message,
+        deliver: impl FnMut(&mut Context, ShardId, TopicId, Message),
+    ) {
+        self.counters.published += 1;
+        self.last_used = cx.now.tick;
+        if message.is_expired(cx.now.wall) {
+            self.counters.expired += 1;
+        } else {
+            self.send_to_audience(cx, message, deliver);
+        }
+    }
+
+    #[inline(always)]
+    fn send_to_audience(
+        &mut self,
+        cx: &mut Context,
+        message: Message,
+        mut deliver: impl FnMut(&mut Context, ShardId, TopicId, Message),
+    ) {
+        self.next_sequence += 1;
+        let Some((&(last, _), others)) = self.audience.split_last() else {
+            self.counters.unrouted += u64::from(self.named.is_empty());
+            return;
+        };
+        for &(shard, _) in others {
+            cx.passed_on.touch(shard);
+            deliver(cx, shard, self.id, message.clone());
+        }
+        cx.passed_on.touch(last);
+        deliver(cx, last, self.id, message);
+    }
+
+    pub fn check_room(&self, message: &Message) -> Result<(), Refusal> {
+        let bytes_max = self.policy.handling.size_bytes_max;
+        match message.is_scheduled() && self.scheduled_bytes >= bytes_max {
+            true => Err(Refusal::Full(bytes_max)),
+            false => Ok(()),
+        }
+    }
+
+    pub fn publish(
+        &mut self,
+        cx: &mut Context,
+        queues: &mut Queues,
+        origin: Origin,
+        message: Message,
+    ) {
+        self.counters.published += 1;
+        self.last_used = cx.now.tick;
+        let message = lifetime::limit(&self.policy.handling.expiry, message, cx.now.wall);
+        let Some(due_at) = message.due_at(cx.now.wall) else {
+            return self.spread(cx, queues, origin, message);
+        };
+        let due = cx
+            .now
+            .tick_at(due_at.min(message.expires_at().unwrap_or(due_at)));
+        self.scheduled_bytes += SCHEDULED_BYTES + message.bytes();
+        let message = message.into_detached().into_due();
+        (self.scheduled).insert((due, self.counters.published), (origin, message));
+        self.arm(cx, due);
+    }
+
+    fn spread(
+        &mut self,
+        cx: &mut Context,
+        queues: &mut Queues,
+        origin: Origin,
+        mut message: Message,
+    ) {
+        if message.is_expired(cx.now.wall) {
+            self.counters.expired += 1;
+            return;
+        }
+        if !self.named.is_empty() {
+            // Once, for all the subscriptions that will keep it.
+            message = message.into_detached();
+        }
+        for &(shard, queue) in &self.named {
+            if shard == cx.shard {
+                queues.feed(cx, queue, &self.name, origin, &message);
+            } else {
+                let fed = Box::new((self.name.clone(), origin, message.clone()));
+                cx.pass_on(shard, Envelope::Feed(queue, fed));
+            }
+        }
+        let names_origin = self.left_out.contains(&origin);
+        self.send_to_audience(cx, message, |cx, shard, topic, message| {
+            if names_origin {
+                cx.post.send(shard, Envelope::Published { topic, origin });
+            }
+            cx.post.send(shard, Envelope::Deliver { topic, message });
+        });
+    }
+
+    pub fn add(&mut self, cx: &mut Context, (shard, sink): Subscriber, not_from: Option<Origin>) {
+        match sink {
+            Sink::Named(queue) => self.named.push((shard, queue)),
+            Sink::Plain(subscription) => {
+                match self.audience.iter_mut().find(|(known, _)| *known == shard) {
+                    Some((_, count)) => *count += 1,
+                    None => self.audience.push((shard, 1)),
+                }
+                self.left_out.extend(not_from);
+                let start = Envelope::Start {
+                    subscription,
+                    topic: self.id,
+                    name: self.name.clone(),
+                    sequence: self.next_sequence,
+                };
+                cx.post.send(shard, start);
+            }
+        }
+        self.note_change(cx);
+    }
+
+    pub fn remove(
+        &mut self,
+        cx: &mut Context,
+        (shard, sink): Subscriber,
+        not_from: Option<Origin>,
+    ) {
+        match sink {
+            Sink::Named(queue) => self.named.retain(|&other| other != (shard, queue)),
+            Sink::Plain(_) => self.audience.retain(|(other, count)| {
+                *count -= u32::from(*other == shard);
+                *count > 0
+            }),
+        }
+        let place = not_from.and_then(|own| self.left_out.iter().position(|&other| other == own));
+        place.map(|place| self.left_out.swap_remove(place));
+        self.note_change(cx);
+    }
+
+    pub fn count_producer(&mut self, cx: &mut Context, change: i32) {
+        self.producers = self.producers.strict_add_signed(change);
+        self.note_change(cx);
+    }
+
+    pub fn note_change(&mut self, cx: &mut Context) {
+        self.is_plain = self.named.is_empty()
+            && self.left_out.is_empty()
+            && !lifetime::has_rules(&self.policy.handling.expiry);
+        self.last_used = cx.now.tick;
+        if let Some(deadline) = self.idle_deadline() {
+            self.arm(cx, deadline);
+        }
+    }
+
+    fn idle_deadline(&self) -> Option<Tick> {
+        let is_unused = self.producers == 0
+            && self.audience.is_empty()
+            && self.named.is_empty()
+            && self.scheduled.is_empty();
+        Some(self.last_used + self.idle_delete.filter(|_| is_unused)?)
+    }
+
+    fn arm(&mut self, cx: &mut Context, deadline: Tick) {
+        (cx.timers).arm(&mut self.timer, deadline, Alarm::Topic(self.id));
+    }
+
+    /// Its timer has fired. Returns whether it has been idle for long enough to be deleted.
+    pub fn review(&mut self, cx: &mut Context, queues: &mut Queues) -> bool {
+        let now = cx.now.tick;
+        let count_max = if cx.has_room_for_background() {
+            DUE_BATCH_MAX
+        } else {
+            0
+        };
+        for _ in 0..count_max {
+            let Some(first) = self
+                .scheduled
+                .first_entry()
+                .filter(|own| own.key().0 <= now)
+            else {
+                break;
+            };
+            let (origin, message) = first.remove();
+            self.scheduled_bytes -= SCHEDULED_BYTES + message.bytes();
+            self.last_used = now;
+            self.spread(cx, queues, origin, message);
+        }
+        let due = self.scheduled.first_key_value();
+        let due = due.map(|(&(due, _), _)| due.max(now + Duration::from_nanos(1)));
+        match due.or(self.idle_deadline()) {
+            Some(deadline) if deadline <= now => return true,
+            Some(deadline) => self.arm(cx, deadline),
+            None => {}
+        }
+        false
+    }
+
+    pub fn counters(&self) -> TopicCounters {
+        TopicCounters {
+            scheduled: self.scheduled.len() as u64,
+            ..self.counters
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.scheduled_bytes
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally::Topic {
+            name: self.name.clone(),
+            refused: self.refused,
+            counters: self.counters(),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The topics whose home is this shard, and who is subscribed to which.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use slotmap::SlotMap;
+
+use super::creation::Cause;
+use super::queues::Queues;
+use super::topic::{Subscriber, Topic};
+use crate::engine::context::Context;
+use crate::engine::counters::TopicCounters;
+use crate::engine::{Envelope, Origin, Refusal, Tally, TopicId, Totals};
+use crate::message::{Kind, Name, Pattern};
+
+struct Subscribed {
+    topics: Vec<TopicId>,
+    not_from: Option<Origin>,
+}
+
+#[derive(Default)]
+pub struct Topics {
+    topics: SlotMap<TopicId, Topic>,
+    by_name: HashMap<Name, TopicId>,
+    subscribed: BTreeMap<Subscriber, Subscribed>,
+    wildcards: BTreeMap<Subscriber, Pattern>,
+    /// Pairs of a wildcard and a topic that it matches. Each takes memory on the subscriber's shard.
+    matches: usize,
+    /// No other topic is deleted while it has subscribers.
+    of_temporary: HashMap<TopicId, BTreeSet<Subscriber>>,
+    /// Of topics that have been deleted.
+    ended: TopicCounters,
+}
+
+impl Topics {
+    #[inline(always)]
+    pub fn get_mut(&mut self, id: TopicId) -> Option<&mut Topic> {
+        self.topics.get_mut(id)
+    }
+
+    pub fn find(&self, name: &Name) -> Option<TopicId> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn find_or_create(
+        &mut self,
+        cx: &mut Context,
+        name: &Name,
+        cause: Cause,
+    ) -> Result<TopicId, Refusal> {
+        if let Some(id) = self.find(name) {
+            return Ok(id);
+        }
+        let policy = cx.config.topics.lookup(name).clone();
+        cause.allows(
+            (Kind::Topic, name),
+            &policy.handling,
+            &cx.config.limits,
+            self.topics.len(),
+        )?;
+        let idle_delete = cause.idle_delete(&policy.handling);
+        let id =
+            (self.topics).insert_with_key(|id| Topic::new(id, name.clone(), policy, idle_delete));
+        self.topics[id].note_change(cx);
+        self.by_name.insert(name.clone(), id);
+
+        let matching = self.wildcards.iter().filter(|(_, own)| own.matches(name));
+        for subscriber in matching
+            .map(|(&subscriber, _)| subscriber)
+            .collect::<Vec<_>>()
+        {
+            match self.count_matches(cx, 1) {
+                Ok(()) => {
+                    let subscribed = self
+                        .subscribed
+                        .get_mut(&subscriber)
+                        .expect("it has a pattern");
+                    subscribed.topics.push(id);
+                    self.topics[id].add(cx, subscriber, subscribed.not_from);
+                }
+                // It must not go on without the topic and not know.
+                Err(reason) => self.dismiss(cx, subscriber, reason),
+            }
+        }
+        Ok(id)
+    }
+
+    fn count_matches(&mut self, cx: &Context, more: usize) -> Result<(), Refusal> {
+        let matches_max = cx.config.limits.matches_max;
+        if self.matches + more > matches_max {
+            return Err(Refusal::MatchesMax(matches_max));
+        }
+        self.matches += more;
+        Ok(())
+    }
+
+    fn dismiss(&mut self, cx: &mut Context, subscriber: Subscriber, reason: Refusal) {
+        self.unsubscribe(cx, subscriber);
+        let ((shard, sink), result) = (subscriber, Err(reason));
+        cx.post.send(shard, Envelope::Subscribed { sink, result });
+    }
+
+    pub fn subscribe(
+        &mut self,
+        cx: &mut Context,
+        subscriber: Subscriber,
+        pattern: Pattern,
+        not_from: Option<Origin>,
+    ) -> Result<(), Refusal> {
+        let topics = match pattern.exact() {
+            Some(name) => {
+                let id = self.find_or_create(cx, &name, Cause::Use)?;
+                if name.is_temporary() {
+                    self.of_temporary.entry(id).or_default().insert(subscriber);
+                }
+                vec![id]
+            }
+            None => {
+                let matching = self
+                    .topics
+                    .iter()
+                    .filter(|(_, topic)| pattern.matches(&topic.name));
+                let matching: Vec<_> = matching.map(|(id, _)| id).collect();
+                self.count_matches(cx, matching.len())?;
+                self.wildcards.insert(subscriber, pattern);
+                matching
+            }
+        };
+        for &id in &topics {
+            self.topics[id].add(cx, subscriber, not_from);
+        }
+        (self.subscribed).insert(subscriber, Subscribed { topics, not_from });
+        Ok(())
+    }
+
+    pub fn unsubscribe(&mut self, cx: &mut Context, subscriber: Subscriber) {
+        let Some(Subscribed { topics, not_from }) = self.subscribed.remove(&subscriber) else {
+            return;
+        };
+        if self.wildcards.remove(&subscriber).is_some() {
+            self.matches -= topics.len();
+        }
+        for id in topics {
+            self.topics[id].remove(cx, subscriber, not_from);
+            if let Some(subscribers) = self.of_temporary.get_mut(&id) {
+                subscribers.remove(&subscriber);
+            }
+        }
+    }
+
+    pub fn review(&mut self, cx: &mut Context, queues: &mut Queues, id: TopicId) {
+        if self.topics[id].review(cx, queues) {
+            self.delete(cx, id);
+        }
+    }
+
+    pub fn delete(&mut self, cx: &mut Context, id: TopicId) {
+        for subscriber in self.of_temporary.remove(&id).unwrap_or_default() {
+            self.dismiss(cx, subscriber, Refusal::Deleted);
+        }
+        let topic = self.topics.remove(id).expect("the caller found it");
+        cx.timers.cancel(&topic.timer);
+        self.by_name.remove(&topic.name);
+        let mut last = topic.counters();
+        last.unrouted += std::mem::take(&mut last.scheduled);
+        self.ended += last;
+    }
+
+    pub fn add_to(&self, totals: &mut Totals) {
+        totals.topics += self.ended;
+        for topic in self.topics.values() {
+            totals.topics += topic.counters();
+            totals.held_bytes += topic.bytes();
+        }
+    }
+
+    pub fn tallies(&self) -> impl Iterator<Item = Tally> {
+        self.topics.values().map(Topic::tally)
+    }
+}

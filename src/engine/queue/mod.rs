@@ -1,0 +1,226 @@
+//! A queue at its home. A durable or shared subscription is one too, fed by a topic.
+//!
+//! The `Stock` has the messages and the `Seats` have the consumers. Whatever happens to either is
+//! only noted; `run` then does all that follows from it, once a turn.
+
+mod backlog;
+mod cursor;
+mod groups;
+mod keys;
+mod pressure;
+mod rules;
+mod seat;
+mod seats;
+mod stock;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use backlog::{Backlog, Entry};
+use pressure::Pressure;
+pub use rules::Rules;
+use seat::Seat;
+use seats::Seats;
+use stock::Stock;
+
+use super::context::Context;
+use super::envelope::{Joining, Notice, Order};
+use super::{
+    Counters, Envelope, Leaving, Outcome, Refusal, SeatId, ShardId, Source, SubscriptionName,
+    Terms, Tick, TransactionId,
+};
+use crate::message::{Message, Name};
+
+/// Messages that one queue may look at for its consumers in a turn.
+const DISPATCH_WORK_MAX: usize = 16_384;
+
+/// Messages that may expire or fall due in one queue in a turn.
+const TIMED_WORK_MAX: usize = 1024;
+
+pub struct Queue {
+    stock: Stock,
+    seats: Seats,
+    pressure: Pressure,
+    /// Outcomes that wait for their transaction to be discharged.
+    enlisted: BTreeMap<(ShardId, TransactionId), Vec<(Entry, Outcome, SeatId)>>,
+}
+
+/// When a queue must run again, even if nothing happens to it.
+pub enum Next {
+    Turn,
+    At(Option<Tick>),
+}
+
+impl Queue {
+    pub fn new(rules: Rules, subscription: Option<SubscriptionName>) -> Self {
+        Self {
+            stock: Stock::new(rules, subscription),
+            seats: Seats::default(),
+            pressure: Pressure::default(),
+            enlisted: BTreeMap::new(),
+        }
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.stock.rules
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.stock.counters()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.stock.bytes
+    }
+
+    pub fn consumers(&self) -> usize {
+        self.seats.len()
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.stock.is_empty() && self.seats.len() == 0
+    }
+
+    #[inline]
+    pub fn enter(&mut self, cx: &mut Context, source: &Name, message: Message) {
+        let source = self.stock.source_number(source);
+        self.stock.enter(cx, source, message);
+    }
+
+    /// The consumer hears nothing until `welcome`. A subscription's selector is its own, and has
+    /// been applied to every message that is here.
+    pub fn seat(&mut self, joining: &Joining) -> SeatId {
+        let selector = match &joining.source {
+            Source::Plain(selection) => selection.filter.selector.clone(),
+            Source::Named { .. } | Source::Existing(_) => None,
+        };
+        let browses = joining.terms.browses && self.stock.subscription.is_none();
+        let terms = Terms {
+            browses,
+            is_exclusive: !browses && (joining.terms.is_exclusive || self.rules().all_exclusive),
+            ..joining.terms
+        };
+        let address = (joining.shard, joining.consumer);
+        self.seats.add(Seat::new(address, terms, selector))
+    }
+
+    pub fn welcome(&mut self, cx: &mut Context, id: SeatId, notice: Notice) {
+        if let Some(seat) = self.seats.get_mut(id) {
+            seat.notify(cx, notice);
+        }
+    }
+
+    /// A seat that has been closed meanwhile is ignored.
+    pub fn obey(&mut self, cx: &mut Context, from: ShardId, id: SeatId, order: Order) {
+        let (Some(seat), stock) = (self.seats.get_mut(id), &mut self.stock) else {
+            return;
+        };
+        match order {
+            Order::Credit(credit) => self.seats.set_credit(id, credit),
+            Order::Settle {
+                tickets,
+                outcome,
+                transaction: None,
+            } => {
+                let tickets = tickets.start..=tickets.end - 1;
+                (seat.in_flight).take(tickets, |_, entry| stock.settle(cx, entry, &outcome, id));
+            }
+            Order::Settle {
+                tickets,
+                outcome,
+                transaction: Some(transaction),
+            } => {
+                seat.is_transacted = true;
+                let enlisted = self.enlisted.entry((from, transaction)).or_default();
+                let tickets = tickets.start..=tickets.end - 1;
+                (seat.in_flight).take(tickets, |_, entry| {
+                    enlisted.push((entry, outcome.clone(), id))
+                });
+            }
+            Order::Recall(unsent_from) => {
+                let release = |_, entry| stock.settle(cx, entry, &Outcome::Released, id);
+                seat.in_flight.take(unsent_from..=u64::MAX, release);
+                seat.void_credit();
+                seat.notify(cx, Notice::Recalled);
+            }
+            Order::Leave {
+                unsent_from,
+                leaving,
+            } => self.unseat(cx, id, unsent_from, leaving),
+        }
+    }
+
+    /// A consumer that is lost may have seen any of its messages, so each is shown as redelivered.
+    /// But it works on one at a time, and only the oldest is blamed: the rest were prefetched. One
+    /// that uses transactions has said which it saw, and their rollback blames those.
+    fn unseat(&mut self, cx: &mut Context, id: SeatId, unsent_from: u64, leaving: Leaving) {
+        let mut seat = self.seats.remove(id).expect("the caller found it");
+        let mut blames = !seat.is_transacted;
+        seat.in_flight.take(0..=u64::MAX, |ticket, mut entry| {
+            let mut outcome = Outcome::Released;
+            if leaving == Leaving::Lost && ticket < unsent_from {
+                match std::mem::take(&mut blames) {
+                    true => outcome = Outcome::Failed,
+                    false => entry.tries.deliveries = entry.tries.deliveries.saturating_add(1),
+                }
+            }
+            self.stock.settle(cx, entry, &outcome, id);
+        });
+        if let Some(name) = &self.stock.subscription {
+            tell_left(cx, name, leaving == Leaving::Unsubscribed);
+        }
+    }
+
+    /// Closes every consumer, ahead of the queue's own end.
+    pub fn dismiss_all(&mut self, cx: &mut Context, reason: Refusal) {
+        let ids = self.seats.ids();
+        for seat in ids.iter().filter_map(|&id| self.seats.remove(id)) {
+            seat.notify(cx, Notice::Ended(reason));
+            if let Some(name) = &self.stock.subscription {
+                tell_left(cx, name, true);
+            }
+        }
+    }
+
+    pub fn discharge(
+        &mut self,
+        cx: &mut Context,
+        transaction: (ShardId, TransactionId),
+        commits: bool,
+    ) {
+        for (entry, outcome, seat) in self.enlisted.remove(&transaction).unwrap_or_default() {
+            let outcome = if commits { &outcome } else { &Outcome::Failed };
+            self.stock.settle(cx, entry, outcome, seat);
+        }
+    }
+
+    /// An error means that a subscription has passed a hard limit, and cannot go on.
+    pub fn run(&mut self, cx: &mut Context) -> Result<Next, Refusal> {
+        let (now, stock) = (cx.now.tick, &mut self.stock);
+        let mut not_before = now;
+        if stock.next_due(cx).is_some_and(|due| due <= now) {
+            match cx.has_room_for_background() {
+                true => stock.catch_up_with_time(cx, TIMED_WORK_MAX),
+                false => not_before = now + Duration::from_millis(1),
+            }
+        }
+        let dispatched = self.seats.dispatch(cx, stock, DISPATCH_WORK_MAX);
+        let grace_ends = (self.pressure).trim(now, stock, &self.seats, dispatched.is_cut);
+        if stock.subscription.is_some() {
+            self.pressure.bound(stock)?;
+        }
+        let due = stock.next_due(cx).map(|due| due.max(not_before));
+        // Conflating can put a newer message where a consumer has already looked.
+        if dispatched.is_cut || due == Some(now) || !stock.refilled.is_empty() {
+            return Ok(Next::Turn);
+        }
+        let times = [due, grace_ends, dispatched.resumes_at];
+        Ok(Next::At(times.into_iter().flatten().min()))
+    }
+}
+
+/// Tells the home of a subscription's name that a consumer which it admitted is gone.
+pub fn tell_left(cx: &mut Context, name: &SubscriptionName, unsubscribes: bool) {
+    let (home, name) = (cx.home_of_subscription(name), Box::new(name.clone()));
+    cx.pass_on(home, Envelope::Left { name, unsubscribes });
+}

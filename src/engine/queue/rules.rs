@@ -1,0 +1,68 @@
+//! A queue's policy or a topic's, as it bears on one line of messages.
+
+use std::time::Duration;
+
+use crate::config::{Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy};
+
+pub struct Rules {
+    pub handling: Handling,
+    pub orders_by_priority: bool,
+    pub all_exclusive: bool,
+    /// `None` keeps every message.
+    pub trim: Option<Trim>,
+}
+
+/// When waiting messages give way to newer ones, and which. The words are a topic policy's.
+pub struct Trim {
+    pub eviction: Eviction,
+    pub pending_limit: PendingLimit,
+    pub pending_bytes_max: usize,
+    pub eviction_grace: Duration,
+    pub socket_grace: Duration,
+    pub keys_max: usize,
+}
+
+impl Rules {
+    pub fn of_queue(policy: &QueuePolicy) -> Self {
+        let last_value = (policy.last_value_key.clone()).map(|key| (Eviction::ByKey(key), 0));
+        let ring = policy.ring_size.map(|size| (Eviction::Oldest, size));
+        let trim = last_value.or(ring).map(|(eviction, limit)| Trim {
+            eviction,
+            pending_limit: PendingLimit::Constant(limit),
+            pending_bytes_max: usize::MAX,
+            eviction_grace: Duration::ZERO,
+            socket_grace: Duration::from_secs(1),
+            keys_max: usize::MAX,
+        });
+        Self::new(&policy.handling, policy.exclusive, trim)
+    }
+
+    /// A durable subscription gives up only what a newer message has made worthless.
+    pub fn of_subscription(policy: &TopicPolicy, is_durable: bool) -> Self {
+        let trims = !is_durable || matches!(policy.eviction, Eviction::ByKey(_));
+        let trim = trims.then(|| Trim {
+            eviction: policy.eviction.clone(),
+            pending_limit: policy.pending_limit,
+            pending_bytes_max: policy.pending_bytes_max,
+            eviction_grace: policy.eviction_grace,
+            socket_grace: policy.socket_grace,
+            keys_max: policy.keys_max,
+        });
+        Self::new(&policy.handling, false, trim)
+    }
+
+    fn new(handling: &Handling, all_exclusive: bool, trim: Option<Trim>) -> Self {
+        let orders_by_priority = match trim.as_ref().map(|trim| &trim.eviction) {
+            // An older message of a key must never come after a newer one.
+            Some(Eviction::ByKey(_)) => false,
+            Some(Eviction::OldestLowestPriority) => true,
+            Some(Eviction::Oldest) | None => handling.priority_order,
+        };
+        Self {
+            handling: handling.clone(),
+            orders_by_priority,
+            all_exclusive,
+            trim,
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! One consumer, as its queue knows it: what it may be handed, and what it has.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::backlog::Entry;
+use super::cursor::Cursor;
+use super::stock::Stock;
+use crate::engine::consumers::{WINDOW, WINDOW_BYTES};
+use crate::engine::context::Context;
+use crate::engine::envelope::{Credit, Notice};
+use crate::engine::unsettled::Unsettled;
+use crate::engine::{ConsumerId, Envelope, ShardId, Terms, Tick};
+use crate::selector::Selector;
+
+/// How late a timer may be and still have its messages made up for.
+const PACE_SLACK: Duration = Duration::from_millis(10);
+
+pub struct Seat {
+    shard: ShardId,
+    consumer: ConsumerId,
+    pub terms: Terms,
+    pub selector: Option<Arc<Selector>>,
+    /// Counts the queue's consumers as they come.
+    pub arrival: u64,
+    pub credit: Credit,
+    next_ticket: u64,
+    handed_bytes: u64,
+    /// By ticket.
+    pub in_flight: Unsettled<Entry>,
+    pub cursor: Option<Box<Cursor>>,
+    last_source: Option<u32>,
+    /// Under a rate cap, when it may next be handed a message.
+    pub rests_until: Tick,
+    pub is_listed: bool,
+    pub has_groups: bool,
+    /// Whether it has ever settled in a transaction.
+    pub is_transacted: bool,
+}
+
+impl Seat {
+    pub fn new(
+        (shard, consumer): (ShardId, ConsumerId),
+        terms: Terms,
+        selector: Option<Arc<Selector>>,
+    ) -> Self {
+        Self {
+            shard,
+            consumer,
+            terms,
+            selector,
+            arrival: 0,
+            credit: Credit::default(),
+            next_ticket: 0,
+            handed_bytes: 0,
+            in_flight: Unsettled::default(),
+            cursor: None,
+            last_source: None,
+            rests_until: Tick::ZERO,
+            is_listed: false,
+            has_groups: false,
+            is_transacted: false,
+        }
+    }
+
+    pub fn notify(&self, cx: &mut Context, notice: Notice) {
+        (cx.post).send(self.shard, Envelope::Consumer(self.consumer, notice));
+    }
+
+    /// Messages that it has credit for.
+    pub fn credit_left(&self) -> u64 {
+        self.credit.limit.saturating_sub(self.next_ticket)
+    }
+
+    pub fn void_credit(&mut self) {
+        (self.credit.limit, self.credit.question) = (self.next_ticket, None);
+    }
+
+    /// Says that there is nothing more, if it has asked. One without room will ask again.
+    pub fn answer_dry(&mut self, cx: &mut Context) {
+        if let Some(question) = self.credit.question.filter(|_| self.has_room()) {
+            self.notify(cx, Notice::Dry(question));
+            self.void_credit();
+        }
+    }
+
+    /// However much credit it has, only a window of messages waits for its socket. The rest stay
+    /// in the queue, for other consumers and for eviction.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.next_ticket < self.credit.limit.min(self.credit.taken + WINDOW)
+            && self.handed_bytes < self.credit.taken_bytes + WINDOW_BYTES
+    }
+
+    /// Sends a copy to the consumer's shard, and returns its ticket.
+    #[inline]
+    pub fn hand(&mut self, cx: &mut Context, stock: &Stock, entry: &Entry) -> u64 {
+        if self.last_source.replace(entry.source) != Some(entry.source) {
+            self.notify(cx, Notice::From(stock.source(entry.source).clone()));
+        }
+        self.handed_bytes += entry.message.bytes() as u64;
+        let hand = Envelope::Hand {
+            consumer: self.consumer,
+            failures: entry.tries.deliveries.into(),
+            message: entry.message.clone(),
+        };
+        cx.post.send(self.shard, hand);
+        self.next_ticket += 1;
+        self.next_ticket - 1
+    }
+
+    pub fn pace(&mut self, now: Tick, per_second: u32) {
+        let is_on_time = now.since(self.rests_until) <= PACE_SLACK;
+        let from = if is_on_time { self.rests_until } else { now };
+        self.rests_until = from + Duration::from_secs(1) / per_second;
+    }
+}

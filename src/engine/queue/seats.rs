@@ -1,0 +1,289 @@
+//! A queue's consumers, and which of them gets which message.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
+
+use slotmap::SlotMap;
+
+use super::backlog::{Entry, Place};
+use super::groups::Groups;
+use super::seat::Seat;
+use super::stock::Stock;
+use crate::engine::context::Context;
+use crate::engine::envelope::Credit;
+use crate::engine::{SeatId, Terms, Tick};
+
+/// The highest priority is served first, and browsers see what is left.
+type Tier = (bool, Reverse<i32>);
+
+fn tier_of(terms: Terms) -> Tier {
+    (terms.browses, Reverse(terms.priority))
+}
+
+#[derive(Default)]
+pub struct Seats {
+    seats: SlotMap<SeatId, Seat>,
+    arrivals: u64,
+    /// Those that may have room, each tier in the order of its turns.
+    ready: BTreeMap<Tier, VecDeque<SeatId>>,
+    /// Those that wait to hear that there is nothing more.
+    asking: Vec<SeatId>,
+    exclusive: Option<SeatId>,
+    groups: Groups,
+    /// The most credit that any has had at once.
+    pub prefetch: Option<u32>,
+}
+
+/// What a consumer's turn came to.
+enum Turn {
+    Taken,
+    Passed,
+    /// The work allowed for this dispatch ran out first.
+    Cut,
+}
+
+/// What a dispatch leaves to do.
+#[derive(Default)]
+pub struct Dispatched {
+    /// There may be more to hand out, even if nothing happens.
+    pub is_cut: bool,
+    /// When a consumer under a rate cap can go on.
+    pub resumes_at: Option<Tick>,
+}
+
+impl Seats {
+    pub fn len(&self) -> usize {
+        self.seats.len()
+    }
+
+    pub fn get_mut(&mut self, id: SeatId) -> Option<&mut Seat> {
+        self.seats.get_mut(id)
+    }
+
+    pub fn ids(&self) -> Vec<SeatId> {
+        self.seats.keys().collect()
+    }
+
+    pub fn add(&mut self, mut seat: Seat) -> SeatId {
+        self.arrivals += 1;
+        seat.arrival = self.arrivals;
+        let is_exclusive = seat.terms.is_exclusive;
+        let id = self.seats.insert(seat);
+        if is_exclusive {
+            self.elect();
+        }
+        id
+    }
+
+    pub fn remove(&mut self, id: SeatId) -> Option<Seat> {
+        let seat = self.seats.remove(id)?;
+        let tier = tier_of(seat.terms);
+        if let Some(turns) = self.ready.get_mut(&tier) {
+            turns.retain(|&other| other != id);
+            if turns.is_empty() {
+                self.ready.remove(&tier);
+            }
+        }
+        if self.exclusive == Some(id) {
+            self.elect();
+        }
+        if seat.has_groups {
+            self.groups.free_all_of(id);
+            self.rewind();
+        }
+        Some(seat)
+    }
+
+    /// A group whose consumer now stands by would never be sent, so the groups start afresh.
+    fn elect(&mut self) {
+        let candidates = self
+            .seats
+            .iter()
+            .filter(|(_, seat)| seat.terms.is_exclusive);
+        let elected = candidates.min_by_key(|(_, seat)| (tier_of(seat.terms), seat.arrival));
+        let elected = elected.map(|(id, _)| id);
+        if std::mem::replace(&mut self.exclusive, elected) != elected {
+            self.groups = Groups::default();
+            self.rewind();
+        }
+    }
+
+    /// Has every consumer look again at the messages that it passed over.
+    fn rewind(&mut self) {
+        let consumers = self.seats.values_mut().filter(|seat| !seat.terms.browses);
+        consumers.for_each(|seat| seat.cursor = None);
+    }
+
+    pub fn set_credit(&mut self, id: SeatId, credit: Credit) {
+        let seat = &mut self.seats[id];
+        seat.credit = credit;
+        let prefetch = u32::try_from(credit.limit - credit.taken).unwrap_or(u32::MAX);
+        self.prefetch = self.prefetch.max((prefetch > 0).then_some(prefetch));
+        if credit.question.is_some() {
+            self.asking.push(id);
+        }
+        if !std::mem::replace(&mut seat.is_listed, true) {
+            let turns = self.ready.entry(tier_of(seat.terms)).or_default();
+            turns.push_back(id);
+        }
+    }
+
+    /// Credit that messages do not use only because the consumers' sockets have not taken more, or
+    /// because the dispatch was cut.
+    pub fn credit_in_waiting(&self, is_cut: bool) -> u64 {
+        let seats = self.seats.values().filter(|seat| !seat.terms.browses);
+        let waiting = seats.filter(|seat| is_cut || !seat.has_room());
+        waiting.map(Seat::credit_left).sum()
+    }
+
+    /// Hands out messages in turn, looking at no more than `work` of them.
+    pub fn dispatch(&mut self, cx: &mut Context, stock: &mut Stock, mut work: usize) -> Dispatched {
+        self.note_refilled(stock);
+        let (mut dispatched, mut cut_at) = (Dispatched::default(), None);
+        let mut ready = std::mem::take(&mut self.ready);
+        for (&tier, turns) in &mut ready {
+            // Who passes keeps its turn, and has nothing to take for the rest of this dispatch.
+            let mut passed = Vec::new();
+            while !stock.backlog.is_empty()
+                && cut_at.is_none()
+                && let Some(id) = turns.pop_front()
+            {
+                let seat = &mut self.seats[id];
+                if !seat.has_room() {
+                    seat.is_listed = false;
+                } else if seat.rests_until > cx.now.tick {
+                    let at = dispatched.resumes_at.get_or_insert(seat.rests_until);
+                    *at = seat.rests_until.min(*at);
+                    passed.push(id);
+                } else {
+                    match self.turn(cx, stock, id, &mut work, &mut dispatched) {
+                        Turn::Taken => turns.push_back(id),
+                        Turn::Passed => passed.push(id),
+                        Turn::Cut => {
+                            turns.push_back(id);
+                            cut_at = Some(tier);
+                        }
+                    }
+                }
+            }
+            for id in passed.into_iter().rev() {
+                turns.push_front(id);
+                if cut_at.is_some() {
+                    self.seats[id].answer_dry(cx);
+                }
+            }
+        }
+        self.ready = ready;
+        self.asking.retain(|&id| match self.seats.get_mut(id) {
+            Some(seat) if cut_at == Some(tier_of(seat.terms)) => seat.credit.question.is_some(),
+            Some(seat) if seat.terms.browses && cut_at.is_some() => seat.credit.question.is_some(),
+            Some(seat) => {
+                seat.answer_dry(cx);
+                false
+            }
+            None => false,
+        });
+        dispatched.is_cut |= cut_at.is_some();
+        dispatched
+    }
+
+    fn note_refilled(&mut self, stock: &mut Stock) {
+        if stock.refilled.is_empty() {
+            return;
+        }
+        let consumers = self.seats.values_mut().filter(|seat| !seat.terms.browses);
+        for cursor in consumers.filter_map(|seat| seat.cursor.as_mut()) {
+            stock
+                .refilled
+                .iter()
+                .for_each(|&place| cursor.refill(place));
+        }
+        stock.refilled = Vec::new();
+    }
+
+    #[inline]
+    fn turn(
+        &mut self,
+        cx: &mut Context,
+        stock: &mut Stock,
+        id: SeatId,
+        work: &mut usize,
+        dispatched: &mut Dispatched,
+    ) -> Turn {
+        let place = match self.choose(stock, id, work) {
+            Ok(place) => place,
+            Err(turn) => return turn,
+        };
+        let seat = &mut self.seats[id];
+        if seat.terms.browses {
+            let entry = stock.backlog.get(place).expect("it was just chosen");
+            if !entry.message.is_expired(cx.now.wall) {
+                seat.hand(cx, stock, entry);
+            }
+            return Turn::Taken;
+        }
+        let entry = stock.backlog.remove(place).expect("it was just chosen");
+        if entry.message.is_expired(cx.now.wall) {
+            stock.expire(cx, entry);
+            return Turn::Taken;
+        }
+        let handling = &stock.rules.handling;
+        if let Some(per_second) = handling.consumer_rate_max {
+            seat.pace(cx.now.tick, per_second);
+        }
+        let mut frees_others = false;
+        match entry.message.group() {
+            None => {}
+            Some((group, false)) => {
+                seat.has_groups = true;
+                self.groups.claim(group, id, handling.groups_max);
+            }
+            Some((group, true)) => {
+                // Without a selector, it has taken all of the group that lay before this.
+                let passed_over = self.groups.close(group);
+                frees_others =
+                    passed_over.is_some_and(|last| last > place || seat.selector.is_some());
+            }
+        }
+        let ticket = seat.hand(cx, stock, &entry);
+        seat.in_flight.push(ticket, entry);
+        if frees_others {
+            self.rewind();
+            dispatched.is_cut = true;
+        }
+        Turn::Taken
+    }
+
+    /// The first waiting message that a consumer may have.
+    #[inline]
+    fn choose(&mut self, stock: &Stock, id: SeatId, work: &mut usize) -> Result<Place, Turn> {
+        let seat = &mut self.seats[id];
+        let browses = seat.terms.browses;
+        if !browses && self.exclusive.is_some_and(|other| other != id) {
+            return Err(Turn::Passed);
+        }
+        let mut is_free = |entry: &Entry| {
+            let group = entry.message.group();
+            !stock.is_refused_by(entry.place, id)
+                && group.is_none_or(|(group, _)| self.groups.allows(group, entry.place, id))
+        };
+        *work = work.checked_sub(1).ok_or(Turn::Cut)?;
+        if !browses
+            && seat.selector.is_none()
+            && let Some(first) = stock.backlog.first().filter(|first| is_free(first))
+        {
+            return Ok(first.place);
+        }
+        let cursor = seat.cursor.get_or_insert_default();
+        loop {
+            let entry = cursor.next(&stock.backlog).ok_or(Turn::Passed)?;
+            let deliveries = entry.tries.deliveries.into();
+            if (seat.selector.as_ref()).is_none_or(|own| own.matches(&entry.message, deliveries))
+                && (browses || is_free(entry))
+            {
+                return Ok(entry.place);
+            }
+            *work = work.checked_sub(1).ok_or(Turn::Cut)?;
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Why the engine will not do something, in the words that the client is told.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("there is no such destination, and `auto-create` is off for its name")]
+    NotDeclared,
+    #[error("there is no such temporary destination; it may have been deleted")]
+    NoTemporary,
+    #[error("there is no such subscription")]
+    NoSubscription,
+    #[error("the destination has been deleted")]
+    Deleted,
+    #[error(
+        "a wildcard cannot name queues; for topics, write the address as topic://PATTERN \
+         or send the `topic` capability"
+    )]
+    QueueWildcard,
+    #[error("a temporary topic cannot have a durable or shared subscription")]
+    NamedOnTemporary,
+    #[error("another connection has this client id")]
+    ClientIdInUse,
+    #[error("the subscription has a consumer; close that first")]
+    SubscriptionInUse,
+    #[error(
+        "only one of this consumer and the subscription of its name is shared; \
+         unsubscribe first, or choose another name"
+    )]
+    SharingDiffers,
+    #[error("its shard already has {0} topics; set `idle-delete` or raise `topics-max`")]
+    TopicsMax(usize),
+    #[error(
+        "its shard already has {0} queues and named subscriptions; \
+         set `idle-delete` or raise `queues-max`"
+    )]
+    QueuesMax(usize),
+    #[error(
+        "the wildcard subscriptions match more than {0} topics of one shard in all; \
+         use narrower patterns or raise `matches-max`"
+    )]
+    MatchesMax(usize),
+    #[error(
+        "more than {0} different keys are waiting for this subscriber; \
+         read faster, publish fewer keys or raise `keys-max`"
+    )]
+    KeysMax(usize),
+    #[error(
+        "the newest messages of the keys that are waiting take more than {0} bytes; \
+         read faster, publish fewer keys or raise `key-bytes-max`"
+    )]
+    KeyBytesMax(usize),
+    #[error("the messages that are waiting take {0} bytes; consume them or raise `max-size-bytes`")]
+    Full(usize),
+    #[error(
+        "the transaction's messages take more than {0} bytes; \
+         commit sooner or raise `transaction-bytes-max`"
+    )]
+    TransactionBytesMax(usize),
+    #[error("one of the transaction's messages was refused")]
+    BadSend,
+}

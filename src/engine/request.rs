@@ -1,0 +1,119 @@
+//! What a client asks for when it opens a producer or a consumer.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::message::{Kind, Message, Pattern};
+use crate::selector::Selector;
+
+/// Where a client wants to send or consume.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route<N> {
+    pub name: N,
+    /// `None` is the queue of that name, or else an existing topic, or else a new queue.
+    pub kind: Option<Kind>,
+}
+
+/// Who published a message, as far as no-local cares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin(u64);
+
+impl Origin {
+    /// The broker itself, and a program that embeds it.
+    pub const BROKER: Self = Self(0);
+
+    pub fn of_client(id: &str) -> Self {
+        Self(xxh3_64(id.as_bytes()))
+    }
+}
+
+/// Which of a destination's messages are wanted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Filter {
+    pub selector: Option<Arc<Selector>>,
+    /// No-local. It has no effect on a queue.
+    pub not_from: Option<Origin>,
+}
+
+impl Filter {
+    pub fn is_none(&self) -> bool {
+        self.selector.is_none() && self.not_from.is_none()
+    }
+
+    pub fn admits(&self, message: &Message, origin: Origin) -> bool {
+        self.not_from != Some(origin)
+            && (self.selector.as_ref()).is_none_or(|selector| selector.matches(message, 0))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selection {
+    pub route: Route<Pattern>,
+    pub filter: Filter,
+}
+
+/// What a durable or shared subscription is known by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SubscriptionName {
+    /// `None` for a global one.
+    pub client_id: Option<SmolStr>,
+    pub name: SmolStr,
+    pub is_durable: bool,
+}
+
+impl fmt::Display for SubscriptionName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.client_id {
+            Some(client_id) => write!(f, "{client_id}:{}", self.name),
+            None => self.name.fmt(f),
+        }
+    }
+}
+
+/// What a consumer reads from.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// A queue, or a subscription that ends with the consumer.
+    Plain(Selection),
+    /// Created or replaced as need be. If the route's kind is unstated and such a queue exists,
+    /// that is read instead.
+    Named {
+        name: SubscriptionName,
+        selection: Selection,
+        is_shared: bool,
+    },
+    /// Whatever has this name, provided that nobody else consumes from it.
+    Existing(SubscriptionName),
+}
+
+/// How a consumer wants its messages. All but the settlement is for competing consumers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    pub settlement: Settlement,
+    pub priority: i32,
+    pub is_exclusive: bool,
+    /// It gets copies of a queue's messages, and removes none.
+    pub browses: bool,
+}
+
+/// When a delivery stops being the broker's concern.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Settlement {
+    OnSend,
+    #[default]
+    OnOutcome,
+}
+
+/// How a consumer ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leaving {
+    /// In good order, so what it has not settled is released.
+    Closed,
+    /// The same, and its durable subscription goes too unless others consume from it.
+    Unsubscribed,
+    /// Without a word, so it may have failed on a message.
+    Lost,
+}

@@ -1,0 +1,54 @@
+//! Deliveries that have been sent and not settled, by a number that increases.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+/// Settling out of order leaves holes, which are swept once they outnumber the rest, so one
+/// delivery that is never settled holds up nothing.
+pub struct Unsettled<T> {
+    entries: VecDeque<(u64, Option<T>)>,
+    len: usize,
+}
+
+impl<T> Default for Unsettled<T> {
+    fn default() -> Self {
+        Self {
+            entries: VecDeque::new(),
+            len: 0,
+        }
+    }
+}
+
+impl<T> Unsettled<T> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn push(&mut self, number: u64, delivery: T) {
+        self.len += 1;
+        self.entries.push_back((number, Some(delivery)));
+    }
+
+    /// Removes the deliveries among `numbers`, oldest first, and returns how many there were.
+    #[inline]
+    pub fn take(&mut self, numbers: RangeInclusive<u64>, mut visit: impl FnMut(u64, T)) -> usize {
+        let len_before = self.len;
+        let first = match self.entries.front() {
+            Some((oldest, _)) if oldest >= numbers.start() => 0,
+            _ => (self.entries).partition_point(|(number, _)| number < numbers.start()),
+        };
+        let entries = self.entries.range_mut(first..);
+        for (number, entry) in entries.take_while(|(number, _)| number <= numbers.end()) {
+            if let Some(delivery) = entry.take() {
+                self.len -= 1;
+                visit(*number, delivery);
+            }
+        }
+        while (self.entries.pop_front_if(|(_, entry)| entry.is_none())).is_some() {}
+        if self.entries.len() > 2 * self.len {
+            self.entries.retain(|(_, entry)| entry.is_some());
+        }
+        len_before - self.len
+    }
+}
