@@ -270,17 +270,20 @@ impl Sim {
         for core in &self.cores {
             totals += core.shard.totals();
         }
-        let Counters {
-            entered,
-            settled,
-            in_flight,
-            pending,
-            evicted,
-            expired,
-            discarded,
-        } = totals.subscriptions;
-        let accounted = settled + in_flight + pending + evicted + expired + discarded;
-        assert_eq!(entered, accounted, "{totals:?}");
+        for counters in [totals.subscriptions, totals.queues] {
+            let Counters {
+                entered,
+                settled,
+                in_flight,
+                pending,
+                evicted,
+                expired,
+                dead_lettered,
+                discarded,
+            } = counters;
+            let gone = settled + evicted + expired + dead_lettered + discarded;
+            assert_eq!(entered, in_flight + pending + gone, "{totals:?}");
+        }
         totals
     }
 
