@@ -257,6 +257,10 @@ fn no_damage_to_a_conversation_panics_a_shard_or_leaks() {
         sim[peer].unplug();
         sim.run();
         assert!(sim[peer].is_dropped(), "seed {seed}");
-        assert_eq!(sim.totals().held_bytes, 0, "seed {seed}");
+        // Damage to an address can make it a queue's, which keeps the message.
+        let totals = sim.totals();
+        assert_eq!(totals.queues.in_flight, 0, "seed {seed}");
+        let is_empty = totals.queues.pending == 0;
+        assert_eq!(totals.held_bytes == 0, is_empty, "seed {seed}");
     }
 }

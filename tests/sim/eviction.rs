@@ -207,7 +207,7 @@ fn a_message_given_back_yields_to_one_that_was_sent_and_settled() {
 }
 
 #[test]
-fn only_a_failed_attempt_is_counted_and_a_rejected_message_is_discarded() {
+fn only_a_failed_attempt_is_counted_and_a_rejected_message_is_dead_lettered() {
     let mut sim = Sim::new("");
     let (feed, one) = (sim.publisher(TOPIC), sim.settling_subscriber(TOPIC, AMPLE));
     sim.publish(feed, "A1");
@@ -223,7 +223,10 @@ fn only_a_failed_attempt_is_counted_and_a_rejected_message_is_discarded() {
     let received = sim[one].received.iter();
     let counts: Vec<_> = received.map(|one| one.header.delivery_count).collect();
     assert_eq!(counts, [0, 0, 1, 2]);
-    assert_eq!((sim.counters().discarded, sim.totals().held_bytes), (1, 0));
+    assert_eq!(
+        (sim.counters().dead_lettered, sim.totals().queues.pending),
+        (1, 1)
+    );
 }
 
 #[test]

@@ -126,23 +126,11 @@ fn what_the_broker_lacks_is_refused_and_the_connection_lives_on() {
         attach.source.iter_mut().for_each(change);
         attach
     };
-    let coordinator = Attach {
-        target: Some(TargetKind::Coordinator(Coordinator::default())),
-        ..sender(None)
-    };
+    const UNKNOWN: Filters<'_> = Filters(Fields::Slice(&[("colour", Value::Bool(true))]));
     let cases = [
-        (
-            with(|it| it.durable = Durability::UnsettledState),
-            "durable",
-        ),
-        (with(|it| it.dynamic = true), "temporary"),
-        (
-            with(|it| it.capabilities = Symbols::One("shared")),
-            "shared",
-        ),
-        (with(|it| it.address = Some("queue://prices")), "queue"),
-        (with(|it| it.address = Some("prices::one")), "queue"),
-        (coordinator, "transactions"),
+        (with(|it| it.filters = UNKNOWN), "colour"),
+        (with(|it| it.address = Some("queue://P.*")), "wildcard"),
+        (with(|it| it.address = Some("prices::one")), "two names"),
     ];
     let mut sim = Sim::new("");
     let peer = sim.attach(SUBSCRIBERS, &plain);

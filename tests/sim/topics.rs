@@ -69,13 +69,14 @@ fn each_topic_of_a_wildcard_has_its_own_policy_and_its_own_keys() {
 #[test]
 fn a_bare_name_is_a_topic_only_if_one_exists() {
     let mut sim = Sim::new("");
-    let early = sim.publisher("prices");
-    assert!(!sim[early].attached);
-    assert_error(&sim[early].detached, "amqp:not-implemented", "topic://");
     let fast = sim.subscriber(TOPIC, AMPLE);
-    let feed = sim.publisher("prices");
-    sim.publish(feed, "A1");
+    for (address, label) in [("prices", "A1"), ("orders", "B1")] {
+        let feed = sim.publisher(address);
+        sim.publish(feed, label);
+    }
     assert_eq!(sim[fast].labels(), ["A1"]);
+    let worker = sim.subscriber("queue://orders", AMPLE);
+    assert_eq!(sim[worker].labels(), ["B1"]);
 }
 
 #[test]
