@@ -11,6 +11,7 @@ mod publish;
 pub mod remote;
 mod serve;
 mod subscribe;
+mod transaction;
 mod waker;
 
 use std::process::ExitCode;
@@ -32,11 +33,11 @@ enum Command {
     Serve(serve::Arguments),
     /// Watch a fast and a slow subscriber share a generated price feed
     Demo(demo::Arguments),
-    /// Send messages to a topic on any AMQP 1.0 broker
+    /// Send messages to a topic or a queue on any AMQP 1.0 broker
     Pub(publish::Arguments),
-    /// Print a topic's messages from any AMQP 1.0 broker
+    /// Print the messages of a topic or a queue on any AMQP 1.0 broker
     Sub(subscribe::Arguments),
-    /// Measure fan-out and latency on any AMQP 1.0 broker
+    /// Measure throughput and latency on any AMQP 1.0 broker
     Bench(bench::Arguments),
 }
 

@@ -2,6 +2,7 @@
 //! publisher cannot drive the reader's terminal or forge a line.
 
 use std::fmt::Write;
+use std::num::NonZero;
 
 use serde_json::{Map, Value as Json, json};
 
@@ -12,8 +13,8 @@ const DEPTH_MAX: usize = 32;
 
 #[derive(Debug, serde::Serialize)]
 pub struct Printable<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    topic: Option<&'a str>,
+    #[serde(flatten)]
+    origin: Option<Origin<&'a str>>,
     #[serde(skip_serializing_if = "Json::is_null")]
     id: Json,
     priority: u8,
@@ -21,9 +22,32 @@ pub struct Printable<'a> {
     ttl_ms: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expires: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    persistent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delivery_count: Option<NonZero<u32>>,
     properties: Map<String, Json>,
     #[serde(flatten)]
     body: Content,
+}
+
+/// Where a message was read.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin<Name> {
+    Topic(Name),
+    Queue(Name),
+}
+
+impl Origin<String> {
+    pub fn as_str(&self) -> Origin<&str> {
+        match self {
+            Self::Topic(name) => Origin::Topic(name),
+            Self::Queue(name) => Origin::Queue(name),
+        }
+    }
 }
 
 #[derive(Debug, serde::Serialize)]
@@ -35,8 +59,8 @@ enum Content {
 }
 
 impl<'a> Printable<'a> {
-    /// `topic` is the subscription's, if it names only one.
-    pub fn decode(message: &'a [u8], topic: Option<&'a str>) -> Result<Self, DecodeError> {
+    /// `origin` is what was subscribed to, unless that has wildcards.
+    pub fn decode(message: &'a [u8], origin: Option<Origin<&'a str>>) -> Result<Self, DecodeError> {
         let sections = scan(message)?;
         let standard = sections.decode_properties(message)?;
         let to = standard
@@ -44,11 +68,14 @@ impl<'a> Printable<'a> {
             .map(|to| to.strip_prefix("topic://").unwrap_or(to));
         let properties = sections.decode_application_properties(message)?.iter();
         Ok(Self {
-            topic: topic.or(to),
+            origin: origin.or(to.map(Origin::Topic)),
             id: to_json(standard.message_id, 0)?,
             priority: sections.header.priority,
             ttl_ms: sections.header.ttl_ms,
             expires: sections.absolute_expiry_ms.map(timestamp),
+            persistent: sections.header.durable,
+            group: standard.group_id,
+            delivery_count: NonZero::new(sections.header.delivery_count),
             properties: properties
                 .map(|(name, value)| Ok((name.to_owned(), to_json(value, 0)?)))
                 .collect::<Result<_, DecodeError>>()?,
@@ -60,9 +87,12 @@ impl<'a> Printable<'a> {
         without_controls(serde_json::to_string(self).expect("every key is a string"))
     }
 
-    /// `TOPIC #ID (priority 9) NAME=VALUE | BODY`, less the parts that are absent or usual.
+    /// `ORIGIN #ID (priority 9) NAME=VALUE | BODY`, less the parts that are absent or usual.
     pub fn text(&self) -> String {
-        let mut words: Vec<_> = self.topic.map(word).into_iter().collect();
+        let origin = self
+            .origin
+            .map(|(Origin::Topic(name) | Origin::Queue(name))| word(name));
+        let mut words: Vec<_> = origin.into_iter().collect();
         if !self.id.is_null() {
             words.push(format!("#{}", value_word(&self.id)));
         }
@@ -74,6 +104,11 @@ impl<'a> Printable<'a> {
             (None, Some(ttl_ms)) => words.push(format!("(ttl {ttl_ms}ms)")),
             (None, None) => {}
         }
+        if self.persistent {
+            words.push("(persistent)".to_owned());
+        }
+        words.extend(self.group.map(|group| format!("(group {})", word(group))));
+        words.extend((self.delivery_count).map(|count| format!("(delivery count {count})")));
         let properties = self.properties.iter();
         words.extend(
             properties.map(|(name, value)| format!("{}={}", word(name), value_word(value))),

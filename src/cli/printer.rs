@@ -2,18 +2,23 @@
 //! connection's heartbeats go on while a pager or a full pipe holds the output up.
 
 use std::io::{self, Write};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::iter;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::waker::Waker;
 
 const BATCH_BYTES_MAX: usize = 64 << 10;
+/// How long a write that is under way may take to finish. One to a full pipe may never.
+const HALT_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Printer {
     /// Bounded by the caller, which grants credit only for what has been printed.
     lines: Sender<(Instant, String)>,
     batches: Receiver<io::Result<usize>>,
+    /// Dropped to halt the thread.
+    running: Option<Sender<()>>,
     thread: JoinHandle<()>,
 }
 
@@ -22,8 +27,9 @@ impl Printer {
     pub fn start(interval: Duration, waker: Waker) -> Self {
         let (lines, queue) = mpsc::channel();
         let (reports, batches) = mpsc::channel();
+        let (running, halted) = mpsc::channel();
         let thread = thread::spawn(move || {
-            write_all(&queue, interval, |report| {
+            write_all(&queue, &halted, interval, |report| {
                 // The receiver is gone only when nobody waits for the report.
                 reports.send(report).ok();
                 waker.wake();
@@ -32,6 +38,7 @@ impl Printer {
         Self {
             lines,
             batches,
+            running: Some(running),
             thread,
         }
     }
@@ -42,9 +49,22 @@ impl Printer {
         self.lines.send((Instant::now(), line)).ok();
     }
 
-    /// How many lines have been written and flushed since the last call.
-    pub fn newly_printed(&self) -> io::Result<usize> {
-        self.batches.try_iter().sum()
+    /// How many lines have been written and flushed since the last call, and whether the output
+    /// has failed after them.
+    pub fn newly_printed(&self) -> (usize, io::Result<()>) {
+        let mut lines = 0;
+        let output =
+            (self.batches.try_iter()).try_for_each(|batch| batch.map(|count| lines += count));
+        (lines, output)
+    }
+
+    /// Prints no more, and returns how many lines [`Printer::newly_printed`] has yet to count.
+    pub fn halt(&mut self) -> usize {
+        self.running = None;
+        // The thread may be waiting for a line.
+        self.lines = mpsc::channel().0;
+        let batches = iter::from_fn(|| self.batches.recv_timeout(HALT_TIMEOUT).ok());
+        batches.flatten().sum()
     }
 
     /// Waits until every line is printed, or the output has failed.
@@ -56,6 +76,7 @@ impl Printer {
 
 fn write_all(
     queue: &Receiver<(Instant, String)>,
+    halted: &Receiver<()>,
     interval: Duration,
     report: impl Fn(io::Result<usize>),
 ) {
@@ -64,7 +85,10 @@ fn write_all(
     while let Ok((arrived, line)) = queue.recv() {
         // A quiet spell earns no burst afterwards.
         due = due.max(arrived);
-        thread::sleep(due.saturating_duration_since(Instant::now()));
+        let wait = due.saturating_duration_since(Instant::now());
+        if halted.recv_timeout(wait) != Err(RecvTimeoutError::Timeout) {
+            return;
+        }
         batch += &line;
         due += interval;
         let mut count = 1;

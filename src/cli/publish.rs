@@ -1,27 +1,31 @@
 //! `freshmq pub`: sends arguments, lines of input or a recorded feed to any AMQP 1.0 broker.
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::builder::NonEmptyStringValueParser;
 
 use super::broker_url::{BrokerUrl, DEFAULT_URL};
 use super::drafts::{Draft, Drafts};
 use super::feed::{Feed, Pace};
 use super::remote::{Remote, unique_name};
+use super::transaction::Transaction;
 use crate::codec::amqp::{Body, DeliveryState, Header, Message, Properties, Value};
 use crate::protocol::amqp::client::{Address, DeliveryId, Event, Link, PeerError, Settle};
 
 /// Enough to fill the socket in one write, without encoding a whole feed ahead of it.
 const UNSENT_BYTES_MAX: usize = 256 << 10;
+/// Far from where a broker's sum of the time and the delay could overflow.
+const DELAY_MAX: Duration = Duration::from_hours(10 * 366 * 24);
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// amqp://[USER:PASSWORD@]HOST[:PORT]
     #[arg(long, default_value = DEFAULT_URL)]
     url: String,
-    /// The topic's name
-    topic: String,
+    /// A topic's name, or queue://NAME
+    address: String,
     /// The text of a message. With no BODY and no --csv, each line of standard input is one
     #[arg(allow_negative_numbers = true)]
     body: Vec<String>,
@@ -34,6 +38,18 @@ pub struct Arguments {
     /// From 0, the lowest, to 9
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(0..=9))]
     priority: u8,
+    /// Give each message the persistent delivery mode
+    #[arg(long)]
+    persistent: bool,
+    /// Have the broker hold each message for this long before delivering it
+    #[arg(long, value_name = "TIME", value_parser = delay_ms)]
+    delay: Option<i64>,
+    /// The message group, whose messages all go to one consumer
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    group: Option<String>,
+    /// Send all of the messages or none, in one transaction
+    #[arg(long)]
+    transaction: bool,
     /// Send the bodies this many times over
     #[arg(long, value_name = "N", requires = "body", conflicts_with = "csv", value_parser = clap::value_parser!(u32).range(1..))]
     count: Option<u32>,
@@ -53,11 +69,20 @@ fn property(text: &str) -> Result<(String, String)> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-fn ttl_ms(text: &str) -> Result<u32> {
+pub(super) fn ttl_ms(text: &str) -> Result<u32> {
     let ms = u32::try_from(humantime::parse_duration(text)?.as_millis());
     ms.ok()
         .filter(|&ms| ms > 0)
         .context("AMQP allows from 1ms to 49days")
+}
+
+fn delay_ms(text: &str) -> Result<i64> {
+    let delay = humantime::parse_duration(text)?;
+    ensure!(
+        (Duration::from_millis(1)..=DELAY_MAX).contains(&delay),
+        "give a time from 1ms to 10years"
+    );
+    Ok(delay.as_millis() as i64)
 }
 
 fn delimiter(text: &str) -> Result<u8> {
@@ -98,9 +123,16 @@ pub fn run(arguments: Arguments) -> Result<()> {
         eprintln!("warning: {note}");
     }
 
-    let address = Address::new(&arguments.topic);
+    let address = Address::new(&arguments.address);
     let mut remote = Remote::connect(&url, unique_name("freshmq-pub"))?;
+    ensure!(
+        arguments.delay.is_none() || remote.client.peer_delays_delivery(),
+        "{url} does not offer delayed delivery; leave --delay out"
+    );
     let link = remote.sender(Some(address.clone()), Settle::Acknowledged)?;
+    let transaction = (arguments.transaction)
+        .then(|| Transaction::begin(&mut remote, link))
+        .transpose()?;
     let drafts = match &feed {
         Some(feed) => Drafts::rows(feed, schedule.as_ref()),
         None if arguments.body.is_empty() => Drafts::standard_input(remote.waker()?),
@@ -116,18 +148,26 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let started = Instant::now();
     let mut tally = Tally::default();
     let ended = send_all(&mut remote, link, drafts, encoder, &mut tally);
-    let elapsed = started.elapsed();
-    // Every outcome is known by now, or never will be, so a failed close changes nothing.
-    remote.close().ok();
-
     let Tally {
         sent,
         accepted,
         failure,
         ..
     } = tally;
-    (failure.map_or(ended, Err))
-        .with_context(|| format!("{address} accepted {accepted} of {sent} sent"))?;
+    let ended = match (failure.map_or(ended, Err), transaction) {
+        (Ok(()), Some(transaction)) => (transaction.commit(&mut remote))
+            .with_context(|| format!("{address} did not confirm the commit of {sent} sent")),
+        (ended, Some(_)) => {
+            ended.with_context(|| format!("{address} kept none of {sent} sent in the transaction"))
+        }
+        (ended, None) => {
+            ended.with_context(|| format!("{address} accepted {accepted} of {sent} sent"))
+        }
+    };
+    let elapsed = started.elapsed();
+    // Every outcome is known by now, or never will be, so a failed close changes nothing.
+    remote.close().ok();
+    ended?;
     let pace = match (&schedule, &feed) {
         (Some(schedule), _) => format!(", paced by {}", schedule.column),
         (None, Some(_)) => ", flat out".to_owned(),
@@ -194,14 +234,17 @@ struct Tally {
 impl Tally {
     fn record(&mut self, event: Event) {
         let failure = match event {
-            Event::Settled {
-                state: Some(DeliveryState::Accepted),
-                ..
-            } => return self.accepted += 1,
             Event::Settled { id, state, .. } => {
+                let state = match state {
+                    Some(DeliveryState::Transactional(state)) => {
+                        state.decode_outcome().ok().flatten()
+                    }
+                    state => state.copied(),
+                };
                 let later = self.latest.map_or(0, |latest| latest.0.wrapping_sub(id.0));
                 let number = self.sent - u64::from(later);
                 match state {
+                    Some(DeliveryState::Accepted) => return self.accepted += 1,
                     Some(DeliveryState::Rejected(rejected)) => {
                         anyhow!(
                             "the broker refused message {number}: {}",
@@ -237,6 +280,9 @@ impl Encoder<'_> {
             property,
             ttl,
             priority,
+            persistent,
+            delay,
+            group,
             ..
         } = self.arguments;
         let columns = self.columns.iter().zip(draft.values.into_iter().flatten());
@@ -245,23 +291,27 @@ impl Encoder<'_> {
             .map(|(name, value)| (name.as_str(), Value::String(value)))
             .collect();
         let now_ms = jiff::Timestamp::now().as_millisecond();
+        // Not a delivery time, which would depend on how well the two clocks agree.
+        let delay = delay.map(|ms| ("x-opt-delivery-delay", Value::Long(ms)));
         let message = Message {
             header: Some(Header {
+                durable: *persistent,
                 priority: *priority,
                 ttl_ms: *ttl,
                 ..Header::default()
             }),
+            annotations: delay.as_slice(),
             properties: Some(Properties {
                 message_id: Value::Ulong(number),
                 to: Some(&self.to),
                 creation_ms: Some(now_ms),
                 // As well as the header's time to live, because brokers differ in which they obey.
                 absolute_expiry_ms: ttl.map(|ttl_ms| now_ms + i64::from(ttl_ms)),
+                group_id: group.as_deref(),
                 ..Properties::default()
             }),
             application_properties: &properties,
             body: Some(Body::text(&draft.body)),
-            ..Message::default()
         };
         self.encoded.clear();
         message.write(&mut self.encoded);

@@ -11,7 +11,9 @@ use rustix::io::Errno;
 
 use super::broker_url::BrokerUrl;
 use super::waker::{Waker, Wakeups};
-use crate::protocol::amqp::client::{Address, Client, Event, Link, Settle};
+use crate::protocol::amqp::client::{
+    Address, Client, Event, Link, Reading, Settle, SubscriptionName,
+};
 
 /// How long the broker may take over an open, an attach or a close.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -62,10 +64,51 @@ impl Remote {
     }
 
     /// As [`Remote::sender`], for a receiver. It has no credit yet.
-    pub fn receiver(&mut self, address: Address, settle: Settle) -> Result<Link> {
-        let link = self.client.attach_receiver(address.clone(), settle);
+    pub fn receiver(&mut self, address: Address, settle: Settle, reading: Reading) -> Result<Link> {
+        let link = self.client.attach_reader(address.clone(), settle, reading);
         self.await_attach(link)
+            .and_then(|link| match self.client.ignored(link) {
+                Some(request) => bail!("the broker ignores {request}"),
+                None => Ok(link),
+            })
             .with_context(|| format!("cannot receive from {address}"))
+    }
+
+    /// As [`Remote::sender`], for the link that controls transactions.
+    pub fn coordinator(&mut self) -> Result<Link> {
+        let link = self.client.attach_coordinator();
+        self.await_attach(link).context("cannot use transactions")
+    }
+
+    /// Deletes a durable subscription.
+    pub fn unsubscribe(&mut self, name: SubscriptionName) -> Result<()> {
+        let wanted = self.client.attach_subscription(name);
+        self.await_attach(wanted)?;
+        self.client.detach(wanted);
+        let mut refusal = None;
+        self.await_answer("detach", |event| match event {
+            Event::Detached { link, error } if link == wanted => {
+                refusal = error.cloned();
+                true
+            }
+            _ => false,
+        })?;
+        refusal.map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    /// Waits until `link` may send. Events are dropped meanwhile.
+    pub fn await_credit(&mut self, link: Link) -> Result<()> {
+        let deadline = Instant::now() + ANSWER_TIMEOUT;
+        while !self.client.can_send(link) {
+            let left = deadline.saturating_duration_since(Instant::now());
+            ensure!(
+                !left.is_zero(),
+                "{} has given no credit within {ANSWER_TIMEOUT:?}",
+                self.url
+            );
+            self.turn(Some(left), |_| ())?;
+        }
+        Ok(())
     }
 
     /// Writes what the socket takes, waits at most `patience` for it, and reads once. A signal or
@@ -184,7 +227,8 @@ impl Remote {
         refusal.map_or(Ok(wanted), |error| Err(error.into()))
     }
 
-    fn await_answer(
+    /// Takes turns until an event is the answer to `request`, which names it for an error.
+    pub fn await_answer(
         &mut self,
         request: &str,
         mut is_answer: impl FnMut(Event<'_>) -> bool,

@@ -43,7 +43,7 @@ pub use performative::{
 pub use reader::Reader;
 pub use sasl::{Sasl, SaslChallenge, SaslCode, SaslInit, SaslMechanisms, SaslOutcome};
 pub use section::{Sections, find_properties, find_property, scan};
-pub use state::{DeliveryState, Error, Rejected};
+pub use state::{DeliveryState, Error, Modified, Rejected};
 pub use terminus::{
     Coordinator, Durability, ExpiryPolicy, Filter, Filters, Source, Target, TargetKind,
 };
@@ -54,4 +54,4 @@ pub use writer::Writer;
 
 // The broker only matches on these, or echoes them. Tests build them.
 #[cfg(feature = "internals")]
-pub use {sasl::SaslResponse, state::Modified};
+pub use sasl::SaslResponse;

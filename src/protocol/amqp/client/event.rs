@@ -1,9 +1,7 @@
 //! What a connection reports, and the names it uses for links and deliveries.
 
 use super::PeerError;
-#[cfg(feature = "internals")]
-use crate::codec::amqp::Modified;
-use crate::codec::amqp::{DeliveryState, Rejected};
+use crate::codec::amqp::{DeliveryState, Modified, Rejected};
 
 slotmap::new_key_type! {
     /// A link of one [`Client`](super::Client). Once detached, calls that name it do nothing.
@@ -48,9 +46,7 @@ pub enum Event<'a> {
 pub enum Outcome {
     Accepted,
     Rejected,
-    #[cfg(feature = "internals")]
     Released,
-    #[cfg(feature = "internals")]
     Modified {
         delivery_failed: bool,
         undeliverable_here: bool,
@@ -62,9 +58,7 @@ impl From<Outcome> for DeliveryState<'_> {
         match outcome {
             Outcome::Accepted => Self::Accepted,
             Outcome::Rejected => Self::Rejected(Rejected::default()),
-            #[cfg(feature = "internals")]
             Outcome::Released => Self::Released,
-            #[cfg(feature = "internals")]
             Outcome::Modified {
                 delivery_failed,
                 undeliverable_here,

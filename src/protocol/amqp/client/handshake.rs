@@ -10,6 +10,8 @@ use crate::codec::amqp::{
 };
 
 const ANONYMOUS_RELAY: &str = "ANONYMOUS-RELAY";
+const DELAYED_DELIVERY: &str = "DELAYED_DELIVERY";
+const SHARED_SUBSCRIPTIONS: &str = "SHARED-SUBS";
 
 /// What the connection waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,12 +43,24 @@ pub(super) struct Peer {
     pub frame_bytes_max: usize,
     pub heartbeat_interval: Option<Duration>,
     pub prefixes: Prefixes,
+    delays_delivery: bool,
+    shares_subscriptions: bool,
 }
 
 impl Client {
     /// What a message on an anonymous link needs as its `to`. Valid once the connection is open.
     pub fn address_on_wire(&self, address: &Address) -> String {
         address.on_wire(&self.peer.prefixes)
+    }
+
+    /// A peer that does not offer this delivers a delayed message at once.
+    pub fn peer_delays_delivery(&self) -> bool {
+        self.peer.delays_delivery
+    }
+
+    /// A peer that does not offer this makes a subscription of another kind.
+    pub fn peer_shares_subscriptions(&self) -> bool {
+        self.peer.shares_subscriptions
     }
 
     pub(super) fn handle_header(&mut self, header: ProtocolHeader) -> Result<(), ClientError> {
@@ -113,7 +127,11 @@ impl Client {
             hostname: self.options.hostname.as_deref(),
             frame_bytes_max: self.options.frame_bytes_max,
             idle_timeout_ms: self.options.idle_timeout.map(announced_ms),
-            desired_capabilities: Symbols::One(ANONYMOUS_RELAY),
+            desired_capabilities: Symbols::Slice(&[
+                ANONYMOUS_RELAY,
+                DELAYED_DELIVERY,
+                SHARED_SUBSCRIPTIONS,
+            ]),
             ..Open::default()
         };
         let out = self.output.frames();
@@ -143,6 +161,8 @@ impl Client {
                 topic: prefix("topic-prefix"),
                 queue: prefix("queue-prefix"),
             },
+            delays_delivery: open.offered_capabilities.contains(DELAYED_DELIVERY),
+            shares_subscriptions: open.offered_capabilities.contains(SHARED_SUBSCRIPTIONS),
         };
         // This property says that a close with the reason follows.
         if open

@@ -3,10 +3,12 @@
 use foldhash::HashMap;
 
 use super::handshake::Phase;
-use super::{Address, CHANNEL, Client, ClientError, Event, Link, PeerError, Settle};
-use crate::codec::amqp::{
-    Attach, Detach, Flow, Role, SenderSettleMode, Source, Symbols, Target, TargetKind, write_frame,
+use super::terminus::Terminus;
+use super::{
+    Address, CHANNEL, Client, ClientError, Event, Link, PeerError, Reading, Settle,
+    SubscriptionName,
 };
+use crate::codec::amqp::{Attach, Detach, Flow, Role, SenderSettleMode, write_frame};
 use crate::protocol::amqp::join::Joiner;
 
 pub(super) struct LinkState {
@@ -20,8 +22,11 @@ pub(super) struct LinkState {
     /// The peer's limit on what a sender sends.
     pub message_bytes_max: u64,
     pub joiner: Joiner,
+    /// Encoded, for each transfer of a sender that is in a transaction.
+    pub transactional_state: Option<Vec<u8>>,
     name: String,
-    address: Option<Address>,
+    terminus: Terminus,
+    ignored: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,16 +69,30 @@ impl Handles {
 impl Client {
     /// Without an address the link is anonymous, and each message names its own destination.
     pub fn attach_sender(&mut self, address: Option<Address>, settle: Settle) -> Link {
-        self.add_link(Role::Sender, address, settle)
+        self.add_link(Terminus::Target(address), settle)
     }
 
     /// Nothing arrives until [`Client::set_credit`] is called.
     pub fn attach_receiver(&mut self, address: Address, settle: Settle) -> Link {
-        self.add_link(Role::Receiver, Some(address), settle)
+        self.attach_reader(address, settle, Reading::default())
+    }
+
+    /// As [`Client::attach_receiver`]. Look at [`Client::ignored`] before giving it credit.
+    pub fn attach_reader(&mut self, address: Address, settle: Settle, reading: Reading) -> Link {
+        self.add_link(Terminus::Source(address, reading), settle)
+    }
+
+    /// A receiver for a durable subscription that exists already. [`Client::detach`] deletes it.
+    pub fn attach_subscription(&mut self, name: SubscriptionName) -> Link {
+        self.add_link(Terminus::Existing(name), Settle::Acknowledged)
+    }
+
+    /// What the peer has left out of the [`Reading`] of an attached link, in words.
+    pub fn ignored(&self, link: Link) -> Option<&'static str> {
+        self.links.get(link)?.ignored
     }
 
     /// Closes a link. [`Event::Detached`] follows, and until then its messages are dropped.
-    #[cfg(feature = "internals")]
     pub fn detach(&mut self, link: Link) {
         let Some(state) = self
             .links
@@ -94,11 +113,11 @@ impl Client {
         self.links.get(link).map_or(0, |state| state.credit)
     }
 
-    fn add_link(&mut self, role: Role, address: Option<Address>, settle: Settle) -> Link {
+    pub(super) fn add_link(&mut self, terminus: Terminus, settle: Settle) -> Link {
         self.handles.links_made += 1;
         let handle = self.handles.free.pop().unwrap_or(self.links.len() as u32);
         let link = self.links.insert(LinkState {
-            role,
+            role: terminus.role(),
             stage: Stage::Attaching,
             settle,
             handle,
@@ -107,8 +126,12 @@ impl Client {
             draining: false,
             message_bytes_max: u64::MAX,
             joiner: Joiner::default(),
-            name: format!("{}-{}", self.options.container_id, self.handles.links_made),
-            address,
+            transactional_state: None,
+            name: terminus.link_name().unwrap_or_else(|| {
+                format!("{}-{}", self.options.container_id, self.handles.links_made)
+            }),
+            terminus,
+            ignored: None,
         });
         if self.phase == Phase::Ready {
             self.write_attach(link);
@@ -119,16 +142,6 @@ impl Client {
     /// Also sends what was asked of the link before the session began.
     pub(super) fn write_attach(&mut self, link: Link) {
         let state = &self.links[link];
-        let on_wire = state
-            .address
-            .as_ref()
-            .map(|address| self.address_on_wire(address));
-        let address = on_wire.as_deref();
-        let capabilities = state
-            .address
-            .as_ref()
-            .map(|address| Symbols::One(address.capability()))
-            .unwrap_or_default();
         let mut attach = Attach {
             name: &state.name,
             handle: state.handle,
@@ -137,29 +150,15 @@ impl Client {
                 Settle::Presettled => SenderSettleMode::Settled,
                 Settle::Acknowledged => SenderSettleMode::Unsettled,
             },
-            source: Some(Source::default()),
-            target: Some(TargetKind::Node(Target::default())),
             ..Attach::default()
         };
         match state.role {
-            Role::Sender => {
-                attach.target = Some(TargetKind::Node(Target {
-                    address,
-                    capabilities,
-                    ..Target::default()
-                }));
-                attach.initial_delivery_count = Some(state.delivery_count);
-            }
+            Role::Sender => attach.initial_delivery_count = Some(state.delivery_count),
             Role::Receiver => {
-                attach.source = Some(Source {
-                    address,
-                    capabilities,
-                    ..Source::default()
-                });
-                attach.message_bytes_max = Some(self.options.message_bytes_max as u64);
+                attach.message_bytes_max = Some(self.options.message_bytes_max as u64)
             }
         }
-        write_frame(self.output.frames(), CHANNEL, &attach);
+        (state.terminus).write_attach(self.output.frames(), attach, &self.peer.prefixes);
         if state.stage == Stage::Detaching {
             self.write_detach(link, true);
         } else if state.credit > 0 || state.draining {
@@ -225,7 +224,11 @@ impl Client {
                         .filter(|&max| max > 0)
                         .unwrap_or(u64::MAX)
                 }
-                Role::Receiver => state.delivery_count = attach.initial_delivery_count.unwrap_or(0),
+                Role::Receiver => {
+                    state.delivery_count = attach.initial_delivery_count.unwrap_or(0);
+                    state.ignored = (attach.source.as_ref())
+                        .and_then(|source| state.terminus.ignored_in(source));
+                }
             }
             on_event(Event::Attached(link));
         }

@@ -4,8 +4,6 @@
 //! writes what [`Client::poll_transmit`] gives it, and calls [`Client::handle_timeout`] when
 //! [`Client::poll_timeout`] is due. `now` is the time since any fixed moment. Links may be asked
 //! for at once: they attach when the connection has opened.
-//!
-//! What no command calls is built only with the `internals` feature.
 
 mod address;
 mod error;
@@ -17,8 +15,10 @@ mod options;
 mod output;
 mod receive;
 mod send;
+mod terminus;
 #[cfg(test)]
 mod tests;
+mod transaction;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -29,6 +29,7 @@ pub use address::Address;
 pub use error::{ClientError, PeerError, SendError};
 pub use event::{DeliveryId, Event, Link, Outcome};
 pub use options::{Credentials, Options, Settle};
+pub use terminus::{Mode, Reading, SubscriptionName};
 
 use super::window::SessionWindow;
 use crate::codec::amqp::{Close, EMPTY_FRAME, Error, SASL_HEADER, write_frame};

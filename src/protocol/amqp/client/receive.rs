@@ -15,7 +15,6 @@ impl Client {
 
     /// Has the peer use the link's credit now, or give it up. [`Event::Drained`] follows.
     /// Returns false, and does nothing, if the link has no credit to drain.
-    #[cfg(feature = "internals")]
     pub fn drain(&mut self, link: Link) -> bool {
         let credit = self.credit(link);
         credit > 0 && self.update_receiver(link, credit, true)

@@ -2,7 +2,7 @@
 
 use super::handshake::Phase;
 use super::link::Stage;
-use super::{CHANNEL, Client, DeliveryId, Event, Link, SendError, Settle};
+use super::{CHANNEL, Client, DeliveryId, Event, Link, SendError, Settle, transaction};
 use crate::codec::amqp::{
     ContinuationHead, DeliveryState, Disposition, Flow, Role, TransferHead, write_frame,
 };
@@ -43,11 +43,11 @@ impl Client {
             self.unsettled.push_back((id, link));
         }
 
-        let (first, rest) = message.split_at(
-            message
-                .len()
-                .min(self.peer.frame_bytes_max - TransferHead::BYTES),
-        );
+        let transactional_state = state.transactional_state.as_deref();
+        let head_bytes =
+            TransferHead::BYTES + transactional_state.map_or(0, transaction::extra_bytes_max);
+        let room = self.peer.frame_bytes_max.saturating_sub(head_bytes);
+        let (first, rest) = message.split_at(message.len().min(room));
         let head = TransferHead {
             channel: CHANNEL,
             handle: state.handle,
@@ -56,7 +56,10 @@ impl Client {
             more: !rest.is_empty(),
         };
         let out = self.output.frames();
-        head.write(out, first.len());
+        match transactional_state {
+            None => head.write(out, first.len()),
+            Some(state) => transaction::write_head(out, head, state, first.len()),
+        }
         out.extend_from_slice(first);
         self.window.sent(1);
         if !rest.is_empty() {

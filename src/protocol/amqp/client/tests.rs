@@ -244,6 +244,60 @@ fn a_topic_gets_the_capability_and_the_announced_prefix() {
 }
 
 #[test]
+fn a_selector_or_a_browse_that_the_peer_leaves_out_is_noticed() {
+    for (selector, mode, request) in [
+        (Some("a = 1".to_owned()), Mode::Plain, "the selector"),
+        (None, Mode::Browse, "the request to browse"),
+    ] {
+        let reading = Reading { selector, mode };
+        let attach = |script: &mut Script| {
+            let address = Address::new("queue://Q");
+            (script.client).attach_reader(address, Settle::Acknowledged, reading.clone())
+        };
+        let mut script = Script::open(Open::default(), 9);
+        let link = attach(&mut script);
+        script.grant(link);
+        assert_eq!(script.client.ignored(link), None);
+
+        let mut script = Script::open(Open::default(), 9);
+        let link = attach(&mut script);
+        let answer = Attach {
+            name: "test-1",
+            role: Role::Sender,
+            source: Some(Source::default()),
+            ..Attach::default()
+        };
+        write_frame(&mut script.input, 3, &answer);
+        assert_eq!(script.feed(), Ok(vec![Seen::Attached]));
+        assert_eq!(script.client.ignored(link), Some(request));
+    }
+}
+
+#[test]
+fn a_message_in_a_transaction_names_it_and_keeps_to_the_frame_size() {
+    let open = Open {
+        frame_bytes_max: FRAME_BYTES_MIN,
+        ..Open::default()
+    };
+    let mut script = Script::open(open, 9);
+    let link = script.sender(Settle::Acknowledged, 9, 1);
+    let (id, message) = ([7; 256], [1; 300]);
+    script.client.enlist(link, &id);
+    script.client.send(link, &message).unwrap();
+    let first = parse_frame(script.client.poll_transmit(), FRAME_BYTES_MIN);
+    assert!(matches!(first, Ok(Some(_))));
+    let [(Performative::Transfer(transfer), start), (_, end)] = script.output()[..] else {
+        panic!("expected two transfers")
+    };
+    let state = DeliveryState::Transactional(TransactionalState {
+        id: &id,
+        outcome: None,
+    });
+    assert_eq!(transfer.delivery_state(), Ok(Some(state)));
+    assert_eq!([start, end].concat(), message);
+}
+
+#[test]
 fn a_refused_link_reports_the_peers_reason_as_plain_text() {
     let mut script = Script::open(Open::default(), 9);
     let link = script
