@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::{Arguments, Part, Settlement, Wire};
 use crate::cli::broker_url::{BrokerUrl, DEFAULT_URL};
 use crate::cli::remote::unique_name;
-use crate::codec::amqp::{Body, DeliveryState, Message, Value, bodies, scan};
+use crate::codec::amqp::{Body, DeliveryState, Header, Message, Properties, Value, bodies, scan};
 use crate::protocol::amqp::client::{
     Address, Client, DeliveryId, Event, Link, Outcome, PeerError, SendError, Settle,
 };
@@ -29,7 +29,9 @@ pub struct Amqp {
     /// What comes right before a body of the usual size: the start of its data section.
     data_head: Vec<u8>,
     unsettled: Vec<DeliveryId>,
+    ttl_ms: Option<u32>,
     message: Vec<u8>,
+    message_bytes: Option<usize>,
 }
 
 impl Wire for Amqp {
@@ -40,12 +42,15 @@ impl Wire for Amqp {
     }
 
     fn new(url: &BrokerUrl, arguments: &Arguments, part: Part, now: Duration) -> Result<Self> {
-        let address = Address::new(&arguments.topic);
+        let address = match &arguments.queue {
+            Some(name) => Address::Queue(name.strip_prefix("queue://").unwrap_or(name).to_owned()),
+            None => Address::new(&arguments.topic),
+        };
         ensure!(
-            matches!(address, Address::Topic(_)),
-            "fan-out needs a topic, and {address} is a queue"
+            arguments.queue.is_some() || matches!(address, Address::Topic(_)),
+            "{address} is a queue; name it with --queue"
         );
-        let settle = match arguments.settle {
+        let settle = match arguments.settlement() {
             Settlement::Presettled => Settle::Presettled,
             Settlement::Acknowledged => Settle::Acknowledged,
         };
@@ -72,7 +77,9 @@ impl Wire for Amqp {
             body_bytes: arguments.body_bytes,
             data_head: data_head(arguments.body_bytes),
             unsettled: Vec::new(),
+            ttl_ms: arguments.ttl,
             message: Vec::new(),
+            message_bytes: None,
         })
     }
 
@@ -117,6 +124,10 @@ impl Wire for Amqp {
                         PeerError::from(rejected.error)
                     ));
                 }
+                Event::Settled {
+                    state: Some(DeliveryState::Released | DeliveryState::Modified(_)),
+                    ..
+                } => failure = Some(anyhow!("the broker gave a message back")),
                 Event::Detached {
                     error: Some(error), ..
                 } => failure = Some(anyhow!("the broker closed the link: {error}")),
@@ -140,12 +151,27 @@ impl Wire for Amqp {
     fn publish(&mut self, key: Option<&str>, body: &[u8]) -> Result<bool> {
         let property = key.map(|key| (KEY_PROPERTY, Value::String(key)));
         self.message.clear();
-        let message = Message {
+        let mut message = Message {
             application_properties: property.as_slice(),
             body: Some(Body::Data(body)),
             ..Message::default()
         };
+        if let Some(ttl_ms) = self.ttl_ms {
+            // Both ways, as JMS clients send it.
+            let now_ms = jiff::Timestamp::now().as_millisecond();
+            message.header = Some(Header {
+                ttl_ms: Some(ttl_ms),
+                ..Header::default()
+            });
+            message.properties = Some(Properties {
+                absolute_expiry_ms: Some(now_ms + i64::from(ttl_ms)),
+                ..Properties::default()
+            });
+        }
         message.write(&mut self.message);
+        if body.len() == self.body_bytes {
+            self.message_bytes = Some(self.message.len());
+        }
         match self.client.send(self.link, &self.message) {
             Ok(_) => Ok(true),
             Err(SendError::Blocked) => Ok(false),
@@ -153,8 +179,20 @@ impl Wire for Amqp {
         }
     }
 
+    fn unconfirmed(&self) -> usize {
+        self.client.unfinished()
+    }
+
+    fn message_bytes(&self) -> Option<usize> {
+        self.message_bytes
+    }
+
     fn close(&mut self) {
         self.client.close();
+    }
+
+    fn is_closed(&self) -> bool {
+        self.client.is_closed()
     }
 
     #[inline]

@@ -5,10 +5,17 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 
 use super::body::SEQUENCE_BYTES;
+use crate::cli::publish::ttl_ms;
 
 const BODY_BYTES_MAX: u64 = 16 << 20;
 const CONNECTIONS_MAX: u64 = 50_000;
+const PRODUCERS_MAX: u64 = 1000;
+const BACKLOG_MAX: u64 = 1_000_000_000;
 const TIME_MAX: Duration = Duration::from_secs(30 * 24 * 3600);
+/// clap waives `requires` for an argument that conflicts with one given, so each of the queue's
+/// flags names these too.
+const TOPIC_ONLY: [&str; 5] = ["topic", "subscribers", "stalled", "keys", "settle"];
+const TIMED_ONLY: [&str; 3] = ["rate", "duration", "warmup"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,6 +31,24 @@ pub struct Arguments {
     /// Further subscribers that never read their sockets
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = within::<usize>(0, CONNECTIONS_MAX))]
     pub stalled: usize,
+    /// Measure an empty queue that nobody else uses, instead of a topic. Always acknowledged
+    #[arg(long, value_name = "NAME", conflicts_with_all = TOPIC_ONLY)]
+    pub queue: Option<String>,
+    /// Producers of the queue, each on its own connection
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "queue", conflicts_with_all = TOPIC_ONLY, value_parser = within::<usize>(1, PRODUCERS_MAX))]
+    pub producers: usize,
+    /// Consumers that compete for the queue, each on its own connection
+    #[arg(long, value_name = "N", default_value_t = 2, requires = "queue", conflicts_with_all = TOPIC_ONLY, value_parser = within::<usize>(1, CONNECTIONS_MAX))]
+    pub consumers: usize,
+    /// Only send this many messages, and leave them in the queue
+    #[arg(long, value_name = "N", requires = "queue", conflicts_with_all = TOPIC_ONLY, conflicts_with_all = TIMED_ONLY, conflicts_with_all = ["drain", "consumers", "credit"], value_parser = within::<u64>(1, BACKLOG_MAX))]
+    pub fill: Option<u64>,
+    /// Only receive and check the messages of a --fill of this many
+    #[arg(long, value_name = "N", requires = "queue", conflicts_with_all = TOPIC_ONLY, conflicts_with_all = TIMED_ONLY, conflicts_with_all = ["window", "ttl"], value_parser = within::<u64>(1, BACKLOG_MAX))]
+    pub drain: Option<u64>,
+    /// How long after it is sent each of the queue's messages expires
+    #[arg(long, value_name = "TIME", requires = "queue", conflicts_with_all = TOPIC_ONLY, value_parser = ttl_ms)]
+    pub ttl: Option<u32>,
     /// The size of each message's body
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = within::<usize>(SEQUENCE_BYTES as u64, BODY_BYTES_MAX))]
     pub body_bytes: usize,
@@ -42,7 +67,7 @@ pub struct Arguments {
     /// How messages are settled, on both sides of the broker
     #[arg(long, value_name = "MODE", default_value = "presettled")]
     pub settle: Settlement,
-    /// How many messages the publisher may be ahead of the slowest subscriber [default: chosen]
+    /// How many messages the publisher may be ahead of those who receive them [default: chosen]
     #[arg(long, value_name = "N", conflicts_with = "rate", value_parser = within::<u64>(1, 100_000_000))]
     pub window: Option<u64>,
     /// Each subscriber's credit, renewed when half is used [default: ample]
@@ -54,6 +79,24 @@ pub struct Arguments {
     /// Print one JSON object instead of a table
     #[arg(long)]
     pub json: bool,
+}
+
+impl Arguments {
+    /// Healthy subscribers, or consumers.
+    pub(super) fn receivers(&self) -> usize {
+        match (&self.queue, self.fill) {
+            (None, _) => self.subscribers,
+            (Some(_), None) => self.consumers,
+            (Some(_), Some(_)) => 0,
+        }
+    }
+
+    pub(super) fn settlement(&self) -> Settlement {
+        match self.queue {
+            Some(_) => Settlement::Acknowledged,
+            None => self.settle,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]

@@ -1,7 +1,7 @@
 //! Message bodies that a subscriber can check in full: a sequence number, then bytes that depend
 //! on it and on the run.
 
-use std::hash::{BuildHasher, RandomState};
+use xxhash_rust::xxh3::xxh3_64;
 
 pub const SEQUENCE_BYTES: usize = 8;
 
@@ -30,10 +30,17 @@ pub enum Found {
 
 impl Bodies {
     pub fn new(body_bytes: usize) -> Self {
-        let random = RandomState::new();
-        let pattern = (0..body_bytes + OFFSETS)
-            .map(|index| random.hash_one(index) as u8)
-            .collect();
+        Self::seeded(body_bytes, fastrand::u64(..))
+    }
+
+    /// The same for the same `name`, so that one run can check what another has sent.
+    pub fn repeatable(body_bytes: usize, name: &str) -> Self {
+        Self::seeded(body_bytes, xxh3_64(name.as_bytes()))
+    }
+
+    fn seeded(body_bytes: usize, seed: u64) -> Self {
+        let mut pattern = vec![0; body_bytes + OFFSETS];
+        fastrand::Rng::with_seed(seed).fill(&mut pattern);
         Self {
             pattern,
             body: vec![0; body_bytes],

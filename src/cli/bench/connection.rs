@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use mio::event::Event;
 use mio::net::TcpStream;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -28,11 +29,30 @@ impl<W: Wire> Connection<W> {
         }
     }
 
-    /// Empties the socket. Each body comes with the time at which its read returned.
+    /// Empties the socket and fills it, as far as `event` allows. Each body comes with the time at
+    /// which its read returned.
     ///
     /// All connections share `buffer`, so that it stays in the cache.
     #[inline]
-    pub fn read(
+    pub fn serve(
+        &mut self,
+        event: &Event,
+        buffer: &mut [u8],
+        origin: Instant,
+        on_body: impl FnMut(&[u8], Duration),
+    ) -> Result<()> {
+        let hung_up = event.is_read_closed() || event.is_error();
+        if event.is_readable() || hung_up {
+            self.read(buffer, origin, hung_up, on_body)?;
+        }
+        if event.is_writable() && std::mem::take(&mut self.full) {
+            self.write(origin.elapsed())?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn read(
         &mut self,
         buffer: &mut [u8],
         origin: Instant,
@@ -46,6 +66,7 @@ impl<W: Wire> Connection<W> {
                 "the broker sent a frame of over {kept} bytes"
             );
             let filled = match self.stream.read(&mut buffer[kept..]) {
+                Ok(0) | Err(_) if self.wire.is_closed() => return Ok(()),
                 Ok(0) => bail!("the broker hung up"),
                 Ok(bytes) => kept + bytes,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
@@ -78,14 +99,6 @@ impl<W: Wire> Connection<W> {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.full = true,
                 Err(error) => return Err(error).context("the connection is lost"),
             }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub fn handle_writable(&mut self, origin: Instant) -> Result<()> {
-        if std::mem::take(&mut self.full) {
-            self.write(origin.elapsed())?;
         }
         Ok(())
     }

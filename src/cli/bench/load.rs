@@ -4,20 +4,22 @@ use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use mio::event::Event;
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 
-use super::body::{Bodies, Found};
+use super::audit::Audit;
+use super::body::Found;
 use super::connection::Connection;
 use super::ledger::Ledger;
-use super::pace::Schedule;
+use super::pace::{Schedule, Window};
+use super::publishers::Publishers;
 use super::{Arguments, Part, Wire};
 use crate::cli::broker_url::BrokerUrl;
 
-const PUBLISHER: Token = Token(usize::MAX);
+/// Subscribers' tokens count from 0, and publishers' from here.
+const PUBLISHER_TOKEN_MIN: usize = usize::MAX / 2;
 const READ_BYTES: usize = 256 << 10;
-/// The publisher queues no more than this for its socket.
-const UNSENT_BYTES_MAX: usize = 256 << 10;
 const STALLED_RECEIVE_BUFFER_BYTES: usize = 16 << 10;
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -29,7 +31,8 @@ pub struct Load<'a, W> {
     events: Events,
     buffer: Vec<u8>,
     keep_alive_due: Duration,
-    publisher: Publisher<W>,
+    publishers: Publishers<W>,
+    pub audit: Audit,
     pub subscribers: Vec<Subscriber<W>>,
     pub stalled: Vec<Connection<W>>,
     /// With a schedule, every turn publishes what is due.
@@ -38,33 +41,20 @@ pub struct Load<'a, W> {
 
 pub struct Subscriber<W> {
     pub connection: Connection<W>,
-    pub ledger: Ledger,
     pub probed: bool,
 }
 
-struct Publisher<W> {
-    connection: Connection<W>,
-    bodies: Bodies,
-    keys: Vec<String>,
-    next_key: usize,
-    published: u64,
-}
-
 impl<'a, W: Wire> Load<'a, W> {
-    /// Starts with the publisher's connection alone.
+    /// Starts with the publishers' connections alone.
     pub fn new(arguments: &'a Arguments) -> Result<Self> {
         let url = W::url(arguments.url.as_deref().unwrap_or(W::DEFAULT_URL))?;
         let poll = Poll::new()?;
-        let wire = W::new(&url, arguments, Part::Publisher, Duration::ZERO)?;
-        let publisher = Publisher {
-            connection: connect(&poll, &url, wire, PUBLISHER, None)?,
-            bodies: Bodies::new(arguments.body_bytes),
-            keys: (0..arguments.keys)
-                .map(|key| format!("K{key:03}"))
-                .collect(),
-            next_key: 0,
-            published: 0,
-        };
+        let connections = (0..arguments.producers)
+            .map(|index| {
+                let wire = W::new(&url, arguments, Part::Publisher, Duration::ZERO)?;
+                connect(&poll, &url, wire, Token(PUBLISHER_TOKEN_MIN + index), None)
+            })
+            .collect::<Result<_>>()?;
         Ok(Self {
             arguments,
             url,
@@ -73,7 +63,8 @@ impl<'a, W: Wire> Load<'a, W> {
             events: Events::with_capacity(1024),
             buffer: vec![0; READ_BYTES + arguments.body_bytes],
             keep_alive_due: Duration::ZERO,
-            publisher,
+            publishers: Publishers::new(arguments, connections),
+            audit: Audit::new(arguments),
             subscribers: Vec::new(),
             stalled: Vec::new(),
             schedule: None,
@@ -87,28 +78,37 @@ impl<'a, W: Wire> Load<'a, W> {
 
     /// Numbered messages queued so far.
     pub fn published(&self) -> u64 {
-        self.publisher.published
+        self.publishers.published
+    }
+
+    /// Numbered messages whose outcome the broker has given, or does not owe.
+    pub fn confirmed(&self) -> u64 {
+        self.published()
+            .saturating_sub(self.publishers.unconfirmed())
     }
 
     /// Deliveries so far, to all subscribers.
     pub fn delivered(&self) -> u64 {
-        self.subscribers
-            .iter()
-            .map(|subscriber| subscriber.ledger.received())
-            .sum()
+        self.audit.delivered()
     }
 
-    /// How far the slowest subscriber has got.
+    /// How far the slowest subscriber has got. On a queue, how far the consumers have got between
+    /// them, or the broker's confirmations if those are further behind.
     pub fn slowest(&self) -> u64 {
-        self.subscribers
-            .iter()
-            .map(|subscriber| subscriber.ledger.reached())
-            .min()
-            .unwrap_or(0)
+        match &self.audit {
+            Audit::Topic(ledgers) => ledgers.iter().map(Ledger::reached).min().unwrap_or(0),
+            Audit::Queue(_) if self.subscribers.is_empty() => self.confirmed(),
+            Audit::Queue(ledger) => ledger.received().min(self.confirmed()),
+        }
+    }
+
+    /// The encoded size of a numbered message, if one has been sent.
+    pub fn message_bytes(&self) -> Option<usize> {
+        self.publishers.connections[0].wire.message_bytes()
     }
 
     pub fn is_ready(&self) -> bool {
-        self.publisher.connection.wire.is_ready()
+        (self.publishers.connections.iter()).all(|publisher| publisher.wire.is_ready())
             && self
                 .subscribers
                 .iter()
@@ -127,9 +127,9 @@ impl<'a, W: Wire> Load<'a, W> {
         )?;
         self.subscribers.push(Subscriber {
             connection,
-            ledger: Ledger::default(),
             probed: false,
         });
+        self.audit.add_subscriber();
         Ok(())
     }
 
@@ -139,95 +139,85 @@ impl<'a, W: Wire> Load<'a, W> {
             self.poll.registry().deregister(&mut connection.stream)?;
             self.stalled.push(connection);
         }
+        self.audit = Audit::new(self.arguments);
         Ok(())
     }
 
     /// Publishes a message that is not counted, unless flow control forbids it for now.
     pub fn publish_uncounted(&mut self, body: &[u8]) -> Result<bool> {
-        let now = self.now();
-        let Publisher {
-            connection, keys, ..
-        } = &mut self.publisher;
-        let key = keys.first().map(String::as_str);
-        let queued = connection.wire.poll_transmit().len() < UNSENT_BYTES_MAX
-            && connection.wire.publish(key, body)?;
-        connection.write(now).context("the publisher")?;
-        Ok(queued)
+        self.publishers.publish_uncounted(body, self.now())
     }
 
     /// Publishes numbered messages until there are `limit`, or flow control forbids more.
     pub fn publish_up_to(&mut self, limit: u64) -> Result<()> {
-        self.publisher.publish_up_to(limit, self.origin, None)
+        self.publishers.publish_up_to(limit, self.origin, None)
     }
 
     /// Waits at most `patience` for the sockets, and serves those that are ready.
     pub fn turn(&mut self, patience: Duration) -> Result<()> {
-        self.publisher
-            .publish_due(self.origin, &mut self.schedule)?;
+        self.publish_due()?;
         match self.poll.poll(&mut self.events, Some(patience)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
             result => result?,
         }
-        for event in &self.events {
-            let (buffer, origin, hung_up) = (
-                &mut self.buffer[..],
-                self.origin,
-                event.is_read_closed() || event.is_error(),
-            );
-            let readable = event.is_readable() || hung_up;
-            if let Some(Subscriber {
-                connection,
-                ledger,
-                probed,
-            }) = self.subscribers.get_mut(event.token().0)
-            {
-                let (bodies, published, schedule) = (
-                    &self.publisher.bodies,
-                    self.publisher.published,
-                    &mut self.schedule,
-                );
-                let name = || format!("subscriber {}", event.token().0 + 1);
-                if readable {
-                    let read = connection.read(
-                        buffer,
-                        origin,
-                        hung_up,
-                        #[inline(always)]
-                        |body, now| match bodies.check(body) {
-                            Found::Numbered(sequence) => {
-                                if ledger.record(sequence, published)
-                                    && let Some(schedule) = schedule
-                                {
-                                    schedule.arrived(sequence, now);
-                                }
-                            }
-                            Found::Probe => *probed = true,
-                            Found::Ballast => {}
-                            Found::Corrupt => ledger.record_corrupt(),
-                        },
-                    );
-                    read.with_context(name)?;
-                }
-                if event.is_writable() {
-                    connection.handle_writable(origin).with_context(name)?;
-                }
-            } else {
-                let connection = &mut self.publisher.connection;
-                if readable {
-                    connection
-                        .read(buffer, origin, hung_up, |_, _| ())
-                        .context("the publisher")?;
-                }
-                if event.is_writable() {
-                    connection
-                        .handle_writable(origin)
-                        .context("the publisher")?;
-                }
+        // Set aside while they are served. An empty list allocates nothing.
+        let events = std::mem::replace(&mut self.events, Events::with_capacity(0));
+        let served = events.iter().try_for_each(|event| {
+            match event.token().0.checked_sub(PUBLISHER_TOKEN_MIN) {
+                Some(index) => self
+                    .serve_publisher(index, event)
+                    .context("the publisher")?,
+                None => (self.serve_subscriber(event.token().0, event))
+                    .with_context(|| format!("subscriber {}", event.token().0 + 1))?,
             }
             // Serving many subscribers takes long enough to make the publisher late.
-            self.publisher.publish_due(origin, &mut self.schedule)?;
-        }
+            self.publish_due()
+        });
+        self.events = events;
+        served?;
         self.keep_alive()
+    }
+
+    fn serve_publisher(&mut self, index: usize, event: &Event) -> Result<()> {
+        let connection = &mut self.publishers.connections[index];
+        connection.serve(event, &mut self.buffer, self.origin, |_, _| ())
+    }
+
+    #[inline]
+    fn serve_subscriber(&mut self, index: usize, event: &Event) -> Result<()> {
+        let Subscriber { connection, probed } = &mut self.subscribers[index];
+        let (bodies, published) = (&self.publishers.bodies, self.publishers.published);
+        let (audit, schedule) = (&mut self.audit, &mut self.schedule);
+        connection.serve(
+            event,
+            &mut self.buffer,
+            self.origin,
+            #[inline(always)]
+            |body, now| match bodies.check(body) {
+                Found::Numbered(sequence) => {
+                    if audit.record(index, sequence, published)
+                        && let Some(schedule) = schedule
+                    {
+                        schedule.arrived(sequence, now);
+                    }
+                }
+                Found::Probe => *probed = true,
+                Found::Ballast => {}
+                Found::Corrupt => audit.record_corrupt(index),
+            },
+        )
+    }
+
+    #[inline]
+    fn publish_due(&mut self) -> Result<()> {
+        let Some(schedule) = &self.schedule else {
+            return Ok(());
+        };
+        let mut limit = schedule.limit(self.now());
+        if let Audit::Queue(_) = self.audit {
+            limit = limit.min(self.slowest() + Window::paced_backlog_max(self.arguments));
+        }
+        (self.publishers).publish_up_to(limit, self.origin, self.schedule.as_mut())
     }
 
     fn keep_alive(&mut self) -> Result<()> {
@@ -236,10 +226,9 @@ impl<'a, W: Wire> Load<'a, W> {
             return Ok(());
         }
         self.keep_alive_due = now + KEEP_ALIVE_INTERVAL;
-        self.publisher
-            .connection
-            .keep_alive(now)
-            .context("the publisher")?;
+        for connection in &mut self.publishers.connections {
+            connection.keep_alive(now).context("the publisher")?;
+        }
         for (index, subscriber) in self.subscribers.iter_mut().enumerate() {
             subscriber
                 .connection
@@ -247,79 +236,32 @@ impl<'a, W: Wire> Load<'a, W> {
                 .with_context(|| format!("subscriber {}", index + 1))?;
         }
         for connection in &mut self.stalled {
-            // A broker may drop a stalled subscriber. `close` counts those.
+            // A broker may drop a stalled subscriber. `stalled_closed` counts those.
             connection.keep_alive(now).ok();
         }
         Ok(())
     }
 
-    /// Ends every connection, and returns how many stalled ones the broker had closed.
-    pub fn close(mut self) -> usize {
+    /// How many stalled connections the broker has closed.
+    pub fn stalled_closed(&self) -> usize {
+        self.stalled.iter().filter(|each| each.is_hung_up()).count()
+    }
+
+    /// Ends every connection.
+    pub fn close(mut self) {
         let now = self.now();
-        let stalled_closed = self
-            .stalled
-            .iter()
-            .filter(|connection| connection.is_hung_up())
-            .count();
         let healthy = self
             .subscribers
             .iter_mut()
             .map(|subscriber| &mut subscriber.connection);
         for connection in healthy
             .chain(&mut self.stalled)
-            .chain([&mut self.publisher.connection])
+            .chain(&mut self.publishers.connections)
         {
             connection.wire.close();
             // The measurement is over, and dropping the socket ends the connection anyway.
             connection.write(now).ok();
         }
-        stalled_closed
-    }
-}
-
-impl<W: Wire> Publisher<W> {
-    #[inline]
-    fn publish_due(&mut self, origin: Instant, schedule: &mut Option<Schedule>) -> Result<()> {
-        match schedule {
-            Some(schedule) => {
-                self.publish_up_to(schedule.limit(origin.elapsed()), origin, Some(schedule))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn publish_up_to(
-        &mut self,
-        limit: u64,
-        origin: Instant,
-        mut schedule: Option<&mut Schedule>,
-    ) -> Result<()> {
-        while self.published < limit {
-            let (now, before) = (origin.elapsed(), self.published);
-            let wire = &mut self.connection.wire;
-            while self.published < limit
-                && wire.poll_transmit().len() < UNSENT_BYTES_MAX
-                && wire.publish(
-                    self.keys.get(self.next_key).map(String::as_str),
-                    self.bodies.numbered(self.published),
-                )?
-            {
-                if let Some(schedule) = &mut schedule {
-                    schedule.sent(self.published, now);
-                }
-                self.published += 1;
-                self.next_key = if self.next_key + 1 < self.keys.len() {
-                    self.next_key + 1
-                } else {
-                    0
-                };
-            }
-            self.connection.write(now).context("the publisher")?;
-            if self.published == before {
-                break;
-            }
-        }
-        Ok(())
     }
 }
 

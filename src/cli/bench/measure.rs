@@ -1,30 +1,24 @@
-//! The course of a run: connect, stall, probe, warm up, measure, and wait for the last messages.
+//! The course of a run: warm up, measure, and wait for the last messages.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
-use super::body::Bodies;
+use super::audit::Audit;
 use super::ledger::Faults;
 use super::load::Load;
 use super::pace::{Schedule, Window};
-use super::report::{Percentiles, Report};
+use super::report::{Parties, Percentiles, Report};
+use super::setup::{self, NAP, STEP_TIMEOUT};
 use super::{Arguments, Part, Wire, cpu};
 
-/// How long each step of setting up may take, and the wait for the last messages.
-const STEP_TIMEOUT: Duration = Duration::from_secs(30);
 /// Messages that are still missing after this long without any delivery are lost.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long after the end a publisher that is behind its schedule may go on.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(1);
-const NAP: Duration = Duration::from_millis(5);
 /// A thread that has slept can wake milliseconds late, which would count as the broker's latency.
 /// So the load polls without sleeping from this long before a message is due until this long after.
 const SPIN: Duration = Duration::from_millis(20);
-const PROBE_INTERVAL: Duration = Duration::from_millis(100);
-/// Twice the 4 MiB to which Linux lets a send buffer grow by default.
-const BALLAST_BYTES: usize = 8 << 20;
-const BALLAST_BODY_BYTES: usize = 32 << 10;
 
 /// The running totals at one moment.
 #[derive(Clone, Copy)]
@@ -44,100 +38,45 @@ struct Run<'a, W> {
 }
 
 /// Fails if the run cannot start. What goes wrong later makes the report void.
-pub fn fan_out<W: Wire>(arguments: &Arguments) -> Result<Report> {
+pub fn run<W: Wire>(arguments: &Arguments) -> Result<Report> {
     arguments.broker_pid.map(cpu::time_of).transpose()?;
-    let mut load = Load::<W>::new(arguments)?;
-    wait_for(
-        &mut load,
-        "accept the publisher",
-        |load| Ok(load.is_ready()),
-    )?;
-    if arguments.stalled > 0 {
-        stall(&mut load, arguments.stalled)?;
-    }
-    subscribe(&mut load, Part::Subscriber, arguments.subscribers)?;
-    probe(&mut load)?;
-    wait_for(&mut load, "send to every stalled subscriber", |load| {
-        load.stalled.iter().try_fold(true, |all, stalled| {
-            Ok(all && (stalled.unread_bytes()? > 0 || stalled.is_hung_up()))
-        })
-    })?;
+    let mut load = setup::connect::<W>(arguments)?;
 
     // A moment ahead, so that making the schedule does not make the first message late.
     let start = load.now() + NAP;
     load.schedule = arguments
         .rate
         .map(|rate| Schedule::new(start, rate, arguments.warmup, arguments.duration));
-    Run {
+    let run = Run {
         arguments,
         load,
         window: Window::new(arguments),
         start,
+    };
+    match (arguments.fill, arguments.drain) {
+        (Some(messages), _) => run.fill(messages),
+        (None, Some(_)) => run.drain(),
+        (None, None) => run.measure(),
     }
-    .measure()
-}
-
-/// Comes before the healthy subscribers attach, to spare them the ballast.
-fn stall<W: Wire>(load: &mut Load<'_, W>, count: usize) -> Result<()> {
-    subscribe(load, Part::Stalled, count)?;
-    probe(load)?;
-    load.stall_subscribers()?;
-    let ballast = Bodies::ballast(BALLAST_BODY_BYTES);
-    let mut left = BALLAST_BYTES / BALLAST_BODY_BYTES;
-    wait_for(
-        load,
-        "take messages while subscribers are stalled",
-        |load| {
-            while left > 0 && load.publish_uncounted(&ballast)? {
-                left -= 1;
-            }
-            Ok(left == 0)
-        },
-    )
-}
-
-fn subscribe<W: Wire>(load: &mut Load<'_, W>, part: Part, count: usize) -> Result<()> {
-    for _ in 0..count {
-        load.add_subscriber(part)?;
-        load.turn(Duration::ZERO)?;
-    }
-    wait_for(load, "accept every subscriber", |load| Ok(load.is_ready()))
-}
-
-/// A broker may confirm a subscription before it routes to it. A probe that has reached everyone
-/// shows that it does, and that everything published earlier has been dealt with.
-fn probe<W: Wire>(load: &mut Load<'_, W>) -> Result<()> {
-    let (mut due, mut interval) = (load.now(), PROBE_INTERVAL);
-    wait_for(
-        load,
-        "deliver a first message to every subscriber",
-        |load| {
-            if load.now() >= due && load.publish_uncounted(&Bodies::probe())? {
-                due = load.now() + interval;
-                interval *= 2;
-            }
-            Ok(load.subscribers.iter().all(|subscriber| subscriber.probed))
-        },
-    )
-}
-
-fn wait_for<W: Wire>(
-    load: &mut Load<'_, W>,
-    what: &str,
-    mut is_done: impl FnMut(&mut Load<'_, W>) -> Result<bool>,
-) -> Result<()> {
-    let deadline = load.now() + STEP_TIMEOUT;
-    while !is_done(load)? {
-        ensure!(
-            load.now() < deadline,
-            "the broker did not {what} within {STEP_TIMEOUT:?}"
-        );
-        load.turn(NAP)?;
-    }
-    Ok(())
 }
 
 impl<W: Wire> Run<'_, W> {
+    fn fill(mut self, messages: u64) -> Result<Report> {
+        let first = self.mark()?;
+        let outcome = self.publish_confirmed(messages);
+        let last = self.mark()?;
+        Ok(self.report(first, last, 0, outcome))
+    }
+
+    fn drain(mut self) -> Result<Report> {
+        let first = self.mark()?;
+        setup::subscribe(&mut self.load, Part::Subscriber, self.arguments.consumers)?;
+        let outcome = self.await_last_messages(Duration::MAX);
+        let last = self.mark()?;
+        let outcome = outcome.and_then(|()| setup::check_queue_is_empty(&mut self.load));
+        Ok(self.report(first, last, 0, outcome))
+    }
+
     fn measure(mut self) -> Result<Report> {
         let warm = self.start + self.arguments.warmup;
         let mut outcome = self.publish_until(warm);
@@ -151,8 +90,32 @@ impl<W: Wire> Run<'_, W> {
             .schedule
             .as_mut()
             .map_or(0, |schedule| schedule.stop(published));
-        outcome = outcome.and_then(|()| self.await_last_messages());
+        outcome = outcome.and_then(|()| self.await_last_messages(STEP_TIMEOUT));
+        if self.arguments.queue.is_some() {
+            outcome = outcome
+                .and_then(|()| self.publish_confirmed(published))
+                .and_then(|()| setup::check_queue_is_empty(&mut self.load));
+        }
         Ok(self.report(first, last, unsent, outcome))
+    }
+
+    /// Goes on until the broker has confirmed `messages` in all.
+    fn publish_confirmed(&mut self, messages: u64) -> Result<()> {
+        let (mut confirmed, mut progressed) = (self.load.confirmed(), self.load.now());
+        while confirmed < messages {
+            let now = self.load.now();
+            ensure!(
+                now - progressed < SILENCE_TIMEOUT,
+                "the broker confirmed only {confirmed} of {messages} messages"
+            );
+            let limit = self.window.limit(confirmed, now.saturating_sub(self.start));
+            self.load.publish_up_to(limit.min(messages))?;
+            self.load.turn(NAP)?;
+            if self.load.confirmed() > confirmed {
+                (confirmed, progressed) = (self.load.confirmed(), self.load.now());
+            }
+        }
+        Ok(())
     }
 
     fn publish_until(&mut self, end: Duration) -> Result<()> {
@@ -199,8 +162,8 @@ impl<W: Wire> Run<'_, W> {
         Ok(())
     }
 
-    fn await_last_messages(&mut self) -> Result<()> {
-        let expected = self.load.published() * self.arguments.subscribers as u64;
+    fn await_last_messages(&mut self, timeout: Duration) -> Result<()> {
+        let expected = self.load.audit.expected(self.load.published());
         let start = self.load.now();
         let (mut delivered, mut progressed) = (self.load.delivered(), start);
         while delivered < expected {
@@ -211,9 +174,10 @@ impl<W: Wire> Run<'_, W> {
             } else if now - progressed > SILENCE_TIMEOUT {
                 break;
             }
-            if now - start > STEP_TIMEOUT {
-                bail!("the broker was still delivering {STEP_TIMEOUT:?} after the end");
-            }
+            ensure!(
+                now - start <= timeout,
+                "the broker was still delivering {timeout:?} after the end"
+            );
         }
         Ok(())
     }
@@ -239,15 +203,18 @@ impl<W: Wire> Run<'_, W> {
             window,
             start,
         } = self;
-        let faults: Faults = load
-            .subscribers
-            .iter()
-            .map(|subscriber| subscriber.ledger.faults(load.published()))
-            .sum();
+        let faults = match arguments.fill {
+            Some(_) => Faults::default(),
+            None => load.audit.faults(load.published()),
+        };
         let void_reason = match outcome {
             Err(error) => Some(format!("{error:#}")),
             Ok(()) => {
-                (faults != Faults::default()).then(|| format!("healthy subscribers saw {faults}"))
+                let who = match load.audit {
+                    Audit::Topic(_) => "healthy subscribers",
+                    Audit::Queue(_) => "the consumers",
+                };
+                (faults != Faults::default()).then(|| format!("{who} saw {faults}"))
             }
         };
         let delivered = last.delivered - first.delivered;
@@ -264,16 +231,29 @@ impl<W: Wire> Run<'_, W> {
             }
         };
         let schedule = load.schedule.as_ref();
-        Report {
-            subscribers: arguments.subscribers,
-            stalled: arguments.stalled,
+        let parties = match &load.audit {
+            Audit::Topic(_) => Parties::Topic {
+                subscribers: arguments.subscribers,
+                stalled: arguments.stalled,
+                stalled_closed: load.stalled_closed(),
+            },
+            Audit::Queue(ledger) => Parties::Queue {
+                producers: arguments.producers,
+                consumers: arguments.receivers(),
+                received_by_consumer: (ledger.received_by_consumer())
+                    .take(arguments.receivers())
+                    .collect(),
+            },
+        };
+        let report = Report {
+            parties,
             body_bytes: arguments.body_bytes,
+            message_bytes: load.message_bytes(),
             keys: arguments.keys,
             rate: arguments.rate,
-            window: schedule
-                .is_none()
+            window: (schedule.is_none() && arguments.drain.is_none())
                 .then(|| window.messages(load.slowest(), last.time.saturating_sub(start))),
-            settle: arguments.settle,
+            settle: arguments.settlement(),
             seconds,
             published: last.published - first.published,
             delivered,
@@ -287,7 +267,8 @@ impl<W: Wire> Run<'_, W> {
             faults,
             void: void_reason.is_some(),
             void_reason,
-            stalled_closed: load.close(),
-        }
+        };
+        load.close();
+        report
     }
 }

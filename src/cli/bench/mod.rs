@@ -1,8 +1,9 @@
-//! `freshmq bench`: one publisher, many subscribers, and a check of every delivery.
+//! `freshmq bench`: load on a topic or a queue, and a check of every delivery.
 //! `docs/bench.md` gives the method.
 
 mod amqp;
 mod arguments;
+mod audit;
 mod body;
 mod connection;
 mod cpu;
@@ -10,7 +11,10 @@ mod ledger;
 mod load;
 mod measure;
 mod pace;
+mod publishers;
+mod queue_ledger;
 mod report;
+mod setup;
 mod wire;
 
 use std::io::{Write, stdout};
@@ -24,7 +28,7 @@ pub use wire::{Part, Wire};
 /// Runs the load over `W` and prints its report. A void run is an error, after the report.
 pub fn run<W: Wire>(arguments: &Arguments) -> Result<()> {
     super::raise_descriptor_limit();
-    let report = measure::fan_out::<W>(arguments)?;
+    let report = measure::run::<W>(arguments)?;
     if arguments.json {
         writeln!(stdout(), "{}", serde_json::to_string(&report)?)?;
     } else {

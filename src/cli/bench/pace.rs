@@ -20,6 +20,9 @@ impl Window {
     const BYTES_EACH_MAX: u64 = 8 << 20;
     const BYTES_ALL_MAX: u64 = 256 << 20;
     const MESSAGES_FIRST: u64 = 16;
+    /// Ample for a broker that keeps up with its schedule.
+    const PACED_MESSAGES_MAX: u64 = 100_000;
+    const PACED_BYTES_MAX: u64 = 64 << 20;
 
     pub fn new(arguments: &Arguments) -> Self {
         if let Some(messages) = arguments.window {
@@ -28,7 +31,7 @@ impl Window {
                 messages_max: messages,
             };
         }
-        let subscribers = arguments.subscribers as u64;
+        let subscribers = arguments.receivers().max(1) as u64;
         let bytes = Self::BYTES_EACH_MAX.min(Self::BYTES_ALL_MAX / subscribers);
         let messages =
             (Self::DELIVERIES / subscribers).clamp(Self::MESSAGES.start, Self::MESSAGES.end);
@@ -37,6 +40,12 @@ impl Window {
             messages_min: Self::MESSAGES_FIRST.min(messages_max),
             messages_max,
         }
+    }
+
+    /// How far a queue may fall behind a schedule before the producers wait, which counts as
+    /// latency. Without a bound, a broker that cannot keep up would be measured while it pages.
+    pub fn paced_backlog_max(arguments: &Arguments) -> u64 {
+        Self::PACED_MESSAGES_MAX.min(Self::PACED_BYTES_MAX / arguments.body_bytes as u64)
     }
 
     /// No more than the broker has moved in an average second. A slow broker would otherwise spend

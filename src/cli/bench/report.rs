@@ -12,9 +12,10 @@ use super::ledger::Faults;
 /// Counts and times cover the measured time. Faults cover the whole run.
 #[derive(Debug, Serialize)]
 pub struct Report {
-    pub subscribers: usize,
-    pub stalled: usize,
+    #[serde(flatten)]
+    pub parties: Parties,
     pub body_bytes: usize,
+    pub message_bytes: Option<usize>,
     pub keys: usize,
     pub rate: Option<u64>,
     pub window: Option<u64>,
@@ -30,11 +31,27 @@ pub struct Report {
     pub send_lateness_us: Option<Percentiles>,
     /// Messages that were due, but that the broker's flow control kept from being sent.
     pub unsent: u64,
-    pub stalled_closed: usize,
     #[serde(flatten)]
     pub faults: Faults,
     pub void: bool,
     pub void_reason: Option<String>,
+}
+
+/// Who took part.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Parties {
+    Topic {
+        subscribers: usize,
+        stalled: usize,
+        stalled_closed: usize,
+    },
+    Queue {
+        producers: usize,
+        consumers: usize,
+        /// For the whole run.
+        received_by_consumer: Vec<u64>,
+    },
 }
 
 #[derive(Debug, Serialize)]
@@ -66,15 +83,32 @@ impl fmt::Display for Report {
         let mut row = |name: &str, value: fmt::Arguments<'_>| writeln!(f, "{name:<22}{value}");
         let share = |cpu_seconds: f64| 100.0 * cpu_seconds / self.seconds;
         let settle = self.settle.to_possible_value().unwrap_or_default();
-        row("subscribers", format_args!("{}", self.subscribers))?;
-        if self.stalled > 0 {
-            row(
-                "stalled",
-                format_args!(
-                    "{}, of which the broker closed {}",
-                    self.stalled, self.stalled_closed
-                ),
-            )?;
+        match &self.parties {
+            Parties::Topic {
+                subscribers,
+                stalled,
+                stalled_closed,
+            } => {
+                row("subscribers", format_args!("{subscribers}"))?;
+                if *stalled > 0 {
+                    row(
+                        "stalled",
+                        format_args!("{stalled}, of which the broker closed {stalled_closed}"),
+                    )?;
+                }
+            }
+            Parties::Queue {
+                producers,
+                consumers,
+                received_by_consumer,
+            } => {
+                row("producers", format_args!("{producers}"))?;
+                row("consumers", format_args!("{consumers}"))?;
+                let received = received_by_consumer.iter();
+                if let Some((least, most)) = received.clone().min().zip(received.max()) {
+                    row("  each received", format_args!("{least} to {most}"))?;
+                }
+            }
         }
         row(
             "messages",

@@ -42,8 +42,17 @@ pub trait Wire: Sized {
     /// Queues a message. Returns false if the broker's flow control forbids it for now.
     fn publish(&mut self, key: Option<&str>, body: &[u8]) -> Result<bool>;
 
+    /// Messages published whose outcome the broker still owes.
+    fn unconfirmed(&self) -> usize;
+
+    /// The encoded size of a message with a body of the usual size, once one has been published.
+    fn message_bytes(&self) -> Option<usize>;
+
     /// Queues whatever ends the connection politely.
     fn close(&mut self);
+
+    /// Whether the broker has answered [`Wire::close`].
+    fn is_closed(&self) -> bool;
 
     fn poll_transmit(&mut self) -> &[u8];
 

@@ -32,6 +32,10 @@ impl Wire for Nats {
 
     fn new(url: &BrokerUrl, arguments: &Arguments, part: Part, _: Duration) -> Result<Self> {
         ensure!(
+            arguments.queue.is_none(),
+            "core NATS keeps no queues; leave --queue out"
+        );
+        ensure!(
             arguments.settle == Settlement::Presettled,
             "core NATS has no acknowledgements; use --settle presettled"
         );
@@ -126,8 +130,21 @@ impl Wire for Nats {
         Ok(true)
     }
 
+    fn unconfirmed(&self) -> usize {
+        0
+    }
+
+    /// A message is its body alone.
+    fn message_bytes(&self) -> Option<usize> {
+        Some(self.body_bytes)
+    }
+
     /// NATS has no farewell.
     fn close(&mut self) {}
+
+    fn is_closed(&self) -> bool {
+        false
+    }
 
     fn poll_transmit(&mut self) -> &[u8] {
         &self.output

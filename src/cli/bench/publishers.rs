@@ -1,0 +1,102 @@
+//! The connections that send numbered messages. They take turns, one message each.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::body::Bodies;
+use super::connection::Connection;
+use super::pace::Schedule;
+use super::{Arguments, Wire};
+
+/// A publisher queues no more than this for its socket.
+const UNSENT_BYTES_MAX: usize = 256 << 10;
+
+pub struct Publishers<W> {
+    pub connections: Vec<Connection<W>>,
+    pub bodies: Bodies,
+    /// Numbered messages queued so far.
+    pub published: u64,
+    next_connection: usize,
+    keys: Vec<String>,
+    next_key: usize,
+}
+
+impl<W: Wire> Publishers<W> {
+    pub fn new(arguments: &Arguments, connections: Vec<Connection<W>>) -> Self {
+        let bodies = match &arguments.queue {
+            Some(name) if arguments.fill.or(arguments.drain).is_some() => {
+                Bodies::repeatable(arguments.body_bytes, name)
+            }
+            _ => Bodies::new(arguments.body_bytes),
+        };
+        Self {
+            connections,
+            bodies,
+            // What a drain looks for was published by the fill before it.
+            published: arguments.drain.unwrap_or(0),
+            next_connection: 0,
+            keys: (0..arguments.keys)
+                .map(|key| format!("K{key:03}"))
+                .collect(),
+            next_key: 0,
+        }
+    }
+
+    /// Messages whose outcome the broker still owes.
+    pub fn unconfirmed(&self) -> u64 {
+        let connections = self.connections.iter();
+        connections.map(|each| each.wire.unconfirmed() as u64).sum()
+    }
+
+    /// Publishes a message that is not counted, unless flow control forbids it for now.
+    pub fn publish_uncounted(&mut self, body: &[u8], now: Duration) -> Result<bool> {
+        let connection = &mut self.connections[0];
+        let key = self.keys.first().map(String::as_str);
+        let queued = connection.wire.poll_transmit().len() < UNSENT_BYTES_MAX
+            && connection.wire.publish(key, body)?;
+        connection.write(now).context("the publisher")?;
+        Ok(queued)
+    }
+
+    /// Publishes numbered messages until there are `limit`, or flow control forbids more.
+    pub fn publish_up_to(
+        &mut self,
+        limit: u64,
+        origin: Instant,
+        mut schedule: Option<&mut Schedule>,
+    ) -> Result<()> {
+        while self.published < limit {
+            let (now, before) = (origin.elapsed(), self.published);
+            while self.published < limit && self.publish_next()? {
+                if let Some(schedule) = &mut schedule {
+                    schedule.sent(self.published - 1, now);
+                }
+            }
+            for connection in &mut self.connections {
+                connection.write(now).context("the publisher")?;
+            }
+            if self.published == before {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn publish_next(&mut self) -> Result<bool> {
+        let wire = &mut self.connections[self.next_connection].wire;
+        let queued = wire.poll_transmit().len() < UNSENT_BYTES_MAX
+            && wire.publish(
+                self.keys.get(self.next_key).map(String::as_str),
+                self.bodies.numbered(self.published),
+            )?;
+        if queued {
+            let after = |index: usize, count| if index + 1 < count { index + 1 } else { 0 };
+            self.published += 1;
+            self.next_key = after(self.next_key, self.keys.len());
+            self.next_connection = after(self.next_connection, self.connections.len());
+        }
+        Ok(queued)
+    }
+}
