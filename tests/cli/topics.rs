@@ -1,142 +1,11 @@
-//! `freshmq pub`, `sub` and `bench` against `freshmq serve`, each a real process.
+//! `pub` and `sub` on topics, and how each command fails.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
-use serde_json::{Value, json};
-use tempfile::NamedTempFile;
+use rustix::process::Signal;
+use serde_json::json;
 
-/// Killed when dropped, so that a failed test leaves nothing running.
-struct Process {
-    child: Child,
-    output: Option<Lines<BufReader<ChildStdout>>>,
-    log: Lines<BufReader<ChildStderr>>,
-}
-
-impl Process {
-    fn start(arguments: &[&str]) -> Self {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_freshmq"))
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        Self {
-            output: Some(BufReader::new(child.stdout.take().unwrap()).lines()),
-            log: BufReader::new(child.stderr.take().unwrap()).lines(),
-            child,
-        }
-    }
-
-    /// The word that follows `words` in the log.
-    fn await_log(&mut self, words: &str) -> String {
-        let mut seen = String::new();
-        for line in self.log.by_ref().map(Result::unwrap) {
-            if let Some((_, rest)) = line.split_once(words) {
-                return rest.split_whitespace().next().unwrap().to_owned();
-            }
-            seen += &line;
-        }
-        panic!("the process ended without logging {words:?}: {seen}");
-    }
-
-    fn line(&mut self) -> String {
-        self.output
-            .as_mut()
-            .unwrap()
-            .next()
-            .expect("another line")
-            .unwrap()
-    }
-
-    fn json(&mut self) -> Value {
-        serde_json::from_str(&self.line()).unwrap()
-    }
-
-    fn type_in(&mut self, text: &str) {
-        self.child
-            .stdin
-            .as_mut()
-            .unwrap()
-            .write_all(text.as_bytes())
-            .unwrap();
-    }
-
-    fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
-    }
-
-    /// Ends its input, and returns the rest of its log.
-    #[track_caller]
-    fn exits_with(&mut self, code: i32) -> String {
-        self.child.stdin.take();
-        let log: String = self.log.by_ref().map(Result::unwrap).collect();
-        assert_eq!(self.child.wait().unwrap().code(), Some(code), "{log}");
-        log
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
-    }
-}
-
-struct Broker {
-    process: Process,
-    url: String,
-}
-
-impl Broker {
-    fn start(config: &str) -> Self {
-        let config = file(config);
-        let mut process = Process::start(&[
-            "serve",
-            "--listen=127.0.0.1:0",
-            "--shards=2",
-            "--config",
-            path(&config),
-        ]);
-        let url = format!("amqp://{}", process.await_log("ready on "));
-        Self { process, url }
-    }
-
-    fn publish(&self, arguments: &[&str]) -> Process {
-        Process::start(&[&["pub", "--url", &self.url], arguments].concat())
-    }
-
-    fn bench(&self, arguments: &[&str]) -> Process {
-        let common = [
-            "bench",
-            "--url",
-            &self.url,
-            "--json",
-            "--warmup=0s",
-            "--duration=200ms",
-        ];
-        Process::start(&[&common, arguments].concat())
-    }
-
-    fn subscribe(&self, arguments: &[&str]) -> Process {
-        let mut process = Process::start(&[&["sub", "--url", &self.url], arguments].concat());
-        process.await_log("subscribed to ");
-        process
-    }
-}
-
-fn file(text: &str) -> NamedTempFile {
-    let mut file = NamedTempFile::new().unwrap();
-    file.write_all(text.as_bytes()).unwrap();
-    file
-}
-
-fn path(file: &NamedTempFile) -> &str {
-    file.path().to_str().unwrap()
-}
+use crate::process::{Broker, Process, file, path};
 
 #[test]
 fn bodies_reach_a_wildcard_subscriber_with_their_topic_and_options() {
@@ -234,7 +103,7 @@ fn nothing_of_a_feed_with_a_bad_row_is_sent() {
 fn a_refusal_fails_the_publisher_with_the_reason() {
     let broker = Broker::start("[limits]\nmessage-bytes-max = '1KiB'");
     let log = broker.publish(&["A.*", "x"]).exits_with(1);
-    assert!(log.contains("a message goes to one topic"), "{log}");
+    assert!(log.contains("wildcard"), "{log}");
     let log = broker
         .publish(&["A", "small", &"x".repeat(2000)])
         .exits_with(1);
@@ -287,41 +156,5 @@ fn a_config_mistake_stops_the_broker_with_file_and_line() {
     assert!(
         log.contains(&format!("{}:2: `shard`", path(&config))),
         "{log}"
-    );
-}
-
-#[test]
-fn a_bench_beside_a_stalled_subscriber_times_and_checks_its_deliveries() {
-    let broker = Broker::start("");
-    let pid = broker.process.child.id().to_string();
-    let mut bench = broker.bench(&[
-        "--rate=500",
-        "--stalled=1",
-        "--keys=3",
-        "--settle=acknowledged",
-        "--broker-pid",
-        &pid,
-    ]);
-    let report = bench.json();
-    bench.exits_with(0);
-    assert_eq!(
-        (&report["void"], &report["lost"]),
-        (&json!(false), &json!(0))
-    );
-    assert!(
-        report["latency_us"]["p50"].is_f64() && report["broker_cpu_seconds"].is_f64(),
-        "{report}"
-    );
-}
-
-#[test]
-fn a_bench_in_which_the_broker_drops_messages_is_void() {
-    let broker = Broker::start("[[topic]]\nmatch = 'bench'\npending-limit = 1");
-    let mut bench = broker.bench(&["--credit=1", "--window=1000", "--subscribers=1"]);
-    let report = bench.json();
-    assert!(bench.exits_with(1).contains("the run is void"));
-    assert!(
-        report["void"] == true && report["lost"].as_u64() > Some(0),
-        "{report}"
     );
 }

@@ -1,0 +1,54 @@
+//! `bench` on a topic and on a queue.
+
+use serde_json::json;
+
+use crate::process::{Broker, Process};
+
+#[test]
+fn a_bench_beside_a_stalled_subscriber_times_and_checks_its_deliveries() {
+    let broker = Broker::start("");
+    let pid = broker.process.child.id().to_string();
+    let mut bench = broker.bench(&[
+        "--rate=500",
+        "--stalled=1",
+        "--keys=3",
+        "--settle=acknowledged",
+        "--broker-pid",
+        &pid,
+    ]);
+    let report = bench.json();
+    bench.exits_with(0);
+    assert_eq!(
+        (&report["void"], &report["lost"]),
+        (&json!(false), &json!(0))
+    );
+    assert!(
+        report["latency_us"]["p50"].is_f64() && report["broker_cpu_seconds"].is_f64(),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_bench_in_which_the_broker_drops_messages_is_void() {
+    let broker = Broker::start("[[topic]]\nmatch = 'bench'\npending-limit = 1");
+    let mut bench = broker.bench(&["--credit=1", "--window=1000", "--subscribers=1"]);
+    let report = bench.json();
+    assert!(bench.exits_with(1).contains("the run is void"));
+    assert!(
+        report["void"] == true && report["lost"].as_u64() > Some(0),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_flag_of_the_other_workload_is_refused() {
+    for options in [
+        &["--consumers=3"][..],
+        &["--consumers=3", "--topic=T"],
+        &["--queue=Q", "--subscribers=3"],
+        &["--queue=Q", "--fill=3", "--rate=3"],
+    ] {
+        let log = Process::start(&[&["bench", "--url=unused"], options].concat()).exits_with(2);
+        assert!(log.starts_with("error: "), "{log}");
+    }
+}

@@ -1,0 +1,5 @@
+//! `freshmq pub`, `sub` and `bench` against `freshmq serve`, each a real process.
+
+mod bench;
+mod process;
+mod topics;
