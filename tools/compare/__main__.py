@@ -1,4 +1,4 @@
-"""Measure freshmq beside ActiveMQ, Artemis and NATS, and print the tables of PERF.md."""
+"""Measure freshmq beside ActiveMQ, Artemis, RabbitMQ and NATS, and print the tables of PERF.md."""
 
 import argparse
 import json
@@ -17,7 +17,7 @@ from tools import cargo
 from tools.cache import TOOLS
 from tools.compare import usage
 from tools.compare.cases import SUBSCRIBER_COUNTS, Case, Timing
-from tools.compare.contenders import NAMES, Contender, line_up
+from tools.compare.contenders import BASELINE, NAMES, Contender, line_up, takes_part
 from tools.compare.report import report
 from tools.compare.results import Run, Status
 from tools.compare.sections import sections
@@ -45,12 +45,13 @@ def parse_arguments() -> argparse.Namespace:
     cpus = sorted(os.sched_getaffinity(0))[:2]
     add("--cpus", nargs=2, type=int, default=cpus, metavar=("BROKER", "LOAD"), help="to pin to")
     add("--freshmq", type=Path, help="a binary to use, instead of building for release")
+    add("--baseline", type=Path, help="another binary, to measure on topics beside that one")
     add("--json", type=Path, default=TOOLS.parent / "target/compare.json", help="for every run")
     args = parser.parse_args()
     if len(set(args.cpus)) < 2:
         parser.error("the broker and the load each need a CPU")
     variants = [variant.partition("=") for variant in args.variant]
-    if any(not equals or name in NAMES for name, equals, _ in variants):
+    if any(not equals or name in [*NAMES, BASELINE] for name, equals, _ in variants):
         parser.error("a variant is a new name and arguments, such as 'spin=--spin 50us'")
     args.variants = {name: shlex.split(arguments) for name, _, arguments in variants}
     return args
@@ -61,23 +62,26 @@ def schedule(
 ) -> Iterator[tuple[Case, Contender]]:
     """Interleave, so that the machine's drift hits all alike. Each round starts one later."""
     for repeat in range(repeats):
-        first = repeat % len(contenders)
         for case in cases:
-            if case.repeated or repeat == 0:
-                order = [*contenders[first:], *contenders[:first]]
-                yield from ((case, contender) for contender in order if case.admits(contender))
+            admitted = [*filter(case.admits, contenders)]
+            if admitted and (case.repeated or repeat == 0):
+                first = repeat % len(admitted)
+                yield from ((case, each) for each in [*admitted[first:], *admitted[:first]])
 
 
 def describe(args: argparse.Namespace, runs: Sequence[Run]) -> dict[str, str]:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     reports = [run.outcome.raw for run in runs if isinstance(run.outcome.raw, dict)]
+    modes = {
+        f"{'queues' if 'consumers' in each else 'topics'} {each['settle']}" for each in reports
+    }
     return {
         "command": f"`{shlex.join(['python3', '-m', 'tools.compare', *sys.argv[1:]])}`",
         "machine": f"{os.cpu_count()} CPUs ({models[0] if models else platform.machine()}), "
         f"Linux {platform.release()}",
         "pinning": "broker on CPU {}, load on CPU {}".format(*args.cpus),
         "figures": f"median (least to most) of {args.repeats} runs of {args.duration:g} s",
-        "settle mode": ", ".join(sorted({str(each["settle"]) for each in reports})),
+        "settle mode": ", ".join(sorted(modes)),
     }
 
 
@@ -87,10 +91,18 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     binary = args.freshmq or cargo.build(release=True)
     keyed_config = args.keyed_config.read_text()
-    contenders = line_up(args.brokers, args.variants, binary, keyed_config, args.load_args)
-    versions = {contender.name: contender.broker.version() for contender in contenders}
     chosen = [sections(args.subscribers)[name] for name in args.sections]
     cases = [case for section in chosen for case in section.cases]
+    # A peer that no chosen section needs is not installed.
+    names = [
+        name
+        for name in [*args.brokers, *[BASELINE] * bool(args.baseline)]
+        if any(takes_part(name, case.workload) for case in cases)
+    ]
+    contenders = line_up(names, args.variants, binary, args.baseline, keyed_config, args.load_args)
+    if not contenders:
+        sys.exit("none of those brokers takes part in those sections")
+    versions = {contender.name: contender.broker.version() for contender in contenders}
     turns = [*schedule(cases, contenders, args.repeats)]
 
     broker_cpu, load_cpu = args.cpus

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 from tools.compare import load, usage
-from tools.compare.contenders import CONTROL, Contender
+from tools.compare.contenders import CONTROL, Contender, Workload, takes_part
 from tools.compare.load import Load
 from tools.compare.results import Outcome, Status
 from tools.compare.track import Track
@@ -22,15 +22,21 @@ class Timing:
 class Case:
     name: str
     measure: Callable[[Track, Contender, Timing], Outcome]
-    admits: Callable[[Contender], bool] = lambda _: True
+    suits: Callable[[Contender], bool] = lambda _: True
     repeated: bool = True
+    workload: Workload = Workload.TOPIC
+
+    def admits(self, contender: Contender) -> bool:
+        return takes_part(contender.name, self.workload) and self.suits(contender)
 
 
 def _under(name: str, work: Load, stretch: float = 1) -> Case:
     def measure(track: Track, contender: Contender, timing: Timing) -> Outcome:
         return track.run(contender, work, timing.seconds * stretch, timing.warmup_seconds)
 
-    return Case(name, measure, lambda contender: bool(contender.keyed) or not work.keys)
+    return Case(
+        name, measure, lambda each: bool(each.keyed) or not work.keys, workload=work.workload
+    )
 
 
 def _idle(track: Track, contender: Contender, timing: Timing) -> Outcome:
@@ -68,6 +74,43 @@ def _memory(track: Track, contender: Contender, _: Timing) -> Outcome:
     return replace(outcome, values=outcome.values | values)
 
 
+def _is_judged(contender: Contender) -> bool:
+    return contender.is_freshmq and contender.name != CONTROL
+
+
+BACKLOG_MESSAGES = 1_000_000
+BACKLOG_SECONDS_MAX = 60
+
+
+def _backlog(name: str, **fill_flags: str) -> Case:
+    def measure(track: Track, contender: Contender, _: Timing) -> Outcome:
+        with track.start(contender, contender.broker) as server:
+
+            def generate(**flags: object) -> Outcome:
+                flags["queue"] = "compare.backlog"
+                return load.generate(contender.generator, server, flags, BACKLOG_SECONDS_MAX)
+
+            before = usage.resident_mb(server.process.pid)
+            fill = generate(fill=BACKLOG_MESSAGES, **fill_flags)
+            if fill.status is not Status.OK:
+                return fill
+            full = usage.resident_mb(server.process.pid)
+            drain = generate(drain=BACKLOG_MESSAGES)
+            if drain.status is not Status.OK:
+                return drain
+            drained = usage.resident_mb(server.process.pid)
+        encoded = fill.raw["message_bytes"]
+        values = {
+            "encoded_bytes": encoded,
+            "extra_bytes": (full - before) * 1e6 / BACKLOG_MESSAGES - encoded,
+            "full_mb": full,
+            "drained_mb": drained,
+        }
+        return replace(drain, values=values)
+
+    return Case(name, measure, _is_judged, workload=Workload.QUEUE)
+
+
 def fan_out(subscribers: int) -> Case:
     return _under(f"{subscribers:,} subscriber{'s' * (subscribers > 1)}", Load(subscribers))
 
@@ -81,6 +124,7 @@ LATENCY = [
 ALONE = _under("none stalled", Load(subscribers=10, rate=10_000, keys=100))
 BESIDE_STALLED = _under("10 stalled", Load(subscribers=10, rate=10_000, keys=100, stalled=10))
 IDLE = Case("idle", _idle, lambda contender: contender.name != CONTROL)
-MEMORY = Case(
-    "memory", _memory, lambda each: each.is_freshmq and each.name != CONTROL, repeated=False
-)
+MEMORY = Case("memory", _memory, _is_judged, repeated=False)
+QUEUE = _under("queue, flat out", Load(consumers=2))
+QUEUE_PACED = _under("queue, 10,000 msg/s", Load(consumers=2, rate=10_000))
+BACKLOGS = [_backlog("no time to live"), _backlog("with a time to live", ttl="1h")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from tools import cargo
@@ -14,6 +15,18 @@ MAIN = "freshmq"
 CONTROL = "control"
 FRESHMQ_ARGUMENTS: Mapping[str, Sequence[str]] = {MAIN: [], CONTROL: [], "epoll": ["--io", "epoll"]}
 NAMES = [*FRESHMQ_ARGUMENTS, *PEERS]
+#: Another build of freshmq, to show what a change has cost the topics.
+BASELINE = "baseline"
+
+
+class Workload(Enum):
+    TOPIC = auto()
+    QUEUE = auto()
+
+
+def takes_part(name: str, workload: Workload) -> bool:
+    only = {"nats": Workload.TOPIC, BASELINE: Workload.TOPIC, "rabbitmq": Workload.QUEUE}
+    return only.get(name, workload) is workload
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,7 @@ class Contender:
     #: The same broker for runs with stalled subscribers, or None if it sits them out.
     keyed: Peer | None
     generator: Sequence[str]
+    #: Whether it compiles its code as it runs.
     needs_warming: bool = False
 
     @property
@@ -34,21 +48,26 @@ def line_up(
     names: Sequence[str],
     variants: Mapping[str, Sequence[str]],
     binary: Path,
+    baseline: Path | None,
     keyed_config: str,
     load_arguments: Sequence[str],
 ) -> list[Contender]:
-    """`variants` names further freshmq contenders, each with its arguments for `serve`."""
+    """`variants` names further freshmq contenders, each with its arguments for `serve`.
+
+    `binary` generates the load for all of them, the baseline included.
+    """
     bench = [str(binary.resolve()), "bench", *load_arguments]
-    arguments = {**FRESHMQ_ARGUMENTS, **variants}
+    arguments = {**FRESHMQ_ARGUMENTS, BASELINE: [], **variants}
 
     def contender(name: str) -> Contender:
         if name in arguments:
             serve = ["--shards", "1", *arguments[name]]
-            keyed = Freshmq(binary, serve, keyed_config)
-            return Contender(name, Freshmq(binary, serve), keyed, bench)
+            program = baseline if baseline and name == BASELINE else binary
+            keyed = Freshmq(program, serve, keyed_config)
+            return Contender(name, Freshmq(program, serve), keyed, bench)
         if name == "nats":
             nats_load = cargo.build(TOOLS / "nats-load", release=True)
             return Contender(name, PEERS[name], PEERS[name], [str(nats_load), *load_arguments])
-        return Contender(name, PEERS[name], None, bench, needs_warming=True)
+        return Contender(name, PEERS[name], None, bench, needs_warming=name != "rabbitmq")
 
     return sorted(map(contender, [*names, *variants]), key=lambda each: not each.is_freshmq)

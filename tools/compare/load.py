@@ -3,10 +3,11 @@
 import json
 import subprocess
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from tools.compare.contenders import Workload
 from tools.compare.results import Outcome, Status
 from tools.server import Server
 
@@ -21,11 +22,17 @@ LATENCY_P50_US_MAX = 100_000
 class Load:
     """Each field that is not zero becomes the generator's flag of that name."""
 
-    subscribers: int
+    subscribers: int = 0
+    #: Makes it a queue, with one producer.
+    consumers: int = 0
     rate: int = 0
     stalled: int = 0
     keys: int = 0
     body_bytes: int = 100
+
+    @property
+    def workload(self) -> Workload:
+        return Workload.QUEUE if self.consumers else Workload.TOPIC
 
 
 def run(
@@ -33,34 +40,42 @@ def run(
 ) -> Outcome:
     flags = {
         **{name: value for name, value in asdict(load).items() if value},
-        "url": broker.url,
-        # A topic of its own, so that nothing left from one run reaches the next.
-        "topic": f"compare.{uuid.uuid4().hex[:4]}",
+        # A destination of its own, so that nothing left from one run reaches the next.
+        "queue" if load.consumers else "topic": f"compare.{uuid.uuid4().hex[:6]}",
         "duration": f"{seconds * 1000:.0f}ms",
         "warmup": f"{warmup_seconds * 1000:.0f}ms",
-        "broker_pid": broker.process.pid,
     }
+    outcome = generate(generator, broker, flags, warmup_seconds + seconds)
+    return outcome if outcome.status is Status.FAILED else judge(load, outcome.raw)
+
+
+def generate(
+    generator: Sequence[str], broker: Server, flags: Mapping[str, object], seconds: float
+) -> Outcome:
+    """Run the generator, which should take about `seconds`. The outcome holds only its report."""
     command = [*generator, "--json"]
-    for name, value in flags.items():
+    for name, value in {**flags, "url": broker.url, "broker_pid": broker.process.pid}.items():
         command += [f"--{name.replace('_', '-')}", str(value)]
-    timeout = warmup_seconds + seconds + OVERTIME_SECONDS
+    timeout = seconds + OVERTIME_SECONDS
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
-        return judge(load, json.loads(done.stdout))
+        report = json.loads(done.stdout)
     except subprocess.TimeoutExpired:
         return Outcome(Status.FAILED, raw=f"no result within {timeout:.0f} s")
     except json.JSONDecodeError:
         return Outcome(Status.FAILED, raw=done.stderr)
+    return Outcome(Status.VOID if report["void"] else Status.OK, raw=report)
 
 
 def judge(load: Load, report: dict[str, Any]) -> Outcome:
     if report["void"]:
         return Outcome(Status.VOID, raw=report)
+    offered = load.rate * (load.subscribers or 1)
     if not report["delivered"] or (
         load.rate
         and (
             report["unsent"]
-            or report["deliveries_per_second"] < RATE_SHARE_MIN * load.rate * load.subscribers
+            or report["deliveries_per_second"] < RATE_SHARE_MIN * offered
             or report["latency_us"]["p50"] > LATENCY_P50_US_MAX
         )
     ):

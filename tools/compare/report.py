@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tools import markdown
-from tools.compare.contenders import CONTROL, Contender
+from tools.compare.contenders import BASELINE, CONTROL, Contender
 from tools.compare.results import Figure, Run
 from tools.compare.sections import Section, Table
 from tools.compare.targets import Target
@@ -16,7 +16,8 @@ def report(
     runs: Sequence[Run],
 ) -> str:
     names = [contender.name for contender in contenders]
-    judged = [each.name for each in contenders if each.is_freshmq and each.name != CONTROL]
+    ours = [each.name for each in contenders if each.is_freshmq]
+    judged = [name for name in ours if name not in (CONTROL, BASELINE)]
     targets = [target for section in sections for target in section.targets]
     blocks = [
         *_block("Setup", ["", ""], [*setup.items()]),

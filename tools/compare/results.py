@@ -10,7 +10,7 @@ from typing import Any
 
 class Status(StrEnum):
     OK = "ok"
-    #: A healthy subscriber lost a message, or got one twice or out of order.
+    #: A message was lost, or arrived twice or out of order.
     VOID = "void"
     #: The broker did not sustain the offered rate, so latency only measures the run's length.
     BEHIND = "cannot keep up"

@@ -42,6 +42,19 @@ def sections(subscriber_counts: Sequence[int]) -> dict[str, Section]:
     idle = {"resident_mb": "resident MB", "cpu_percent": "CPU %", "ready_ms": "ms until ready"}
     marks = ["before", *(f"at {mark}%" for mark in cases.MEMORY_MARKS), "peak"]
     memory = {"published": "updates", **{mark: mark for mark in marks}}
+    speeds = {
+        "millions_per_cpu_second": "million per broker CPU-second",
+        "millions_per_second": "million a second",
+        "broker_cpu_percent": "broker CPU %",
+        "load_cpu_percent": "load CPU %",
+    }
+    paced = {"p50": "p50", "p99": "p99", "broker_cpu_percent": "broker CPU %"}
+    backlog = {
+        "encoded_bytes": "encoded bytes",
+        "extra_bytes": "extra bytes",
+        "full_mb": "resident MB, full",
+        "drained_mb": "resident MB, drained",
+    }
     return {
         "fan-out": Section(
             fan_outs,
@@ -84,5 +97,27 @@ def sections(subscriber_counts: Sequence[int]) -> dict[str, Section]:
                     _columns([cases.MEMORY], **memory),
                 )
             ],
+        ),
+        "queue": Section(
+            [cases.QUEUE, cases.QUEUE_PACED],
+            [
+                Table(
+                    "Acknowledged messages through a queue, from 1 producer to 2 consumers",
+                    _columns([cases.QUEUE], **speeds),
+                ),
+                Table(
+                    "Latency in µs through that queue, at 10,000 msg/s",
+                    _columns([cases.QUEUE_PACED], **paced),
+                ),
+            ],
+            targets.QUEUE,
+        ),
+        "backlog": Section(
+            cases.BACKLOGS,
+            [
+                Table(f"A million waiting messages, {case.name}", _columns([case], **backlog))
+                for case in cases.BACKLOGS
+            ],
+            targets.BACKLOG,
         ),
     }

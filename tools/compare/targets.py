@@ -6,7 +6,7 @@ from typing import Literal
 
 from tools.compare import cases
 from tools.compare.cases import Case
-from tools.compare.contenders import CONTROL, MAIN
+from tools.compare.contenders import BASELINE, CONTROL, MAIN
 from tools.compare.results import Figure, Run, number
 
 Relation = Literal["at least", "at most", "under", ""]
@@ -31,7 +31,7 @@ class Target:
 
     def verdict(self, runs: Sequence[Run], contender: str) -> str:
         """Return the figure and whether it meets the target, or "" if it was not measured."""
-        if self.base_contender == CONTROL and contender != MAIN:
+        if self.base_contender in (CONTROL, BASELINE) and contender != MAIN:
             return ""
         own = Figure.of(runs, self.case, contender, self.metric)
         if own.median is None:
@@ -64,16 +64,17 @@ def _against(label: str, case: Case, metric: str, bounds: Mapping[str, Bound]) -
 
 def fan_out(case: Case) -> list[Target]:
     label = f"deliveries per CPU-second, {case.name}"
-    times = {"activemq": 20, "artemis": 20, "nats": 1}
+    times = {"activemq": 20, "artemis": 20, "nats": 1, BASELINE: 0.95}
     bounds: dict[str, Bound] = {peer: ("at least", bound) for peer, bound in times.items()}
     return _against(label, case, "millions_per_cpu_second", bounds)
 
 
+LATENCY_BOUNDS: dict[str, Bound] = {"nats": ("at most", 1), BASELINE: ("at most", 1.05)}
 LATENCY = [
     target
     for case in cases.LATENCY
     for metric in ("p50", "p99")
-    for target in _against(f"{metric} at {case.name}", case, metric, {"nats": ("at most", 1)})
+    for target in _against(f"{metric} at {case.name}", case, metric, LATENCY_BOUNDS)
 ]
 ISOLATION = Target(
     "p99 beside 10 stalled / p99 without",
@@ -83,6 +84,16 @@ ISOLATION = Target(
     1.2,
     base_case=cases.ALONE.name,
 )
+QUEUE = _against(
+    "queue: messages per CPU-second",
+    cases.QUEUE,
+    "millions_per_cpu_second",
+    dict.fromkeys(["activemq", "artemis", "rabbitmq"], ("at least", 10)),
+)
+BACKLOG = [
+    Target(f"extra bytes per waiting message, {case.name}", case.name, "extra_bytes", "under", 100)
+    for case in cases.BACKLOGS
+]
 IDLE = [
     Target("idle: resident MB", cases.IDLE.name, "resident_mb", "under", 20),
     Target("idle: CPU %", cases.IDLE.name, "cpu_percent", "under", 1),

@@ -5,14 +5,19 @@ from contextlib import ExitStack
 from typing import Self
 
 from tools.compare import load, usage
-from tools.compare.contenders import Contender
+from tools.compare.contenders import Contender, Workload
 from tools.compare.load import Load
 from tools.compare.results import Outcome, Status
 from tools.peers import Peer
 from tools.server import Server, free_port
 
 #: A JVM is several times slower in its first seconds of each of these.
-WARMING_LOADS = [Load(10), Load(100), Load(1), Load(10, rate=2000)]
+WARMING_LOADS = {
+    Workload.TOPIC: [Load(10), Load(100), Load(1), Load(10, rate=2000)],
+    Workload.QUEUE: [Load(consumers=2, rate=2000), *[Load(consumers=2)] * 7],
+}
+#: Queues get twice the warming, since ActiveMQ's are still speeding up after the usual time.
+WARMING_LOADS_USUAL = 4
 
 
 class Track:
@@ -21,7 +26,7 @@ class Track:
     def __init__(self, cpu: int, warming_seconds: float) -> None:
         self._cpu = cpu
         self._warming_seconds = warming_seconds
-        self._servers: dict[tuple[str, bool], Server] = {}
+        self._servers: dict[tuple[str, Workload, bool], Server] = {}
         self._stack = ExitStack()
         #: The start-up line of each contender's latest start.
         self.ready_lines: dict[str, str] = {}
@@ -33,26 +38,28 @@ class Track:
         return server
 
     def run(self, contender: Contender, work: Load, seconds: float, warmup: float) -> Outcome:
-        keyed = bool(work.keys)
-        server = self._servers.get((contender.name, keyed)) or self._warmed(contender, keyed)
+        # A JVM gets a process for each workload, so that it compiles for that one alone.
+        key = (contender.name, work.workload, bool(work.keys))
+        if key not in self._servers:
+            self._servers[key] = self._warmed(contender, work)
+        server = self._servers[key]
         server.process.send_signal(signal.SIGCONT)
         outcome = load.run(contender.generator, server, work, seconds, warmup)
         if outcome.status is Status.FAILED or server.process.poll() is not None:
             # It may be wedged or dead, which must not count against its next run.
-            del self._servers[contender.name, keyed]
+            del self._servers[key]
             server.stop()
         else:
             _let_finish(server)
             server.process.send_signal(signal.SIGSTOP)
         return outcome
 
-    def _warmed(self, contender: Contender, keyed: bool) -> Server:
-        broker = contender.keyed if keyed and contender.keyed else contender.broker
+    def _warmed(self, contender: Contender, like: Load) -> Server:
+        broker = contender.keyed if like.keys and contender.keyed else contender.broker
         server = self._stack.enter_context(self.start(contender, broker))
-        self._servers[contender.name, keyed] = server
         if contender.needs_warming and self._warming_seconds:
-            seconds = self._warming_seconds / len(WARMING_LOADS)
-            for work in WARMING_LOADS:
+            seconds = self._warming_seconds / WARMING_LOADS_USUAL
+            for work in WARMING_LOADS[like.workload]:
                 load.run(contender.generator, server, work, seconds, 0)
             _let_finish(server)
         return server

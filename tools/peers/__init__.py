@@ -4,6 +4,7 @@ with Server(PEERS["artemis"].launch(free_port()), cpus=[0]) as broker:
     print(broker.url, broker.process.pid)
 """
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Protocol
 
 from tools.cache import cached
 from tools.maven import JavaProgram
-from tools.server import Launch
+from tools.server import Launch, free_port
 
 HERE = Path(__file__).parent
 
@@ -38,7 +39,7 @@ class ActiveMq:
     PROGRAM = JavaProgram(HERE / "activemq", "freshmq.peers.ActiveMq")
 
     def __init__(self, policy: str | None = None) -> None:
-        self._policy = policy or _config("activemq/fan-out.xml")
+        self._policy = policy or _config("activemq/policy.xml")
 
     def version(self) -> str:
         return f"ActiveMQ {self.PROGRAM.version_of('activemq-broker')}"
@@ -85,4 +86,34 @@ class Nats:
         return str(binary)
 
 
-PEERS: dict[str, Peer] = {"activemq": ActiveMq(), "artemis": Artemis(), "nats": Nats()}
+class RabbitMq:
+    """conda-forge's RabbitMQ, which brings an Erlang to match. It needs `micromamba`."""
+
+    PACKAGES = HERE / "rabbitmq/packages.txt"
+
+    def version(self) -> str:
+        (broker,) = self._environment().glob("lib/rabbitmq/plugins/rabbit-*")
+        return f"RabbitMQ {broker.name.removeprefix('rabbit-')}"
+
+    def launch(self, port: int) -> Launch:
+        command = [str(HERE / "rabbitmq/start.sh"), str(self._environment()), str(free_port())]
+        files = {"rabbitmq.config": _config("rabbitmq/rabbitmq.config", port=port)}
+        return Launch(command, "amqp", port, "Server startup complete", files)
+
+    def _environment(self) -> Path:
+        def create(folder: Path) -> None:
+            if not shutil.which("micromamba"):
+                raise FileNotFoundError("RabbitMQ is installed with micromamba; put it on PATH")
+            command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(folder / "env")]
+            command += ["--override-channels", "--channel", "conda-forge"]
+            subprocess.run([*command, "--file", str(self.PACKAGES)], check=True, stdout=sys.stderr)
+
+        return cached("rabbitmq", [self.PACKAGES], create) / "env"
+
+
+PEERS: dict[str, Peer] = {
+    "activemq": ActiveMq(),
+    "artemis": Artemis(),
+    "rabbitmq": RabbitMq(),
+    "nats": Nats(),
+}

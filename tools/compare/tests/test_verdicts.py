@@ -1,5 +1,6 @@
 import pytest
 
+from tools.compare import cases, targets
 from tools.compare.load import Load, judge
 from tools.compare.results import Figure, Outcome, Run, Status
 from tools.compare.targets import Target
@@ -55,7 +56,8 @@ def test_a_target_is_met_only_by_measured_figures(ours, theirs, verdict):
         ({"latency_us": {"p50": 400_000}}, Status.BEHIND),
     ],
 )
-def test_a_paced_run_counts_only_if_the_broker_kept_up(change, status):
+@pytest.mark.parametrize("load", [Load(subscribers=10, rate=100), Load(consumers=2, rate=1000)])
+def test_a_paced_run_counts_only_if_the_broker_kept_up(load, change, status):
     report = {
         "void": False,
         "published": 100,
@@ -68,4 +70,14 @@ def test_a_paced_run_counts_only_if_the_broker_kept_up(change, status):
         "load_cpu_seconds": 0.5,
         "latency_us": {"p50": 80},
     }
-    assert judge(Load(subscribers=10, rate=100), report | change).status is status
+    assert judge(load, report | change).status is status
+
+
+def test_only_the_main_freshmq_is_held_to_the_baseline():
+    case = cases.fan_out(10)
+    runs = [
+        Run(case.name, name, Outcome(Status.OK, {"millions_per_cpu_second": speed}))
+        for name, speed in {"freshmq": 94, "epoll": 90, "baseline": 100}.items()
+    ]
+    (target,) = (each for each in targets.fan_out(case) if each.base_contender == "baseline")
+    assert [target.verdict(runs, name) for name in ("freshmq", "epoll")] == ["0.94 **missed**", ""]

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Non-durable topic fan-out over AMQP. tools/README.md gives the reason for each setting. -->
+<!-- Non-durable topics and queues over AMQP. tools/README.md gives the reason for each setting. -->
 <beans xmlns="http://www.springframework.org/schema/beans"
        xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
        xsi:schemaLocation="http://www.springframework.org/schema/beans http://www.springframework.org/schema/beans/spring-beans.xsd

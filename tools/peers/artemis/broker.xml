@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Non-durable topic fan-out over AMQP. tools/README.md gives the reason for each setting. -->
+<!-- Non-durable topics and queues over AMQP. tools/README.md gives the reason for each setting. -->
 <configuration xmlns="urn:activemq">
   <core xmlns="urn:activemq:core">
     <name>peer</name>

@@ -3,4 +3,8 @@
     <pendingSubscriberPolicy><vmCursor/></pendingSubscriberPolicy>
     <subscriptionRecoveryPolicy><noSubscriptionRecoveryPolicy/></subscriptionRecoveryPolicy>
   </policyEntry>
+  <policyEntry queue=">" producerFlowControl="true" enableAudit="false" expireMessagesPeriod="0"
+               optimizedDispatch="true">
+    <pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy>
+  </policyEntry>
 </policyEntries></policyMap></destinationPolicy>
