@@ -19,4 +19,3 @@ pub const UNATTACHED_HANDLE: &str = "amqp:session:unattached-handle";
 pub const TRANSFER_LIMIT_EXCEEDED: &str = "amqp:link:transfer-limit-exceeded";
 pub const MESSAGE_SIZE_EXCEEDED: &str = "amqp:link:message-size-exceeded";
 pub const UNKNOWN_TRANSACTION: &str = "amqp:transaction:unknown-id";
-pub const TRANSACTION_ROLLBACK: &str = "amqp:transaction:rollback";

@@ -57,8 +57,10 @@ impl Consumers {
         cx: &mut Context,
         owner: Owner,
         source: Source,
-        terms: Terms,
+        mut terms: Terms,
     ) -> ConsumerId {
+        // AMQP asks for a browser as it does for a subscription: by asking for copies.
+        terms.browses &= matches!(source, Source::Plain(_));
         let end = End::Joining {
             credit: 0,
             asks: false,

@@ -94,10 +94,13 @@ impl Queue {
             Source::Plain(selection) => selection.filter.selector.clone(),
             Source::Named { .. } | Source::Existing(_) => None,
         };
-        let browses = joining.terms.browses && self.stock.subscription.is_none();
-        let terms = Terms {
+        let Terms {
             browses,
-            is_exclusive: !browses && (joining.terms.is_exclusive || self.rules().all_exclusive),
+            is_exclusive,
+            ..
+        } = joining.terms;
+        let terms = Terms {
+            is_exclusive: !browses && (is_exclusive || self.rules().all_exclusive),
             ..joining.terms
         };
         let address = (joining.shard, joining.consumer);

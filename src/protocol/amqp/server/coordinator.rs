@@ -162,8 +162,9 @@ impl Coordinator {
         match result {
             Ok(()) => session.settle(out, (delivery_id, delivery_id), DeliveryState::Accepted),
             Err(reason) => {
-                let text = format_args!("the transaction was rolled back: {reason}");
-                let fault = Fault::new(condition::TRANSACTION_ROLLBACK, text);
+                // Not `amqp:transaction:rollback`: Qpid JMS takes that for a commit in doubt, and
+                // any other condition for a rollback.
+                let fault = Fault::from(reason).after("the transaction was rolled back");
                 reject(session, out, delivery_id, &fault);
             }
         }

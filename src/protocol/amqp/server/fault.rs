@@ -34,6 +34,14 @@ impl Fault {
         Self::new(condition::NOT_IMPLEMENTED, description)
     }
 
+    /// Puts what has come of it before the description.
+    pub fn after(self, consequence: &str) -> Self {
+        Self::new(
+            self.condition,
+            format_args!("{consequence}: {}", self.description),
+        )
+    }
+
     pub fn description(&self) -> &str {
         &self.description
     }
@@ -61,7 +69,7 @@ impl From<Refusal> for Fault {
             Refusal::Deleted => condition::RESOURCE_DELETED,
             Refusal::QueueWildcard | Refusal::NamedOnTemporary => condition::NOT_IMPLEMENTED,
             Refusal::SubscriptionInUse | Refusal::SharingDiffers => condition::RESOURCE_LOCKED,
-            Refusal::BadSend => condition::TRANSACTION_ROLLBACK,
+            Refusal::BadSend => condition::PRECONDITION_FAILED,
             Refusal::TopicsMax(_)
             | Refusal::QueuesMax(_)
             | Refusal::MatchesMax(_)
