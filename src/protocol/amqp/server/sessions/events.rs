@@ -1,0 +1,77 @@
+//! What the engine has for a connection's links: events, and messages to send.
+
+use tracing::{Span, warn};
+
+use super::{Sessions, list};
+use crate::engine::{Engine, Event, LinkId};
+use crate::protocol::amqp::server::link::End;
+
+impl Sessions {
+    pub fn handle_event(
+        &mut self,
+        engine: &mut Engine,
+        out: &mut Vec<u8>,
+        id: LinkId,
+        event: Event,
+    ) {
+        let Some(link) = self.links.get_mut(id) else {
+            return;
+        };
+        if let (End::Consumer(consumer), Event::Ready | Event::Behind) = (&mut link.end, event) {
+            return list(&mut self.ready, id, consumer);
+        }
+        let session = (self.sessions.get_mut(&link.channel)).expect("a link has a session");
+        if event == Event::Opened {
+            link.accept(engine, &mut self.party, session, out);
+        }
+        match (&mut link.end, event) {
+            (End::Detached, _) => {}
+            (_, Event::Closed(reason)) => {
+                link.fail(engine, &mut self.party, session, out, &reason.into())
+            }
+            (End::Coordinator(coordinator), Event::Discharged(transaction, result)) => {
+                coordinator.discharged(session, out, transaction, result)
+            }
+            (End::Producer(producer), Event::Taken { below }) => {
+                producer.taken(session, out, below)
+            }
+            (End::Producer(producer), Event::Refused { number, reason }) => {
+                if let Err(fault) = producer.refused(session, out, number, reason.into()) {
+                    link.fail(engine, &mut self.party, session, out, &fault);
+                }
+            }
+            (End::Consumer(consumer), Event::Opened) if consumer.drains() => {
+                list(&mut self.ready, id, consumer);
+            }
+            (End::Consumer(consumer), Event::Evicted { total }) => {
+                let topic = consumer.address(engine);
+                warn!(
+                    topic,
+                    evicted = total,
+                    "a slow subscriber is skipping messages"
+                );
+            }
+            _ => {}
+        }
+    }
+
+    pub fn transmit(&mut self, engine: &mut Engine, out: &mut Vec<u8>, room: usize, span: &Span) {
+        while out.len() < room
+            && let Some(id) = self.ready.pop_front()
+        {
+            let link = &mut self.links[id];
+            let End::Consumer(consumer) = &mut link.end else {
+                continue;
+            };
+            let session = (self.sessions.get_mut(&link.channel)).expect("a link has a session");
+            match consumer.transmit(engine, id, session, (out, room)) {
+                Ok(false) => consumer.listed = false,
+                Ok(true) if session.window.sendable_frames() > 0 => self.ready.push_back(id),
+                Ok(true) => session.stalled.push(id),
+                Err(fault) => {
+                    span.in_scope(|| link.fail(engine, &mut self.party, session, out, &fault))
+                }
+            }
+        }
+    }
+}
