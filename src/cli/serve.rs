@@ -115,15 +115,19 @@ fn configure(arguments: Arguments) -> anyhow::Result<Config> {
 }
 
 fn log_totals(totals: Totals) {
-    let (topics, subscriptions) = (totals.topics, totals.subscriptions);
+    let (topics, mut all) = (totals.topics, totals.subscriptions);
+    all += totals.queues;
     info!(
         published = topics.published,
         refused = totals.refused,
         unrouted = topics.unrouted,
-        settled = subscriptions.settled,
-        evicted = subscriptions.evicted,
-        expired = topics.expired + subscriptions.expired,
-        discarded = subscriptions.discarded,
+        settled = all.settled,
+        evicted = all.evicted,
+        expired = topics.expired + all.expired,
+        queued = totals.queues.entered,
+        pending = all.pending,
+        dead_lettered = all.dead_lettered,
+        discarded = all.discarded,
         held_bytes = totals.held_bytes,
         "stopped",
     );
