@@ -41,6 +41,39 @@ fn a_bench_in_which_the_broker_drops_messages_is_void() {
 }
 
 #[test]
+fn a_queue_bench_shares_the_messages_out_and_leaves_the_queue_empty() {
+    let broker = Broker::start("");
+    for pace in ["--window=100", "--rate=500"] {
+        let mut bench = broker.bench(&["--queue=Q", "--producers=2", "--consumers=3", pace]);
+        let report = bench.json();
+        bench.exits_with(0);
+        assert_eq!(report["settle"], "acknowledged");
+        let received = report["received_by_consumer"].as_array().unwrap();
+        assert!(
+            received.len() == 3 && received.iter().all(|count| count.as_u64() > Some(0)),
+            "{report}"
+        );
+        assert_eq!(broker.read(&["queue://Q", "--browse"]), [""; 0]);
+    }
+}
+
+#[test]
+fn a_drain_finds_exactly_what_a_fill_has_left() {
+    let broker = Broker::start("");
+    let run = |arguments: &[&str], code| {
+        let common = ["bench", "--url", &broker.url, "--json", "--queue=Q"];
+        let mut bench = Process::start(&[&common, arguments].concat());
+        let report = bench.json();
+        bench.exits_with(code);
+        report
+    };
+    assert_eq!(run(&["--fill=3000"], 0)["message_bytes"], 105);
+    assert_eq!(run(&["--drain=3000"], 0)["delivered"], 3000);
+    run(&["--fill=10", "--ttl=1h"], 0);
+    assert_eq!(run(&["--drain=7"], 1)["corrupt"], 3);
+}
+
+#[test]
 fn a_flag_of_the_other_workload_is_refused() {
     for options in [
         &["--consumers=3"][..],

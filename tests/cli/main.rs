@@ -2,4 +2,6 @@
 
 mod bench;
 mod process;
+mod queues;
+mod subscriptions;
 mod topics;

@@ -124,6 +124,15 @@ impl Broker {
         Process::start(&[&["sub", "--url", &self.url], arguments].concat())
     }
 
+    /// Every line of a `sub` that ends by itself.
+    #[track_caller]
+    pub fn read(&self, arguments: &[&str]) -> Vec<String> {
+        let mut process = self.sub(arguments);
+        let lines = process.output.take().unwrap().map(Result::unwrap).collect();
+        process.exits_with(0);
+        lines
+    }
+
     pub fn subscribe(&self, arguments: &[&str]) -> Process {
         let mut process = self.sub(arguments);
         process.await_log("subscribed to ");
