@@ -3,8 +3,7 @@
     <pendingSubscriberPolicy><vmCursor/></pendingSubscriberPolicy>
     <subscriptionRecoveryPolicy><noSubscriptionRecoveryPolicy/></subscriptionRecoveryPolicy>
   </policyEntry>
-  <policyEntry queue=">" producerFlowControl="true" enableAudit="false" expireMessagesPeriod="0"
-               optimizedDispatch="true">
+  <policyEntry queue=">" producerFlowControl="true" enableAudit="false" expireMessagesPeriod="0">
     <pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy>
   </policyEntry>
 </policyEntries></policyMap></destinationPolicy>
