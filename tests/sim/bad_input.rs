@@ -129,20 +129,16 @@ fn a_message_over_the_limit_ends_its_link_before_it_has_all_arrived() {
 fn unfinished_messages_on_many_links_share_one_limit() {
     let mut sim = Sim::with_limits("message-bytes-max = '1KiB'", "");
     let feed = sim.publisher(TOPIC);
-    for handle in 1..8 {
-        let attach = Attach {
-            handle,
-            ..sender(Some(TOPIC))
-        };
-        sim[feed].attach(&attach);
+    for _ in 1..8 {
+        let link = sim.link(feed);
+        sim[link].attach(&sender(Some(TOPIC)));
         sim.run();
         let part = Transfer {
-            handle,
-            delivery_id: Some(handle),
+            delivery_id: Some(sim[link].handle),
             more: true,
             ..Transfer::default()
         };
-        sim[feed].transfer(&part, &[0; 1000]);
+        sim[link].transfer(&part, &[0; 1000]);
     }
     sim.run();
     assert_error(
@@ -156,11 +152,7 @@ fn unfinished_messages_on_many_links_share_one_limit() {
 fn a_connection_has_only_so_many_links() {
     let mut sim = Sim::with_limits("links-max = 1", "");
     let feed = sim.publisher(TOPIC);
-    sim[feed].attach(&Attach {
-        handle: 1,
-        ..sender(Some(TOPIC))
-    });
-    sim.run();
+    sim.attach_beside(feed, &sender(Some(TOPIC)));
     assert_error(
         &sim[feed].closed,
         "amqp:resource-limit-exceeded",
@@ -185,82 +177,4 @@ fn a_client_that_asks_for_replies_and_reads_none_is_no_longer_read() {
     sim[deaf].reads = true;
     sim.run();
     assert!(sim[deaf].wire().to_broker.is_empty());
-}
-
-/// Every step of a client that publishes to itself, as bytes.
-fn conversation() -> Vec<Vec<u8>> {
-    let mut sim = Sim::new("");
-    let peer = sim.socket(0);
-    let mut steps = Vec::new();
-    let mut step = |act: &dyn Fn(&mut Peer)| {
-        act(&mut sim[peer]);
-        steps.push(std::mem::take(&mut sim[peer].wire().to_broker).into());
-    };
-    step(&|peer| peer.open(Some(100)));
-    step(&|peer| peer.attach(&receiver("topic://>", SenderSettleMode::Unsettled)));
-    step(&|peer| peer.grant(3));
-    let handle = 1;
-    step(&|peer| {
-        peer.attach(&Attach {
-            handle,
-            ..sender(None)
-        })
-    });
-    for (id, label) in (0..).zip(["A1", "x1", "A2", "B1", "A3", "B2"]) {
-        let encoded = Price::new(label).to(TOPIC).ttl_ms(50).encode();
-        let transfer = |more| Transfer {
-            handle,
-            delivery_id: Some(id),
-            more,
-            ..Transfer::default()
-        };
-        step(&|peer| peer.transfer(&transfer(true), &encoded[..9]));
-        step(&|peer| peer.transfer(&transfer(false), &encoded[9..]));
-    }
-    step(&|peer| peer.settle(0, 1, DeliveryState::Released));
-    step(&|peer| peer.flow(9, true));
-    step(&|peer| peer.settle(2, 9, DeliveryState::Accepted));
-    step(&|peer| peer.detach());
-    step(&|peer| peer.write_with(|out| write_frame(out, 0, &End::default())));
-    steps
-}
-
-#[test]
-fn no_damage_to_a_conversation_panics_a_shard_or_leaks() {
-    let conversation = conversation();
-    let mut sim = Sim::new("key = 'TICKER'\npending-limit = 1");
-    for seed in 0..3000 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut steps = conversation.clone();
-        for _ in 0..random.usize(1..4) {
-            let [one, other] = [(); 2].map(|()| random.usize(..steps.len()));
-            let place = random.usize(..steps[one].len());
-            match random.u8(..5) {
-                0 => steps.swap(one, other),
-                1 => steps.insert(one, steps[other].clone()),
-                2 => steps[one][place] = random.u8(..),
-                3 => steps[one][place] ^= 1 << random.u8(..8),
-                _ => steps[one][place] = random.choice([0, 0x40, 0x41, 0x43, 0xff]).unwrap(),
-            }
-        }
-        if seed % 20 == 0 {
-            sim = Sim::new("key = 'TICKER'\npending-limit = 1");
-        }
-        let peer = sim.socket(random.usize(..3));
-        sim[peer].reads = false;
-        for step in steps {
-            sim[peer].write(&step);
-            if random.u8(..8) > 0 {
-                sim.advance(ms(random.u64(..20)));
-            }
-        }
-        sim[peer].unplug();
-        sim.run();
-        assert!(sim[peer].is_dropped(), "seed {seed}");
-        // Damage to an address can make it a queue's, which keeps the message.
-        let totals = sim.totals();
-        assert_eq!(totals.queues.in_flight, 0, "seed {seed}");
-        let is_empty = totals.queues.pending == 0;
-        assert_eq!(totals.held_bytes == 0, is_empty, "seed {seed}");
-    }
 }

@@ -1,10 +1,22 @@
 //! The broker's rules, shown on real shards that run on one thread with a virtual clock.
 
 mod bad_input;
+mod client_ids;
+mod credit;
+mod damage;
+mod dead_letters;
 mod embedded;
 mod eviction;
 mod expiry;
+mod groups;
 mod harness;
+mod last_values;
+mod lifecycle;
 mod promises;
 mod protocol;
+mod queues;
+mod redelivery;
+mod scheduling;
+mod subscriptions;
 mod topics;
+mod transactions;

@@ -3,12 +3,16 @@
 //! A shard turns only when a driver would have woken it: by its doorbell, a socket or a timer. So a
 //! lost wake-up shows as a message that never comes.
 
+mod connection;
 mod peer;
 mod pipe;
 mod price;
+mod received;
+mod steps;
+mod want;
 
 use std::cell::RefCell;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,14 +20,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Wake;
 use std::time::Duration;
 
-use freshmq::codec::amqp::{Attach, Role, SenderSettleMode, Source, Target, TargetKind};
-use freshmq::engine::{ClientId, Counters, Now, Tick, Totals};
+use freshmq::codec::amqp::{Attach, Role, SenderSettleMode, Source, Symbols, Target, TargetKind};
+use freshmq::engine::{ClientId, Counters, Now, Tally, Tick, Totals};
 use freshmq::message::{Pattern, UnixMillis};
 use freshmq::ring::{Doorbell, Inbox};
 use freshmq::shard::{self, Delivered, Flow, Mesh, Request, Shard, Status};
-pub use peer::Peer;
+pub use peer::{Peer, TransactionId};
 use pipe::{Pipe, Wire};
 pub use price::{Price, key_of};
+pub use received::Received;
+pub use steps::*;
+pub use want::*;
 
 /// Where the helpers put each party, so that a message crosses two rings.
 pub const PUBLISHERS: usize = 0;
@@ -31,12 +38,23 @@ pub const HOME: usize = 1;
 pub const SUBSCRIBERS: usize = 2;
 
 pub const TOPIC: &str = "topic://prices";
+pub const QUEUE: &str = "queue://orders";
+pub const DLQ: &str = "queue://DLQ";
 pub const AMPLE: u32 = 1 << 28;
 
 const EPOCH_MS: u64 = 1_800_000_000_000;
 
 pub fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
+}
+
+/// `FRESHMQ_SEEDS=17..18` replays one history, and a wider range searches further.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("FRESHMQ_SEEDS") else {
+        return usual;
+    };
+    let (first, end) = text.split_once("..").expect("a range such as 17..18");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +95,21 @@ impl Sim {
         Self::with_config(3, 2, &format!("[limits]\n{limits}\n{entry}"))
     }
 
+    /// The same for queues, on a broker that closes no connection for its silence.
+    pub fn with_queue(policy: &str) -> Self {
+        Self::with_entries("", policy, "")
+    }
+
+    /// `policy` is for queues and topics alike.
+    pub fn with_handling(policy: &str) -> Self {
+        Self::with_entries("", policy, policy)
+    }
+
+    pub fn with_entries(limits: &str, queues: &str, topics: &str) -> Self {
+        let entry = format!("[[queue]]\nmatch = '>'\nshard = {HOME}\n{queues}");
+        Self::with_limits(&format!("idle-timeout = 0\n{limits}\n{entry}"), topics)
+    }
+
     pub fn with_config(shards: usize, ring_capacity: usize, toml: &str) -> Self {
         let loaded = freshmq::config::parse(Path::new("sim.toml"), toml);
         let config = Arc::new(loaded.unwrap().config);
@@ -115,6 +148,18 @@ impl Sim {
         core.awake.0.store(true, Relaxed);
         self.peers.push(Peer::new(wire));
         peer
+    }
+
+    /// Room for another link in a peer's session.
+    pub fn link(&mut self, beside: PeerId) -> PeerId {
+        self.peers.push(self[beside].sibling());
+        PeerId(self.peers.len() - 1)
+    }
+
+    /// Room for a link in a new session of a peer's connection.
+    pub fn session(&mut self, beside: PeerId) -> PeerId {
+        self.peers.push(self[beside].cousin());
+        PeerId(self.peers.len() - 1)
     }
 
     /// Opens a connection and asks for a link, without running.
@@ -270,26 +315,34 @@ impl Sim {
         for core in &self.cores {
             totals += core.shard.totals();
         }
-        for counters in [totals.subscriptions, totals.queues] {
-            let Counters {
-                entered,
-                settled,
-                in_flight,
-                pending,
-                evicted,
-                expired,
-                dead_lettered,
-                discarded,
-            } = counters;
-            let gone = settled + evicted + expired + dead_lettered + discarded;
-            assert_eq!(entered, in_flight + pending + gone, "{totals:?}");
-        }
+        assert_adds_up(totals.subscriptions);
+        assert_adds_up(totals.queues);
         totals
     }
 
     pub fn counters(&self) -> Counters {
         self.totals().subscriptions
     }
+
+    pub fn tallies(&self) -> Vec<Tally> {
+        let tallies = self.cores.iter().flat_map(|core| core.shard.tallies());
+        tallies.collect()
+    }
+}
+
+fn assert_adds_up(counters: Counters) {
+    let Counters {
+        entered,
+        settled,
+        in_flight,
+        pending,
+        evicted,
+        expired,
+        dead_lettered,
+        discarded,
+    } = counters;
+    let gone = settled + evicted + expired + dead_lettered + discarded;
+    assert_eq!(entered, in_flight + pending + gone, "{counters:?}");
 }
 
 fn at(tick: Tick) -> Now {
@@ -308,6 +361,26 @@ pub fn sender(address: Option<&str>) -> Attach<'_> {
         target: Some(TargetKind::Node(target)),
         initial_delivery_count: Some(0),
         ..Attach::default()
+    }
+}
+
+pub fn coordinator() -> Attach<'static> {
+    Attach {
+        target: Some(TargetKind::Coordinator(Default::default())),
+        ..sender(None)
+    }
+}
+
+/// Creates a temporary destination, which lasts as long as the link. JMS does it this way.
+pub fn creator(capability: &str) -> Attach<'_> {
+    let target = Target {
+        dynamic: true,
+        capabilities: Symbols::One(capability),
+        ..Target::default()
+    };
+    Attach {
+        target: Some(TargetKind::Node(target)),
+        ..sender(None)
     }
 }
 

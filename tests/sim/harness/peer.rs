@@ -1,41 +1,42 @@
-//! A client that does only what a test tells it to, and records what the broker says. It has one
-//! session and one link, and holds the broker to its credit, window and frame size.
+//! One link of a client that does only what a test tells it to. It records what the broker says,
+//! and holds the broker to its credit, window and frame size.
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use freshmq::codec::amqp::*;
 
-use super::Price;
+use super::connection::{Connection, Session};
 use super::pipe::Wire;
+use super::{Price, Received, Want};
 
-#[derive(Clone, Debug)]
-pub struct Received {
-    pub label: String,
-    pub id: u32,
-    pub header: Header,
-    pub encoded: Vec<u8>,
-}
+pub type TransactionId = [u8; 8];
 
 pub struct Peer {
-    pub(super) wire: Rc<RefCell<Wire>>,
+    connection: Rc<Connection>,
+    pub channel: u16,
+    pub handle: u32,
     /// Whether `Sim::run` has it read its socket.
     pub reads: bool,
     pub frame_bytes_max: u32,
     /// Transfer frames that it lets the broker send after each flow.
     pub window: u32,
-    input: Vec<u8>,
-    frames_sent: u32,
-    frames_received: u32,
-    frames_limit: u32,
     delivery_count: u32,
     /// The delivery count at which the link's credit runs out.
     credit_limit: u32,
     is_sender: bool,
     arriving: Option<(u32, Vec<u8>)>,
+    /// The ids of the deliveries that it has sent, in order.
+    sent: Vec<u32>,
+    /// How many of `received` the test has been shown.
+    shown: usize,
 
+    pub opened: bool,
     pub attached: bool,
+    /// The broker's end of the link, as its attach names it.
+    pub address: Option<String>,
     pub received: Vec<Received>,
+    pub declared: Vec<TransactionId>,
     /// The outcome of each message sent: `accepted`, or the error.
     pub outcomes: Vec<(u32, String)>,
     pub drains_answered: usize,
@@ -44,25 +45,50 @@ pub struct Peer {
     pub sasl_outcome: Option<SaslCode>,
     /// Each as `condition: description`, or empty.
     pub detached: Option<String>,
+    pub ended: bool,
     pub closed: Option<String>,
 }
 
 impl Peer {
     pub(super) fn new(wire: Rc<RefCell<Wire>>) -> Self {
+        Self::on(Rc::new(Connection::new(wire)), 0, 0)
+    }
+
+    /// Another link of the same session, not yet attached.
+    pub(super) fn sibling(&self) -> Self {
+        let handle = self.connection.add_handle(self.handle);
         Self {
-            wire,
+            reads: self.reads,
+            ..Self::on(self.connection.clone(), self.channel, handle)
+        }
+    }
+
+    /// The same, in a session that it begins.
+    pub(super) fn cousin(&self) -> Self {
+        let mut cousin = self.sibling();
+        cousin.channel = self.connection.add_channel();
+        cousin.begin();
+        cousin
+    }
+
+    fn on(connection: Rc<Connection>, channel: u16, handle: u32) -> Self {
+        Self {
+            connection,
+            channel,
+            handle,
             reads: true,
             frame_bytes_max: u32::MAX,
             window: 1 << 30,
-            input: Vec::new(),
-            frames_sent: 0,
-            frames_received: 0,
-            frames_limit: 0,
             delivery_count: 0,
             credit_limit: 0,
             is_sender: false,
             arriving: None,
+            sent: Vec::new(),
+            shown: 0,
+            opened: false,
             attached: false,
+            address: None,
+            declared: Vec::new(),
             received: Vec::new(),
             outcomes: Vec::new(),
             drains_answered: 0,
@@ -70,21 +96,46 @@ impl Peer {
             heartbeats: 0,
             sasl_outcome: None,
             detached: None,
+            ended: false,
             closed: None,
         }
     }
 
     pub fn wire(&self) -> RefMut<'_, Wire> {
-        self.wire.borrow_mut()
+        self.connection.wire.borrow_mut()
+    }
+
+    fn session(&self) -> RefMut<'_, Session> {
+        self.connection.session(self.channel)
     }
 
     /// Whether the broker has let go of the socket.
     pub fn is_dropped(&self) -> bool {
-        Rc::strong_count(&self.wire) == 1
+        Rc::strong_count(&self.connection.wire) == 1
     }
 
     pub fn labels(&self) -> Vec<&str> {
         self.received.iter().map(|one| &*one.label).collect()
+    }
+
+    /// What has arrived since this was last called.
+    pub fn news(&mut self) -> &[Received] {
+        let shown = std::mem::replace(&mut self.shown, self.received.len());
+        &self.received[shown..]
+    }
+
+    /// The latest delivery of a message.
+    #[track_caller]
+    pub fn delivery(&self, label: &str) -> &Received {
+        let found = self.received.iter().rfind(|one| one.label == label);
+        found.expect("that message never came")
+    }
+
+    /// The broker's answer to the last message sent.
+    pub fn last_outcome(&self) -> Option<String> {
+        let mut outcomes = self.outcomes.iter();
+        let found = outcomes.rfind(|(id, _)| Some(id) == self.sent.last());
+        found.map(|(_, outcome)| outcome.clone())
     }
 
     /// Of a sender, what the broker has granted; of a receiver, what it has.
@@ -104,37 +155,78 @@ impl Peer {
         self.write(&bytes);
     }
 
+    /// `write` is given the channel.
+    fn say(&mut self, write: impl FnOnce(&mut Vec<u8>, u16)) {
+        let channel = self.channel;
+        self.write_with(|out| write(out, channel));
+    }
+
     pub fn unplug(&mut self) {
         self.wire().unplugged = true;
         self.write(&[]);
     }
 
     pub fn open(&mut self, idle_timeout_ms: Option<u32>) {
-        let open = Open {
+        self.open_with(Open {
             container_id: "sim",
-            frame_bytes_max: self.frame_bytes_max,
             idle_timeout_ms,
             ..Open::default()
-        };
+        });
+    }
+
+    pub fn open_with(&mut self, mut open: Open<'_>) {
+        open.frame_bytes_max = self.frame_bytes_max;
+        self.write(&AMQP_HEADER);
+        self.write_with(|out| write_frame(out, 0, &open));
+        self.begin();
+    }
+
+    fn begin(&mut self) {
         let begin = Begin {
             incoming_window: self.window,
             ..Begin::default()
         };
-        self.frames_limit = self.window;
-        self.write(&AMQP_HEADER);
-        self.write_with(|out| write_frame(out, 0, &open));
-        self.write_with(|out| write_frame(out, 0, &begin));
+        self.session().frames_limit = self.window;
+        self.say(|out, channel| write_frame(out, channel, &begin));
     }
 
     pub fn attach(&mut self, attach: &Attach<'_>) {
         self.is_sender = attach.role == Role::Sender;
         (self.delivery_count, self.credit_limit) = (0, 0);
         (self.attached, self.detached) = (false, None);
-        self.write_with(|out| write_frame(out, 0, attach));
+        let handle = self.handle;
+        self.say(|out, channel| write_frame(out, channel, &Attach { handle, ..*attach }));
     }
 
+    pub fn consume<'a>(&mut self, want: impl Into<Want<'a>>) {
+        want.into().as_attach(|attach| self.attach(attach));
+    }
+
+    /// Leaves a durable subscription in place.
     pub fn detach(&mut self) {
-        self.write_with(|out| write_frame(out, 0, &Detach::default()));
+        self.detach_with(false);
+    }
+
+    /// Deletes it.
+    pub fn close_link(&mut self) {
+        self.detach_with(true);
+    }
+
+    fn detach_with(&mut self, closed: bool) {
+        let detach = Detach {
+            handle: self.handle,
+            closed,
+            error: None,
+        };
+        self.say(|out, channel| write_frame(out, channel, &detach));
+    }
+
+    pub fn end(&mut self) {
+        self.say(|out, channel| write_frame(out, channel, &End::default()));
+    }
+
+    pub fn close(&mut self) {
+        self.write_with(|out| write_frame(out, 0, &Close::default()));
     }
 
     /// Adds credit, and opens the session's window again.
@@ -142,20 +234,34 @@ impl Peer {
         self.flow(credit, false);
     }
 
+    pub fn take_credit_back(&mut self) {
+        self.credit_limit = self.delivery_count;
+        self.flow(0, false);
+    }
+
     pub fn flow(&mut self, credit: u32, drain: bool) {
         self.credit_limit += credit;
-        self.frames_limit = self.frames_received + self.window;
+        let mut session = self.session();
+        session.frames_limit = session.frames_received + self.window;
         let flow = Flow {
-            next_incoming_id: Some(self.frames_received),
+            next_incoming_id: Some(session.frames_received),
             incoming_window: self.window,
-            next_outgoing_id: self.frames_sent,
-            handle: Some(0),
+            next_outgoing_id: session.frames_sent,
+            handle: Some(self.handle),
             delivery_count: Some(self.delivery_count),
             link_credit: Some(self.credit()),
             drain,
             ..Flow::default()
         };
-        self.write_with(|out| write_frame(out, 0, &flow));
+        drop(session);
+        self.say(|out, channel| write_frame(out, channel, &flow));
+    }
+
+    pub fn settle_in(&mut self, id: &TransactionId, delivery: u32, outcome: DeliveryState<'_>) {
+        let mut buffer = Vec::new();
+        let outcome = Some(outcome.to_described(&mut buffer));
+        let state = DeliveryState::Transactional(TransactionalState { id, outcome });
+        self.settle(delivery, delivery, state);
     }
 
     pub fn settle(&mut self, first: u32, last: u32, state: DeliveryState<'_>) {
@@ -167,7 +273,7 @@ impl Peer {
             state: Some(state),
             batchable: false,
         };
-        self.write_with(|out| write_frame(out, 0, &disposition));
+        self.say(|out, channel| write_frame(out, channel, &disposition));
     }
 
     /// Sends a message for each word.
@@ -181,13 +287,40 @@ impl Peer {
         self.send_encoded(&price.encode(), price.settled);
     }
 
+    pub fn send_in(&mut self, id: &TransactionId, price: &Price<'_>) {
+        let mut buffer = Vec::new();
+        let state = DeliveryState::Transactional(TransactionalState { id, outcome: None });
+        let state = state.to_described(&mut buffer);
+        self.deliver(&price.encode(), price.settled, Some(state));
+    }
+
+    /// On a link to the coordinator.
+    pub fn declare(&mut self) {
+        self.control(Control::Declare(Declare::default()));
+    }
+
+    pub fn discharge(&mut self, id: &TransactionId, commits: bool) {
+        self.control(Control::Discharge(Discharge { id, fail: !commits }));
+    }
+
+    pub fn control(&mut self, control: Control<'_>) {
+        let mut encoded = Vec::new();
+        control.write(&mut encoded);
+        self.send_encoded(&encoded, false);
+    }
+
     pub fn send_encoded(&mut self, encoded: &[u8], settled: bool) {
+        self.deliver(encoded, settled, None);
+    }
+
+    fn deliver(&mut self, encoded: &[u8], settled: bool, state: Option<Described<'_>>) {
         let delivery_id = self.start_delivery();
         let mut parts = encoded.chunks(60_000).peekable();
         while let Some(part) = parts.next() {
             let transfer = Transfer {
                 delivery_id: Some(delivery_id),
                 settled,
+                state,
                 more: parts.peek().is_some(),
                 ..Transfer::default()
             };
@@ -197,15 +330,30 @@ impl Peer {
 
     /// Uses one credit, and returns the delivery's id.
     pub fn start_delivery(&mut self) -> u32 {
-        assert!(self.credit() > 0, "the broker has granted no credit");
+        self.use_credit();
+        let id = self.session().deliveries_sent;
+        self.session().deliveries_sent += 1;
+        self.sent.push(id);
+        id
+    }
+
+    fn use_credit(&mut self) {
+        assert!(self.credit() > 0, "a delivery without credit");
         self.delivery_count += 1;
-        self.delivery_count - 1
     }
 
     pub fn transfer(&mut self, transfer: &Transfer<'_>, payload: &[u8]) {
-        self.frames_sent += 1;
-        self.write_with(|out| {
-            write_frame(out, 0, transfer);
+        self.session().frames_sent += 1;
+        let handle = self.handle;
+        self.say(|out, channel| {
+            write_frame(
+                out,
+                channel,
+                &Transfer {
+                    handle,
+                    ..*transfer
+                },
+            );
             out.extend_from_slice(payload);
             let size = out.len() as u32;
             out[..4].copy_from_slice(&size.to_be_bytes());
@@ -214,9 +362,8 @@ impl Peer {
 
     /// Takes up to `bytes_max` from the socket. Returns whether there was anything.
     pub fn read(&mut self, bytes_max: usize) -> bool {
-        let mut input = std::mem::take(&mut self.input);
-        let count = bytes_max.min(self.wire().to_peer.len());
-        input.extend(self.wire().to_peer.drain(..count));
+        let has_read = self.connection.read(bytes_max);
+        let input = std::mem::take(&mut *self.connection.input(self.handle));
         let mut rest = &input[..];
         while rest.len() >= 8 {
             if rest.starts_with(b"AMQP") {
@@ -228,8 +375,8 @@ impl Peer {
                 break;
             }
         }
-        self.input = rest.to_vec();
-        count > 0
+        *self.connection.input(self.handle) = rest.to_vec();
+        has_read
     }
 
     fn handle(&mut self, frame: Frame<'_>) {
@@ -244,60 +391,89 @@ impl Peer {
             }
             return;
         }
-        match Performative::decode(frame.body).unwrap() {
-            (Performative::Attach(attach), _) => {
+        let (performative, payload) = Performative::decode(frame.body).unwrap();
+        let handle = match performative {
+            Performative::Open(_) => return self.opened = true,
+            Performative::Close(close) => return self.closed = Some(text(close.error)),
+            _ if frame.channel != self.channel => return,
+            _ if self.ended => panic!("a frame after the session's end"),
+            Performative::Begin(_) => return,
+            Performative::End(_) => return self.ended = true,
+            Performative::Disposition(disposition) => return self.note_outcome(&disposition),
+            Performative::Attach(attach) => Some(attach.handle),
+            Performative::Flow(flow) => flow.handle,
+            Performative::Transfer(transfer) => Some(transfer.handle),
+            Performative::Detach(detach) => Some(detach.handle),
+        };
+        if handle == Some(self.handle) {
+            assert_eq!(self.detached, None, "a frame after the link's end");
+            self.handle_own(performative, payload);
+        }
+    }
+
+    fn handle_own(&mut self, performative: Performative<'_>, payload: &[u8]) {
+        match performative {
+            Performative::Attach(attach) => {
                 self.attached = attach.source.is_some() && attach.target.is_some();
+                let address = match attach.target {
+                    Some(TargetKind::Node(target)) if self.is_sender => target.address,
+                    _ => attach.source.and_then(|source| source.address),
+                };
+                self.address = address.map(str::to_owned);
             }
-            (Performative::Flow(flow), _) if self.is_sender => {
+            Performative::Flow(flow) if self.is_sender => {
                 self.credit_limit = flow.delivery_count.unwrap() + flow.link_credit.unwrap();
             }
-            (Performative::Flow(flow), _) => {
+            Performative::Flow(flow) => {
                 assert!(self.arriving.is_none());
                 self.delivery_count = flow.delivery_count.unwrap();
                 self.drains_answered += usize::from(flow.drain && flow.link_credit == Some(0));
             }
-            (Performative::Transfer(transfer), payload) => self.receive(&transfer, payload),
-            (Performative::Disposition(disposition), _) => {
-                let ids = disposition.first..=disposition.last.unwrap_or(disposition.first);
-                let outcome = match disposition.state {
-                    _ if !self.is_sender => return self.settled_by_broker.extend(ids),
-                    Some(DeliveryState::Accepted) => "accepted".to_owned(),
-                    Some(DeliveryState::Rejected(rejected)) => text(rejected.error),
-                    other => panic!("{other:?}"),
-                };
-                self.outcomes.extend(ids.map(|id| (id, outcome.clone())));
-            }
-            (Performative::Detach(detach), _) => self.detached = Some(text(detach.error)),
-            (Performative::Close(close), _) => self.closed = Some(text(close.error)),
-            _ => {}
+            Performative::Transfer(transfer) => self.receive(&transfer, payload),
+            Performative::Detach(detach) => self.detached = Some(text(detach.error)),
+            _ => unreachable!("no other has a handle"),
+        }
+    }
+
+    fn note_outcome(&mut self, disposition: &Disposition<'_>) {
+        let ids = disposition.first..=disposition.last.unwrap_or(disposition.first);
+        if disposition.role == Role::Sender {
+            return self.settled_by_broker.extend(ids);
+        }
+        for id in ids.filter(|id| self.sent.binary_search(id).is_ok()) {
+            let outcome = match disposition.state {
+                Some(DeliveryState::Accepted) => "accepted".to_owned(),
+                Some(DeliveryState::Transactional(_)) => "enlisted".to_owned(),
+                Some(DeliveryState::Rejected(rejected)) => text(rejected.error),
+                Some(DeliveryState::Declared(declared)) => {
+                    self.declared.push(declared.id.try_into().unwrap());
+                    "declared".to_owned()
+                }
+                other => panic!("{other:?}"),
+            };
+            self.outcomes.push((id, outcome));
         }
     }
 
     fn receive(&mut self, transfer: &Transfer<'_>, payload: &[u8]) {
-        assert!(self.attached && self.detached.is_none());
-        assert!(self.frames_received < self.frames_limit, "past the window");
-        self.frames_received += 1;
+        assert!(self.attached);
+        let mut session = self.session();
+        assert!(
+            session.frames_received < session.frames_limit,
+            "past the window"
+        );
+        session.frames_received += 1;
+        drop(session);
         let arriving = self.arriving.take();
         let (id, mut encoded) = arriving.unwrap_or_else(|| {
-            self.start_delivery();
+            self.use_credit();
             (transfer.delivery_id.unwrap(), Vec::new())
         });
         encoded.extend_from_slice(payload);
-        if transfer.more {
-            self.arriving = Some((id, encoded));
-            return;
+        match transfer.more {
+            true => self.arriving = Some((id, encoded)),
+            false => self.received.push(Received::new(id, encoded)),
         }
-        let sections = scan(&encoded).unwrap();
-        let label = match bodies(&encoded[sections.body.clone()]).next() {
-            Some(Ok(Body::Value(Value::String(text)))) => text.trim_end().to_owned(),
-            _ => String::new(),
-        };
-        self.received.push(Received {
-            label,
-            id,
-            header: sections.header,
-            encoded,
-        });
     }
 }
 
