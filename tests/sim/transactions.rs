@@ -4,7 +4,7 @@ use freshmq::codec::amqp::{Control, Declare, Value, condition};
 
 use crate::harness::*;
 
-const ROLLED_BACK: &str = condition::TRANSACTION_ROLLBACK;
+const ROLLED_BACK: &str = "amqp:transaction:rollback";
 
 /// Queues `Q0` to `Q2`, each on the shard of its number.
 fn spread(policy: &str) -> Sim {
