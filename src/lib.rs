@@ -1,8 +1,9 @@
 //! A thread-per-core message broker for price feeds.
 //!
 //! A [`Broker`] runs in your process, on a pinned thread for each shard. Your threads reach it
-//! through rings, and it can serve AMQP 1.0 clients from the same topics. A slow subscriber never
-//! slows anyone else, and under [`Policy::by_key`] it still ends up with every newest price.
+//! through rings, and it can serve AMQP 1.0 clients from the same topics and queues. A slow
+//! subscriber never slows anyone else, and under [`Policy::by_key`] it still ends up with every
+//! newest price.
 //!
 //! ```
 //! use freshmq::{Broker, Message, Policy};
@@ -24,6 +25,9 @@
 //! | start a broker, from code or a config file | [`Builder`] |
 //! | publish or receive on any thread, by polling, blocking or async | [`Publisher`], [`Subscriber`] |
 //! | do either on a shard's own thread, and save a ring | [`Broker::publish_on_shard`], [`Broker::subscribe_on_shard`] |
+//! | work through a queue, or a durable or shared subscription | [`Consumer`], [`Unsettled`] |
+//! | publish and accept as one step | [`Transaction`] |
+//! | see what has become of every message | [`Broker::counters`] |
 //!
 //! The default feature, `uring`, adds an io_uring driver for sockets. Without it they use epoll.
 //! In the repository, `docs/embedding.md` is the manual and `examples/` has whole programs.

@@ -13,7 +13,7 @@ mod spelling;
 pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable};
 #[cfg(any(test, feature = "internals"))]
 pub use load::parse;
-pub use load::{Loaded, load};
+pub use load::{Loaded, load, parse_policies};
 pub use policy::{Eviction, PendingLimit, Policies, QueuePolicy, TopicPolicy};
 pub use settings::{Config, Io, Limits};
 pub use source::{ConfigError, Note};

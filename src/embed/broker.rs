@@ -2,17 +2,18 @@
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
+use super::consume_options::subscription_name;
 use super::handle::Handle;
 use super::{
-    Builder, Delivery, Error, PublishOptions, Publisher, ShardHandle, ShardPublisher,
-    SubscribeOptions, Subscriber,
+    Builder, ConsumeOptions, Consumer, Counters, Delivery, Error, PublishOptions, Publisher,
+    ShardHandle, ShardPublisher, SubscribeOptions, Subscriber, Transaction, address,
 };
 use crate::config::Config;
-use crate::engine::home_of;
-use crate::message::{Kind, Name, NameError, Parts, Pattern};
-use crate::runtime::{Desk, Runtime, StartError, is_shard_thread};
+use crate::engine::{Leaving, Route, Selection, Source, home_of};
+use crate::message::{Name, Parts, Pattern};
+use crate::runtime::{Desk, Order, Runtime, StartError, is_shard_thread};
 use crate::shard::{Flow, Next, Origin, Target};
 
 /// A broker in this process, with a pinned thread for each shard. Dropping it shuts it down.
@@ -20,10 +21,11 @@ use crate::shard::{Flow, Next, Origin, Target};
 /// It installs no signal handler, logger, panic hook or allocator, so several can live in one
 /// process. It logs through [`tracing`].
 pub struct Broker {
-    config: Arc<Config>,
+    pub(super) config: Arc<Config>,
     desks: Vec<Arc<Desk>>,
     addresses: Vec<SocketAddr>,
-    wildcards: AtomicUsize,
+    /// Counts the handles that have no home, which are dealt to the shards in turn.
+    homeless: AtomicUsize,
     runtime: Mutex<Option<Runtime>>,
 }
 
@@ -43,7 +45,7 @@ impl Broker {
             config,
             desks: runtime.desks.clone(),
             addresses: runtime.addresses.clone(),
-            wildcards: AtomicUsize::new(0),
+            homeless: AtomicUsize::new(0),
             runtime: Mutex::new(Some(runtime)),
         })
     }
@@ -53,20 +55,68 @@ impl Broker {
         &self.addresses
     }
 
-    /// Opens a publisher, and creates its topic if need be. This blocks until the topic's home
-    /// has answered.
-    pub fn publisher(&self, topic: impl Into<PublishOptions>) -> Result<Publisher, Error> {
-        let options = topic.into();
-        let (desk, topic) = self.place_publisher(&options)?;
-        Publisher::open(desk, topic, &options, self.config.limits.message_bytes_max)
+    /// Opens a publisher to a topic or to `queue://NAME`, and creates that if need be. This blocks
+    /// until its home has answered.
+    pub fn publisher(&self, address: impl Into<PublishOptions>) -> Result<Publisher, Error> {
+        let options = address.into();
+        let (desk, route) = self.place_publisher(&options)?;
+        Publisher::open(desk, route, &options, self.config.limits.message_bytes_max)
     }
 
     /// Subscribes to a topic or a wildcard pattern. This blocks until the subscription is in
     /// force, so it gets whatever is published afterwards.
     pub fn subscribe(&self, pattern: impl Into<SubscribeOptions>) -> Result<Subscriber, Error> {
         let options = pattern.into();
-        let (desk, pattern) = self.place_subscriber(&options)?;
-        Subscriber::open(desk, pattern, &options)
+        let (desk, selection) = self.place_subscriber(&options)?;
+        Subscriber::open(desk, selection, &options)
+    }
+
+    /// Opens a consumer of `queue://NAME`, or of a durable or shared subscription, and creates that
+    /// if need be. This blocks until it is in force.
+    pub fn consumer(&self, address: impl Into<ConsumeOptions>) -> Result<Consumer, Error> {
+        let options = address.into();
+        let source = options.source()?;
+        let route = match &source {
+            Some(Source::Plain(selection) | Source::Named { selection, .. }) => {
+                Some(&selection.route)
+            }
+            Some(Source::Existing(_)) | None => None,
+        };
+        Consumer::open(self.place_reader(options.shard, route)?, source, &options)
+    }
+
+    /// Deletes a durable subscription, shared or not, with its messages. It must have no consumer.
+    /// This blocks until it is gone.
+    pub fn unsubscribe(&self, name: &str) -> Result<(), Error> {
+        let source = Source::Existing(subscription_name(name, true));
+        let options = ConsumeOptions::new(name).credit(1);
+        let desk = self.place_reader(None, None)?;
+        Consumer::open(desk, Some(source), &options)?.leave(Leaving::Unsubscribed)
+    }
+
+    /// Begins a transaction.
+    pub fn transaction(&self) -> Transaction<'_> {
+        Transaction::new(self)
+    }
+
+    /// Asks every shard for its counters, and blocks until all have answered. Each destination's
+    /// are of one instant, but messages and outcomes that are on their way to it are not in them.
+    ///
+    /// A shard does nothing else while it counts, which takes time in proportion to its
+    /// destinations.
+    pub fn counters(&self) -> Result<Counters, Error> {
+        if is_shard_thread() {
+            return Err(Error::OnShard);
+        }
+        let (answer, answers) = mpsc::channel();
+        (self.desks.iter()).for_each(|desk| desk.send(Order::Count(answer.clone())));
+        drop(answer);
+        // A shard that has stopped drops its order unanswered.
+        let tallies: Vec<_> = answers.iter().collect();
+        match tallies.len() == self.desks.len() {
+            true => Ok(Counters::new(tallies.into_iter().flatten())),
+            false => Err(Error::Shutdown),
+        }
     }
 
     /// Runs `publish` on a shard's thread, first at once and then whenever it says. Its messages
@@ -76,10 +126,10 @@ impl Broker {
     /// panics it is dropped, and nothing else is lost.
     pub fn publish_on_shard(
         &self,
-        topic: impl Into<PublishOptions>,
+        address: impl Into<PublishOptions>,
         mut publish: impl FnMut(&mut ShardPublisher<'_, '_>) -> Next + Send + 'static,
     ) -> Result<ShardHandle, Error> {
-        let (desk, topic) = self.place_publisher(&topic.into())?;
+        let (desk, route) = self.place_publisher(&address.into())?;
         let message_bytes_max = self.config.limits.message_bytes_max;
         let source = Origin::Source(Box::new(move |batch| {
             publish(&mut ShardPublisher {
@@ -87,7 +137,7 @@ impl Broker {
                 message_bytes_max,
             })
         }));
-        Handle::open(desk, Flow::In(topic, source)).map(ShardHandle)
+        Handle::open(desk, Flow::In(route, source, Arc::default())).map(ShardHandle)
     }
 
     /// Runs `receive` on a shard's thread for every message. They cross no ring on their way out,
@@ -100,14 +150,14 @@ impl Broker {
         pattern: impl Into<SubscribeOptions>,
         mut receive: impl FnMut(Delivery) + Send + 'static,
     ) -> Result<ShardHandle, Error> {
-        let (desk, pattern) = self.place_subscriber(&pattern.into())?;
+        let (desk, selection) = self.place_subscriber(&pattern.into())?;
         let callback =
             Box::new(move |message, topic| receive(Delivery::own(Parts::from(message), topic)));
-        Handle::open(desk, Flow::Out(pattern, Target::Callback(callback))).map(ShardHandle)
+        Handle::open(desk, Flow::Out(selection, Target::Callback(callback))).map(ShardHandle)
     }
 
     /// Closes remote clients with a reason, ends every handle, and waits for the threads. Messages
-    /// that are still in a ring or a backlog are discarded. Calling it again does nothing.
+    /// that are still in a ring, a backlog or a queue are discarded. Calling it again does nothing.
     ///
     /// On a shard's own thread it only sets this going.
     pub fn shutdown(&self) {
@@ -128,26 +178,43 @@ impl Broker {
         runtime.take().map(Runtime::stop);
     }
 
-    fn place_publisher(&self, options: &PublishOptions) -> Result<(&Desk, Name), Error> {
-        let topic = parse(&options.topic, Name::new)?;
-        let shard = options.shard.unwrap_or_else(|| self.home_of(&topic));
-        Ok((self.desk(shard)?, topic))
+    fn place_publisher(&self, options: &PublishOptions) -> Result<(&Desk, Route<Name>), Error> {
+        let route = address::route(&options.address, Name::new)?;
+        let desk = match options.shard {
+            Some(shard) => self.desk(shard)?,
+            None => self.home_desk(&route),
+        };
+        Ok((desk, route))
     }
 
-    fn place_subscriber(&self, options: &SubscribeOptions) -> Result<(&Desk, Pattern), Error> {
-        let pattern = parse(&options.pattern, Pattern::new)?;
-        let shard = options.shard.unwrap_or_else(|| match pattern.exact() {
-            Some(topic) => self.home_of(&topic),
-            None => self.wildcards.fetch_add(1, Relaxed) % self.desks.len(),
-        });
-        Ok((self.desk(shard)?, pattern))
+    fn place_subscriber(&self, options: &SubscribeOptions) -> Result<(&Desk, Selection), Error> {
+        let selection = options.selection()?;
+        let desk = self.place_reader(options.shard, Some(&selection.route))?;
+        Ok((desk, selection))
     }
 
-    fn home_of(&self, topic: &Name) -> usize {
-        home_of(Some(Kind::Topic), topic, &self.config, self.desks.len()).index()
+    fn place_reader(
+        &self,
+        shard: Option<usize>,
+        route: Option<&Route<Pattern>>,
+    ) -> Result<&Arc<Desk>, Error> {
+        let exact = route.and_then(|route| Some((route.name.exact()?, route.kind)));
+        match (shard, exact) {
+            (Some(shard), _) => self.desk(shard),
+            (None, Some((name, kind))) => Ok(self.home_desk(&Route { name, kind })),
+            (None, None) => self.desk(self.homeless.fetch_add(1, Relaxed) % self.desks.len()),
+        }
     }
 
-    fn desk(&self, shard: usize) -> Result<&Desk, Error> {
+    pub(super) fn home_desk(&self, route: &Route<Name>) -> &Arc<Desk> {
+        &self.desks[home_of(route.kind, &route.name, &self.config, self.desks.len()).index()]
+    }
+
+    pub(super) fn has_desk(&self, desk: &Arc<Desk>) -> bool {
+        self.desks.iter().any(|own| Arc::ptr_eq(own, desk))
+    }
+
+    fn desk(&self, shard: usize) -> Result<&Arc<Desk>, Error> {
         let count = self.desks.len();
         let text =
             || format!("there is no shard {shard}: they count from 0, and there are {count}");
@@ -157,12 +224,6 @@ impl Broker {
             .ok_or_else(|| Error::Invalid(text()))?;
         Ok(desk)
     }
-}
-
-/// Takes a name as remote clients write it, too.
-pub(super) fn parse<T>(name: &str, parse: fn(&str) -> Result<T, NameError>) -> Result<T, Error> {
-    parse(name.strip_prefix("topic://").unwrap_or(name))
-        .map_err(|error| Error::Invalid(format!("{name:?}: {error}")))
 }
 
 impl Drop for Broker {

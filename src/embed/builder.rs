@@ -4,17 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::broker::parse;
-use super::{Broker, Error};
-use crate::config::{self, Config, Eviction, Io, PendingLimit, TopicPolicy};
-use crate::message::Pattern;
+use super::{Broker, Error, address};
+use crate::config::{self, Config, Eviction, Io, PendingLimit, Policies, TopicPolicy};
+use crate::message::{Kind, Name, Pattern};
 
 /// Settings for a [`Broker`]. Mistakes are reported by [`start`](Self::start).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Builder {
     config: Config,
-    topics: Vec<(String, Policy)>,
+    mistake: Option<Error>,
     notes: Vec<String>,
 }
 
@@ -26,12 +25,13 @@ impl Builder {
         let loaded = loaded.map_err(|error| Error::Invalid(error.to_string()))?;
         Ok(Self {
             config: loaded.config,
-            topics: Vec::new(),
+            mistake: None,
             notes: loaded.notes.iter().map(ToString::to_string).collect(),
         })
     }
 
-    /// What in the file has no effect, each as `file:line: text`. They are also logged at start.
+    /// What in the file or in [`policies`](Self::policies) has no effect, each as
+    /// `file:line: text`. They are also logged at start.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -74,14 +74,66 @@ impl Builder {
     }
 
     /// Sets the policy of the topics that match a name or pattern, in place of any entry that has
-    /// the same pattern. Where several match a topic, the narrowest applies.
+    /// the same pattern. Where several match a topic, the narrowest applies. A topic that is named
+    /// exactly exists from the start.
     pub fn topic(mut self, pattern: impl Into<String>, policy: Policy) -> Self {
-        self.topics.push((pattern.into(), policy));
+        let written = pattern.into();
+        match address::route(&written, Pattern::new) {
+            Ok(route) if route.kind == Some(Kind::Topic) => {
+                let declared = route.name.exact().filter(|name| !name.is_temporary());
+                let (config, entry) = (&mut self.config, (route.name, Arc::new(policy.0)));
+                replace(&mut config.topics, &mut config.declared, Kind::Topic, entry);
+                (config.declared).extend(declared.map(|name| (Kind::Topic, name)));
+            }
+            Ok(_) => self.fail(format!("{written:?} is a queue; use `policies` for those")),
+            Err(error) => self.fail(error),
+        }
         self
     }
 
+    /// Adds `[[queue]]` and `[[topic]]` entries, written and checked as in a config file. They have
+    /// every setting: redelivery, dead letters, expiry, limits and lifecycle. Each takes the place
+    /// of any earlier entry that has the same pattern.
+    ///
+    /// ```
+    /// let broker = freshmq::Broker::builder()
+    ///     .policies(
+    ///         "[[queue]]
+    ///          match = 'ORDERS'
+    ///          attempts-max = 3
+    ///          redelivery-delay = '1s'",
+    ///     )
+    ///     .start()?;
+    /// assert_eq!(broker.counters()?.queues["ORDERS"].entered, 0);
+    /// # Ok::<(), freshmq::Error>(())
+    /// ```
+    pub fn policies(mut self, toml: &str) -> Self {
+        match config::parse_policies(Path::new("policies"), toml) {
+            Ok(loaded) => {
+                let (own, new) = (&mut self.config, loaded.config);
+                for entry in new.queues.entries {
+                    replace(&mut own.queues, &mut own.declared, Kind::Queue, entry);
+                }
+                for entry in new.topics.entries {
+                    replace(&mut own.topics, &mut own.declared, Kind::Topic, entry);
+                }
+                own.declared.extend(new.declared);
+                (self.notes).extend(loaded.notes.iter().map(ToString::to_string));
+            }
+            Err(error) => self.fail(error),
+        }
+        self
+    }
+
+    fn fail(&mut self, mistake: impl ToString) {
+        (self.mistake).get_or_insert_with(|| Error::Invalid(mistake.to_string()));
+    }
+
     /// Returns once every shard runs and every listener accepts.
-    pub fn start(mut self) -> Result<Broker, Error> {
+    pub fn start(self) -> Result<Broker, Error> {
+        if let Some(mistake) = self.mistake {
+            return Err(mistake);
+        }
         let shards = (self.config.shards).or(self.config.cpus.as_ref().map(Vec::len));
         let no_cpus = self.config.cpus.as_ref().is_some_and(Vec::is_empty);
         if no_cpus || shards.is_some_and(|count| !(1..=Config::SHARDS_MAX).contains(&count)) {
@@ -91,19 +143,28 @@ impl Builder {
             );
             return Err(Error::Invalid(text));
         }
-        for (pattern, Policy(policy)) in self.topics {
-            let pattern = parse(&pattern, Pattern::new)?;
-            let entries = &mut self.config.topics.entries;
-            entries.retain(|(other, _)| !(other.covers(&pattern) && pattern.covers(other)));
-            entries.push((pattern, Arc::new(policy)));
-        }
         self.notes.iter().for_each(|note| tracing::warn!("{note}"));
         Broker::start(self.config)
     }
 }
 
+/// Whether the name is declared is then for the new entry to say.
+fn replace<P>(
+    policies: &mut Policies<P>,
+    declared: &mut Vec<(Kind, Name)>,
+    kind: Kind,
+    (pattern, policy): (Pattern, Arc<P>),
+) {
+    let is_same = |other: &Pattern| other.covers(&pattern) && pattern.covers(other);
+    declared.retain(|(other, name)| *other != kind || !is_same(name));
+    policies.entries.retain(|(other, _)| !is_same(other));
+    policies.entries.push((pattern, policy));
+}
+
 /// What a topic does about a subscriber that falls behind. A message is *pending* when it cannot
 /// be delivered now. Up to the pending limit none is dropped, and the publisher is never slowed.
+///
+/// [`Builder::policies`] has a topic's other settings, and those of queues.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Policy(TopicPolicy);

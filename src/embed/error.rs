@@ -1,13 +1,14 @@
 //! What can go wrong.
 
 use super::Message;
-use crate::shard::Ended;
+use crate::engine::Refusal;
+use crate::shard::{Ended, Refusals};
 
-/// Why a broker did not start, or why a handle cannot be opened or has ended.
+/// Why a broker did not start, why a handle cannot be opened or has ended, or why a call failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A setting, a config file or a name is wrong. The text says which, and the remedy.
+    /// A setting, a config file, a name or a selector is wrong. The text says which, and the remedy.
     #[error("{0}")]
     Invalid(String),
     /// The system refused a listener, a thread or the I/O driver.
@@ -16,6 +17,28 @@ pub enum Error {
     /// A limit of the broker was reached. The text names the setting.
     #[error("{0}")]
     Limit(String),
+    /// The destination or subscription does not exist and cannot be created, or has been deleted.
+    #[error("{0}")]
+    NotFound(String),
+    /// The subscription has a consumer, or its name is that of another kind of subscription.
+    #[error("{0}")]
+    InUse(String),
+    /// Messages that were published earlier did not enter their destination, and are gone. Each is
+    /// reported once, and the publisher can go on.
+    #[error("{messages} of the messages published earlier went nowhere: {cause}")]
+    #[non_exhaustive]
+    Refused {
+        /// How many, since the last such error.
+        messages: u64,
+        /// Why the last of them was refused.
+        cause: Box<Error>,
+    },
+    /// The delivery's consumer has ended, so the message has gone back and may come again.
+    #[error("the delivery's consumer has ended, so the message has gone back")]
+    Closed,
+    /// A browser has been given every message that was waiting.
+    #[error("the browse has reached the end of the queue")]
+    EndOfBrowse,
     /// The broker has been shut down.
     #[error("the broker has been shut down")]
     Shutdown,
@@ -27,10 +50,43 @@ pub enum Error {
     OnShard,
 }
 
+impl Error {
+    fn of_refusal(refusal: Refusal) -> Self {
+        use Refusal::*;
+        let variant = match refusal {
+            NotDeclared | NoTemporary | NoSubscription | Deleted => Self::NotFound,
+            ClientIdInUse | SubscriptionInUse | SharingDiffers => Self::InUse,
+            QueueWildcard | NamedOnTemporary | BadSend => Self::Invalid,
+            TopicsMax(_) | QueuesMax(_) | MatchesMax(_) | KeysMax(_) | KeyBytesMax(_) => {
+                Self::Limit
+            }
+            Full(_) | TransactionBytesMax(_) => Self::Limit,
+        };
+        variant(refusal.to_string())
+    }
+
+    #[cold]
+    fn refused((messages, reason): (u64, Refusal)) -> Self {
+        let cause = Box::new(Self::of_refusal(reason));
+        Self::Refused { messages, cause }
+    }
+
+    /// Reports the refusals that have not been reported yet.
+    #[inline]
+    pub(super) fn check(refusals: &Refusals) -> Result<(), Self> {
+        match refusals.is_empty() {
+            true => Ok(()),
+            false => refusals.take().map(Self::refused).map_or(Ok(()), Err),
+        }
+    }
+}
+
 impl From<Option<&Ended>> for Error {
     fn from(ended: Option<&Ended>) -> Self {
-        match ended {
-            Some(Ended::Refused(refusal)) => Self::Limit(refusal.to_string()),
+        match ended.copied() {
+            Some(Ended::Refused(refusal)) => Self::of_refusal(refusal),
+            Some(Ended::Unreported(messages, reason)) => Self::refused((messages, reason)),
+            Some(Ended::Stale) => Self::Closed,
             Some(Ended::Panicked) => Self::Panicked,
             Some(Ended::Finished) | None => Self::Shutdown,
         }
@@ -44,7 +100,8 @@ pub enum PublishError {
     /// There is no room now. There will be as soon as the shards catch up.
     #[error("the publisher's ring is full")]
     Full(Message),
-    /// Trying again will not help.
+    /// Trying again will not help, unless the error is [`Error::Refused`]: that is about earlier
+    /// messages.
     #[error("{1}")]
     Failed(Message, Error),
 }

@@ -14,11 +14,11 @@ const RING_MAX: usize = 1 << 24;
 
 pub struct Handle {
     answers: Inbox<()>,
-    ended: Arc<OnceLock<Ended>>,
+    pub ended: Arc<OnceLock<Ended>>,
 }
 
 impl Handle {
-    /// Returns once the shard says that the flow is in force.
+    /// Returns once the shard says that the flow is in force, or has finished it.
     pub fn open(desk: &Desk, flow: Flow) -> Result<Self, Error> {
         if is_shard_thread() {
             return Err(Error::OnShard);
@@ -36,7 +36,11 @@ impl Handle {
         desk.send(Order::Open(Box::new(Request { flow, status })));
         match handle.await_answer() {
             // A function can have run, and ended, before this thread has woken.
-            Err(_) if matches!(handle.ended.get(), Some(Ended::Finished | Ended::Panicked)) => {}
+            Err(_)
+                if matches!(
+                    handle.ended.get(),
+                    Some(Ended::Finished | Ended::Panicked | Ended::Unreported(..))
+                ) => {}
             answer => answer?,
         }
         Ok(handle)

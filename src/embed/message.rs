@@ -1,7 +1,6 @@
 //! What a program can do with a message.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -20,14 +19,7 @@ impl Default for Message {
 impl Message {
     /// A message that JMS clients see as a `BytesMessage`.
     pub fn new(body: impl Into<Bytes>) -> Self {
-        Self {
-            body: body.into(),
-            is_text: false,
-            properties: None,
-            priority: 4,
-            expires_at: None,
-            ttl_ms: 0,
-        }
+        Self::of_body(body.into())
     }
 
     /// A message that JMS clients see as a `TextMessage`.
@@ -51,20 +43,19 @@ impl Message {
 
     /// Sets a property, in place of any with that name.
     #[must_use]
-    pub fn with_property<'a>(mut self, name: &str, value: impl Into<Value<'a>>) -> Self {
-        let mut encoded = Vec::with_capacity(self.encoded_properties().len() + name.len() + 48);
-        Writer::new(&mut encoded).map(|map| {
-            let others = self
-                .entries()
-                .filter(|(own, _)| own.as_text() != Some(name));
-            for (name, value) in others.chain([(amqp::Value::String(name), value.into().to_amqp())])
-            {
-                map.value(name);
-                map.value(value);
-            }
+    pub fn with_property<'a>(self, name: &str, value: impl Into<Value<'a>>) -> Self {
+        let bytes = self.encoded_properties().len() + name.len() + 48;
+        let others = (self.entries()).filter(|(own, _)| own.as_text() != Some(name));
+        let entries = others.chain([(amqp::Value::String(name), value.into().to_amqp())]);
+        let encoded = self.encode_properties(bytes, |out| {
+            Writer::new(out).map(|map| {
+                for (name, value) in entries {
+                    map.value(name);
+                    map.value(value);
+                }
+            });
         });
-        self.properties = Some(Arc::new(encoded));
-        self
+        self.with_encoded(encoded)
     }
 
     /// Sets the priority, from 0 to 9. It is 4 otherwise.
@@ -111,12 +102,8 @@ impl Message {
 
     /// When a received message expires, if it does. Publishing it again keeps that time.
     pub fn expires_at(&self) -> Option<SystemTime> {
-        let since_epoch = Duration::from_millis(self.expires_at?.0);
+        let since_epoch = Duration::from_millis(self.expiry()?.0);
         SystemTime::UNIX_EPOCH.checked_add(since_epoch)
-    }
-
-    fn encoded_properties(&self) -> &[u8] {
-        self.properties.as_deref().map_or(&[], Vec::as_slice)
     }
 
     fn entries(&self) -> impl Iterator<Item = (amqp::Value<'_>, amqp::Value<'_>)> {
@@ -126,10 +113,10 @@ impl Message {
         }
     }
 
-    /// Gives the engine's form of the message, unless it is too large.
+    /// Gives the engine's form of the message, unless it is too large or has a bad id.
     #[inline]
     pub(super) fn seal(mut self, bytes_max: usize) -> Result<message::Message, PublishError> {
-        let bytes = self.body().len() + self.encoded_properties().len();
+        let bytes = self.bytes();
         if bytes > bytes_max {
             let text = format!(
                 "a message of {bytes} bytes exceeds the limit of {bytes_max}; \
@@ -137,9 +124,14 @@ impl Message {
             );
             return Err(PublishError::Failed(self, Error::Limit(text)));
         }
+        if self.has_headers()
+            && let Err(error) = self.check_ids()
+        {
+            return Err(PublishError::Failed(self, error));
+        }
         if self.ttl_ms > 0 {
             let now = crate::runtime::wall_time();
-            self.expires_at = Some(UnixMillis(now.0 + u64::from(self.ttl_ms)));
+            self.set_expiry(UnixMillis(now.0 + u64::from(self.ttl_ms)));
         }
         Ok(self.into())
     }

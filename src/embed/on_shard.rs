@@ -11,7 +11,8 @@ pub struct ShardHandle(pub(super) Handle);
 
 impl ShardHandle {
     /// Whether the function is still being called. It is an error if it has ended for any reason
-    /// but returning [`Next::Done`](crate::Next::Done).
+    /// but returning [`Next::Done`](crate::Next::Done), or if a queue has refused messages that
+    /// the function was not told of.
     pub fn is_running(&self) -> Result<bool, Error> {
         match self.0.ending() {
             None => Ok(true),
@@ -42,11 +43,15 @@ impl ShardPublisher<'_, '_> {
         self.batch.has_room()
     }
 
-    /// Publishes if there is room, and otherwise gives the message back.
+    /// Publishes if there is room, and otherwise gives the message back. It also does that to
+    /// report that earlier messages were [refused](Error::Refused).
     #[inline]
     pub fn try_publish(&mut self, message: Message) -> Result<(), PublishError> {
         if !self.has_room() {
             return Err(PublishError::Full(message));
+        }
+        if let Err(error) = Error::check(self.batch.refusals) {
+            return Err(PublishError::Failed(message, error));
         }
         self.batch.publish(message.seal(self.message_bytes_max)?);
         Ok(())

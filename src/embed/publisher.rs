@@ -1,28 +1,31 @@
 //! Publishing from any thread.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::handle::{Handle, check_ring, wait};
 use super::{Error, Message, PublishError};
+use crate::engine::Route;
 use crate::message::Name;
 use crate::ring::{Closed, Outbox};
 use crate::runtime::{Desk, is_shard_thread};
-use crate::shard::{Flow, Item, Origin};
+use crate::shard::{Flow, Item, Origin, Refusals};
 
-/// A topic to publish to, and how. A topic's name converts to this with the defaults.
+/// Where to publish, and how: a topic's name, or `queue://NAME`. An address converts to this with
+/// the defaults.
 #[derive(Clone, Debug)]
 pub struct PublishOptions {
-    pub(super) topic: String,
+    pub(super) address: String,
     pub(super) shard: Option<usize>,
     capacity: usize,
 }
 
 impl PublishOptions {
-    /// The defaults, for this topic.
-    pub fn new(topic: impl Into<String>) -> Self {
+    /// The defaults, for this address.
+    pub fn new(address: impl Into<String>) -> Self {
         Self {
-            topic: topic.into(),
+            address: address.into(),
             shard: None,
             capacity: 1024,
         }
@@ -35,8 +38,8 @@ impl PublishOptions {
         self
     }
 
-    /// The shard that takes the messages, counting from 0. The default is the topic's home, which
-    /// saves them a ring.
+    /// The shard that takes the messages, counting from 0. The default is the destination's home,
+    /// which saves them a ring.
     #[must_use]
     pub fn shard(mut self, shard: usize) -> Self {
         self.shard = Some(shard);
@@ -45,31 +48,38 @@ impl PublishOptions {
 }
 
 impl<T: Into<String>> From<T> for PublishOptions {
-    fn from(topic: T) -> Self {
-        Self::new(topic)
+    fn from(address: T) -> Self {
+        Self::new(address)
     }
 }
 
-/// Publishes to one topic through a ring of its own. It can move to any thread.
+/// Publishes to one topic or queue through a ring of its own. It can move to any thread.
 ///
 /// The ring is full only while the shards are behind. A slow subscriber never fills it. What was
 /// published is still delivered after the publisher is dropped.
+///
+/// Publishing does not wait for the destination, which may refuse a message, as a full queue does.
+/// The next call after that is known gives [`Error::Refused`], and [`flush`](Self::flush) waits to
+/// know. Refusals that come after the last call are logged.
 pub struct Publisher {
     ring: Outbox<Item>,
     handle: Handle,
+    refusals: Arc<Refusals>,
     message_bytes_max: usize,
 }
 
 impl Publisher {
     pub(super) fn open(
         desk: &Desk,
-        topic: Name,
+        route: Route<Name>,
         options: &PublishOptions,
         message_bytes_max: usize,
     ) -> Result<Self, Error> {
         let (ring, far) = Outbox::new(check_ring("capacity", options.capacity)?, desk.ringer());
+        let refusals = Arc::<Refusals>::default();
         Ok(Self {
-            handle: Handle::open(desk, Flow::In(topic, Origin::Ring(far)))?,
+            handle: Handle::open(desk, Flow::In(route, Origin::Ring(far), refusals.clone()))?,
+            refusals,
             ring,
             message_bytes_max,
         })
@@ -80,6 +90,9 @@ impl Publisher {
     pub fn try_publish(&mut self, message: Message) -> Result<(), PublishError> {
         match self.ring.has_room() {
             Ok(true) => {
+                if let Err(error) = Error::check(&self.refusals) {
+                    return Err(PublishError::Failed(message, error));
+                }
                 let message = message.seal(self.message_bytes_max)?;
                 self.ring.send(Item::Message(message));
                 Ok(())
@@ -117,7 +130,8 @@ impl Publisher {
     }
 
     /// Blocks until every shard that has subscribers has taken all that was published. It is then
-    /// in each subscriber's ring, socket or backlog, or gets there in that same turn.
+    /// in each subscriber's ring, socket or backlog, or gets there in that same turn. For a queue
+    /// it blocks until the messages are in it. Those that were not let in give [`Error::Refused`].
     ///
     /// A later [`shutdown`](super::Broker::shutdown) still discards rings and backlogs, so an
     /// embedded subscriber must have received its messages before that.
@@ -128,7 +142,8 @@ impl Publisher {
         self.await_room(Duration::MAX)?;
         self.ring.has_room().map_err(|Closed| self.handle.error())?;
         self.ring.send(Item::Flush);
-        self.handle.await_answer()
+        self.handle.await_answer()?;
+        Error::check(&self.refusals)
     }
 
     /// Returns when there is room, the ring has closed or the time is up.

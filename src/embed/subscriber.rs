@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use super::delivery::Burst;
 use super::handle::{Handle, check_ring, wait};
-use super::{Delivery, Error};
-use crate::message::Pattern;
+use super::{Delivery, Error, address};
+use crate::engine::Selection;
+use crate::message::{Kind, Pattern};
 use crate::ring::{Closed, Inbox};
 use crate::runtime::Desk;
 use crate::shard::{Delivered, Flow, Target};
@@ -18,7 +19,8 @@ use crate::shard::{Delivered, Flow, Target};
 /// defaults.
 #[derive(Clone, Debug)]
 pub struct SubscribeOptions {
-    pub(super) pattern: String,
+    pattern: String,
+    selector: String,
     pub(super) shard: Option<usize>,
     credit: usize,
 }
@@ -28,9 +30,17 @@ impl SubscribeOptions {
     pub fn new(pattern: impl Into<String>) -> Self {
         Self {
             pattern: pattern.into(),
+            selector: String::new(),
             shard: None,
             credit: 1024,
         }
+    }
+
+    /// Takes only the messages that match a JMS selector.
+    #[must_use]
+    pub fn selector(mut self, selector: impl Into<String>) -> Self {
+        self.selector = selector.into();
+        self
     }
 
     /// How many messages may wait in the subscriber's ring, where they cannot be conflated. The
@@ -48,6 +58,16 @@ impl SubscribeOptions {
     pub fn shard(mut self, shard: usize) -> Self {
         self.shard = Some(shard);
         self
+    }
+
+    pub(super) fn selection(&self) -> Result<Selection, Error> {
+        let route = address::route(&self.pattern, Pattern::new)?;
+        if route.kind == Some(Kind::Queue) {
+            let text = format!("{:?} is a queue; read it with `consumer`", self.pattern);
+            return Err(Error::Invalid(text));
+        }
+        let filter = address::filter(&self.selector)?;
+        Ok(Selection { route, filter })
     }
 }
 
@@ -71,13 +91,13 @@ pub struct Subscriber {
 impl Subscriber {
     pub(super) fn open(
         desk: &Desk,
-        pattern: Pattern,
+        selection: Selection,
         options: &SubscribeOptions,
     ) -> Result<Self, Error> {
         let (ring, far) = Inbox::new(check_ring("credit", options.credit)?, desk.ringer());
         Ok(Self {
             run: None,
-            handle: Handle::open(desk, Flow::Out(pattern, Target::Ring(far)))?,
+            handle: Handle::open(desk, Flow::Out(selection, Target::Ring(far)))?,
             ring,
         })
     }

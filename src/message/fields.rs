@@ -8,7 +8,7 @@ use crate::codec::amqp::{self, Properties, Sections, Value, find_properties, fin
 /// Qpid JMS and Service Bus say when, and the two ActiveMQs also take how long.
 const DUE_AT: &str = "x-opt-delivery-time";
 const DUE_AT_SERVICE_BUS: &str = "x-opt-scheduled-enqueue-time";
-const DELAY: &str = "x-opt-delivery-delay";
+pub(super) const DELAY: &str = "x-opt-delivery-delay";
 
 impl Message {
     /// `None` for a bare body.

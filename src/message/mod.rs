@@ -2,6 +2,7 @@
 
 mod address;
 mod fields;
+mod headers;
 mod key;
 mod parts;
 mod rewrite;
@@ -9,6 +10,7 @@ mod time;
 
 pub use address::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
 use bytes::{Buf, Bytes};
+pub use headers::Headers;
 pub use key::Key;
 pub use parts::{Message as Parts, SharedBatch};
 pub use time::UnixMillis;

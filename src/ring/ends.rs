@@ -39,6 +39,11 @@ impl<T> Inbox<T> {
         self.receiver.is_closed()
     }
 
+    /// After how many items it frees their room, if it has not found the ring empty before.
+    pub fn batch(&self) -> usize {
+        self.batch
+    }
+
     #[inline]
     pub fn try_pop(&mut self) -> Result<Option<T>, Closed> {
         if self.is_closed() {

@@ -1,8 +1,10 @@
-//! Where other threads hand a shard new connections and handles. No message passes here.
+//! Where other threads hand a shard new connections and handles, and ask it things. The only
+//! messages that pass here are those of a whole transaction.
 
 use std::net::{SocketAddr, TcpStream};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
 
+use crate::engine::Tally;
 use crate::ring::{Outbox, Receiver, Ringer, block_on};
 use crate::shard::Request;
 
@@ -12,6 +14,7 @@ const ORDERS_MAX: usize = 256;
 pub enum Order {
     Adopt(TcpStream, SocketAddr),
     Open(Box<Request>),
+    Count(mpsc::Sender<Vec<Tally>>),
     Stop,
 }
 
@@ -31,6 +34,11 @@ impl Desk {
 
     pub fn ringer(&self) -> Ringer {
         self.ringer.clone()
+    }
+
+    /// For work that has reached the shard by another way.
+    pub fn wake(&self) {
+        self.ringer.ring();
     }
 
     /// Blocks while the ring is full. An order that the shard will never take is dropped.

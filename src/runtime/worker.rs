@@ -110,6 +110,7 @@ impl<S: Socket> Worker<S> {
                     }
                 }
                 Order::Open(request) => self.shard.open(*request),
+                Order::Count(answer) => drop(answer.send(self.shard.tallies())),
                 Order::Stop => stops = true,
             }
         }

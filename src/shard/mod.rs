@@ -16,7 +16,10 @@ use std::sync::Arc;
 pub use client::Socket;
 use client::{Client, Gone, InputState, OutputState};
 use handles::Handles;
-pub use handles::{Batch, Delivered, Ended, Flow, Item, Next, Origin, Request, Status, Target};
+pub use handles::{
+    Batch, Consume, Delivered, Ended, Flow, Handed, Item, Line, Next, Origin, Receipt, Refusals,
+    Request, Status, Target, Word, Work,
+};
 use input::{Input, READ_BYTES_MAX};
 pub use mesh::Mesh;
 use slotmap::SlotMap;

@@ -3,11 +3,15 @@
 mod handles;
 mod lifecycle;
 mod on_shard;
+mod policies;
+mod queues;
 mod remote;
+mod subscriptions;
+mod transactions;
 
 use std::time::Duration;
 
-use freshmq::{Broker, Builder, Message, Policy, Subscriber};
+use freshmq::{Broker, Builder, Consumer, Message, Policy, QueueCounters, Subscriber, Unsettled};
 
 /// Only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -33,6 +37,53 @@ fn next(subscriber: &mut Subscriber) -> String {
         .unwrap()
         .expect("a message");
     delivery.as_text().unwrap().to_owned()
+}
+
+/// Runs a test on one shard, and then on two for each shard that it may put its handles on.
+fn on_every_shard(policies: &str, test: impl Fn(&Broker, usize)) {
+    for (shards, shard) in [(1, 0), (2, 0), (2, 1)] {
+        let builder = Broker::builder().shards(shards).policies(policies);
+        test(&builder.start().unwrap(), shard);
+    }
+}
+
+/// Returns once the destination has a message for each word.
+fn send(broker: &Broker, address: &str, labels: &str) {
+    send_all(broker, address, labels.split_whitespace().map(price));
+}
+
+fn send_all(broker: &Broker, address: &str, messages: impl IntoIterator<Item = Message>) {
+    let mut publisher = broker.publisher(address).unwrap();
+    for message in messages {
+        publisher.publish(message).unwrap();
+    }
+    publisher.flush().unwrap();
+}
+
+fn take(consumer: &mut Consumer) -> Unsettled {
+    consumer.recv_timeout(PATIENCE).unwrap().expect("a message")
+}
+
+/// Accepts so many, each shown as its text and, if it is not the first, its delivery count.
+fn accept(consumer: &mut Consumer, count: usize) -> String {
+    let labels = (0..count).map(|_| {
+        let delivery = take(consumer);
+        let label = match (delivery.as_text().unwrap(), delivery.delivery_count()) {
+            (text, 1) => text.to_owned(),
+            (text, count) => format!("{text}#{count}"),
+        };
+        delivery.accept().unwrap();
+        label
+    });
+    labels.collect::<Vec<_>>().join(" ")
+}
+
+/// A queue's counters, which must add up.
+fn counters_of(broker: &Broker, queue: &str) -> QueueCounters {
+    let own = broker.counters().unwrap().queues[queue];
+    let gone = own.settled + own.evicted + own.expired + own.dead_lettered + own.discarded;
+    assert_eq!(own.entered, gone + own.in_flight + own.pending, "{own:?}");
+    own
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {

@@ -1,9 +1,11 @@
-//! Embedded handles and remote clients on the same topics. The client is fe2o3-amqp.
+//! Embedded handles and remote clients on the same topics and queues. The client is fe2o3-amqp.
 
 use fe2o3_amqp::{Connection, Receiver, Sender, Session};
-use fe2o3_amqp_types::messaging::{self as amqp, AmqpValue, ApplicationProperties, Body};
+use fe2o3_amqp_types::messaging::{
+    self as amqp, AmqpValue, ApplicationProperties, Body, MessageId, Properties, Source,
+};
 use fe2o3_amqp_types::primitives::{Binary, SimpleValue};
-use freshmq::{Io, SubscribeOptions, Value};
+use freshmq::{ConsumeOptions, Io, SubscribeOptions, Value};
 
 use crate::*;
 
@@ -89,4 +91,95 @@ async fn exchange(broker: Broker) {
         .await
         .unwrap();
     assert_eq!(subscriber.recv_async().await.unwrap().body(), &b"abcd"[..]);
+}
+
+/// Runs a test with a remote client's session, on one shard and on two.
+fn with_remote(test: impl AsyncFn(&Broker, &mut fe2o3_amqp::session::SessionHandle<()>)) {
+    for shards in [1, 2] {
+        let broker = builder().shards(shards).listen("127.0.0.1:0");
+        let broker = broker.start().unwrap();
+        let url = format!("amqp://{}", broker.addresses()[0]);
+        block_on(async {
+            let mut connection = Connection::open("remote", &*url).await.unwrap();
+            test(&broker, &mut Session::begin(&mut connection).await.unwrap()).await;
+        });
+    }
+}
+
+#[test]
+fn a_program_answers_a_remote_request_on_its_temporary_queue() {
+    with_remote(async |broker, session| {
+        let replies = Receiver::builder().name("replies").target("");
+        let replies = replies.source(Source::builder().dynamic(true).build());
+        let mut replies = replies.attach(session).await.unwrap();
+        let reply_to = replies.source().clone().unwrap().address.unwrap();
+        let properties = Properties::builder().message_id(7).reply_to(&reply_to);
+        let request = amqp::Message::builder().properties(properties.build());
+        let mut requests = Sender::attach(session, "out", "queue://ask").await.unwrap();
+        let sent = requests.send(request.value("ping").build()).await;
+        assert!(sent.unwrap().is_accepted());
+
+        let mut consumer = broker.consumer("queue://ask").unwrap();
+        let request = consumer.recv_async().await.unwrap();
+        assert_eq!(request.reply_to(), Some(format!("queue://{reply_to}")));
+        let reply = Message::text("pong").with_correlation_id(request.id().unwrap());
+        let mut transaction = broker.transaction();
+        transaction.publish(&request.reply_to().unwrap(), reply);
+        transaction.accept(request);
+        transaction.commit().unwrap();
+
+        let reply = replies.recv::<String>().await.unwrap().into_message();
+        assert_eq!(reply.body, "pong");
+        let correlation_id = reply.properties.unwrap().correlation_id;
+        assert_eq!(correlation_id, Some(MessageId::Ulong(7)));
+    });
+}
+
+#[test]
+fn a_remote_client_answers_a_programs_request_and_sees_its_headers() {
+    with_remote(async |broker, session| {
+        let mut replies = broker.consumer(ConsumeOptions::temporary_queue()).unwrap();
+        let request = price("A1").with_id("first").with_group("desk");
+        let request = request.with_reply_to(replies.address()).with_priority(8);
+        let request = request.with_persistence(true).with_ttl(PATIENCE * 100);
+        send_all(broker, "queue://ask", [request]);
+
+        let mut requests = Receiver::attach(session, "in", "queue://ask")
+            .await
+            .unwrap();
+        let request = requests.recv::<String>().await.unwrap().into_message();
+        let (header, properties) = (request.header.unwrap(), request.properties.unwrap());
+        assert!(header.durable && header.priority.0 == 8 && header.ttl.is_some());
+        assert_eq!(properties.group_id.as_deref(), Some("desk"));
+        let ticker = request
+            .application_properties
+            .unwrap()
+            .get("TICKER")
+            .cloned();
+        assert_eq!(ticker, Some(SimpleValue::String("A".into())));
+
+        let answers = Sender::attach(session, "out", properties.reply_to.unwrap());
+        let mut answers = answers.await.unwrap();
+        let properties = Properties::builder().correlation_id(properties.message_id.unwrap());
+        let reply = amqp::Message::builder().properties(properties.build());
+        answers.send(reply.value("pong").build()).await.unwrap();
+        let reply = replies.recv_async().await.unwrap();
+        assert_eq!(reply.as_text(), Some("pong"));
+        assert_eq!(reply.correlation_id(), Some(Value::String("first")));
+    });
+}
+
+#[test]
+fn a_delivery_that_the_program_failed_reaches_a_remote_consumer_with_its_count() {
+    with_remote(async |broker, session| {
+        send(broker, "queue://work", "A1");
+        let mut consumer = broker.consumer("queue://work").unwrap();
+        take(&mut consumer).fail().unwrap();
+        drop(consumer);
+        let mut remote = Receiver::attach(session, "in", "queue://work")
+            .await
+            .unwrap();
+        let got = remote.recv::<String>().await.unwrap().into_message();
+        assert_eq!((&*got.body, got.header.unwrap().delivery_count), ("A1", 1));
+    });
 }

@@ -63,6 +63,17 @@ pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     Ok(entries.finish(config))
 }
 
+pub(super) fn read_policies(source: &Source) -> Result<Loaded, ConfigError> {
+    // What is not TOML at all is for `read` to explain.
+    let document = DeTable::parse(source.text).ok();
+    let mut pairs = document.iter().flat_map(|document| document.get_ref());
+    match pairs.find(|(key, _)| !matches!(&**key.get_ref(), "queue" | "topic")) {
+        Some((key, value)) => Err(Value::new(source, key.get_ref(), value)
+            .mistake("is outside any `[[queue]]` or `[[topic]]`, and only those can be set here")),
+        None => read(source),
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Table<'a> {
     source: &'a Source<'a>,

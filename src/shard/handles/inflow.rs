@@ -1,14 +1,17 @@
 //! Messages from the program: out of a publisher's ring, or from its function run on the shard.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Ended, guarded};
+use tracing::warn;
+
+use super::{Ended, Refusals, guarded};
 use crate::engine::{Engine, Event, Owner, ProducerId, Route, Timer};
-use crate::message::{Message, Name};
+use crate::message::{Kind, Message, Name};
 use crate::ring::Receiver;
 
 /// Taken from one publisher in a turn.
-const BATCH_MAX: usize = 256;
+pub const BATCH_MAX: usize = 256;
 
 pub enum Origin {
     Ring(Receiver<Item>),
@@ -40,6 +43,7 @@ pub struct Batch<'a> {
     engine: &'a mut Engine,
     producer: ProducerId,
     left: usize,
+    pub refusals: &'a Refusals,
 }
 
 impl Batch<'_> {
@@ -63,17 +67,34 @@ pub struct Inflow {
     timer: Timer,
     /// The message number that `Taken` must reach for a flush to be answered.
     flush_below: Option<u32>,
+    route: Route<Name>,
+    refusals: Arc<Refusals>,
+    /// It has published its last, and ends with that flush.
+    is_closing: bool,
 }
 
 impl Inflow {
-    pub fn open(engine: &mut Engine, owner: Owner, route: Route<Name>, origin: Origin) -> Self {
+    pub fn open(
+        engine: &mut Engine,
+        owner: Owner,
+        route: Route<Name>,
+        origin: Origin,
+        refusals: Arc<Refusals>,
+    ) -> Self {
         Self {
             owner,
-            producer: engine.open_producer(owner, crate::engine::Origin::BROKER, Some(route)),
+            producer: engine.open_producer(
+                owner,
+                crate::engine::Origin::BROKER,
+                Some(route.clone()),
+            ),
             origin,
             is_due: false,
             timer: Timer::default(),
             flush_below: None,
+            route,
+            refusals,
+            is_closing: false,
         }
     }
 
@@ -83,16 +104,21 @@ impl Inflow {
 
     pub fn has_work(&mut self) -> bool {
         match &mut self.origin {
+            _ if self.is_closing => false,
             Origin::Ring(ring) => ring.has_items() || ring.is_closed(),
             Origin::Source(_) => self.is_due,
         }
     }
 
     pub fn take(&mut self, engine: &mut Engine) -> Result<(), Ended> {
+        if self.is_closing {
+            return Ok(());
+        }
         let mut batch = Batch {
             engine,
             producer: self.producer,
             left: BATCH_MAX,
+            refusals: &self.refusals,
         };
         match &mut self.origin {
             Origin::Ring(ring) => {
@@ -103,7 +129,7 @@ impl Inflow {
                             self.flush_below = Some(batch.engine.confirm(self.producer));
                         }
                         None if ring.is_closed() && !ring.has_items() => {
-                            return Err(Ended::Finished);
+                            return self.finish(engine);
                         }
                         None => break,
                     }
@@ -116,20 +142,50 @@ impl Inflow {
                     self.is_due = false;
                     engine.arm(&mut self.timer, engine.now().tick + pause, self.owner);
                 }
-                Next::Done => return Err(Ended::Finished),
+                Next::Done => return self.finish(engine),
             },
             Origin::Source(_) => {}
         }
         Ok(())
     }
 
-    /// Returns whether the handle is owed an answer.
-    pub fn handle(&mut self, event: Event) -> bool {
-        self.is_due |= matches!(event, Event::Opened | Event::Timeout);
-        match event {
-            Event::Taken { below } => self.flush_below.take_if(|own| *own == below).is_some(),
-            _ => event == Event::Opened,
+    /// A queue may yet refuse the last messages, and somebody must be left to hear of it.
+    fn finish(&mut self, engine: &mut Engine) -> Result<(), Ended> {
+        if self.route.kind != Some(Kind::Queue) {
+            return Err(Ended::Finished);
         }
+        (self.is_closing, self.flush_below) = (true, Some(engine.confirm(self.producer)));
+        Ok(())
+    }
+
+    /// Returns whether the handle is owed an answer.
+    pub fn handle(&mut self, event: Event) -> Result<bool, Ended> {
+        self.is_due |= matches!(event, Event::Opened | Event::Timeout);
+        let destination = self.route.name.as_str();
+        match event {
+            Event::Taken { below } if self.flush_below.take_if(|own| *own == below).is_some() => {
+                if !self.is_closing {
+                    return Ok(true);
+                }
+                let Some((messages, reason)) = self.refusals.take() else {
+                    return Err(Ended::Finished);
+                };
+                warn!(
+                    destination,
+                    messages, "an embedded publisher has ended with messages refused: {reason}"
+                );
+                return Err(Ended::Unreported(messages, reason));
+            }
+            // Only the first, since a busy publisher would fill the log.
+            Event::Refused { reason, .. } if self.refusals.add(reason) => {
+                warn!(
+                    destination,
+                    "refusing an embedded publisher's message: {reason}"
+                );
+            }
+            _ => {}
+        }
+        Ok(event == Event::Opened)
     }
 
     pub fn close(self, engine: &mut Engine) {

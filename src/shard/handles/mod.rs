@@ -1,20 +1,30 @@
-//! The shard's side of an embedding program's publishers and subscribers. To the engine they are
-//! producers and subscriptions like any connection's, so the same rules hold for them.
+//! The shard's side of an embedding program's publishers, subscribers, consumers and transactions.
+//! To the engine they are like any connection's, so the same rules hold for them.
 
+mod commit;
+mod consumer;
+mod consumers;
 mod inflow;
 mod outflow;
+mod refusals;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
+use commit::Commit;
+pub use commit::Work;
+pub use consumer::Handed;
+use consumers::Consumers;
+pub use consumers::{Consume, Line, Receipt, Word};
 use inflow::Inflow;
 pub use inflow::{Batch, Item, Next, Origin};
 use outflow::Outflow;
 pub use outflow::{Delivered, Target};
+pub use refusals::Refusals;
 use slotmap::{SecondaryMap, SlotMap};
 
-use crate::engine::{Engine, Event, HandleId, Owner, Refusal, Route};
-use crate::message::{Kind, Name, Pattern};
+use crate::engine::{Engine, Event, HandleId, Owner, Refusal, Route, Selection};
+use crate::message::Name;
 use crate::ring::Sender;
 
 /// Asks a shard to serve a handle.
@@ -24,8 +34,11 @@ pub struct Request {
 }
 
 pub enum Flow {
-    In(Name, Origin),
-    Out(Pattern, Target),
+    In(Route<Name>, Origin, Arc<Refusals>),
+    Out(Selection, Target),
+    Consume(Consume),
+    /// It is never answered, but ended with its result.
+    Commit(Work),
 }
 
 /// How the shard answers a handle. The handle leaves by dropping its end, and the shard ends the
@@ -41,8 +54,12 @@ pub struct Status {
 pub enum Ended {
     Refused(Refusal),
     Panicked,
-    /// A source said that it was done.
+    /// A source said that it was done, a consumer has left, or a transaction has committed.
     Finished,
+    /// A publisher has finished, and was never told that so many of its messages were refused.
+    Unreported(u64, Refusal),
+    /// A transaction was rolled back, since one of its deliveries had already gone back.
+    Stale,
 }
 
 #[derive(Default)]
@@ -50,6 +67,8 @@ pub struct Handles {
     statuses: SlotMap<HandleId, Status>,
     inflows: Vec<(HandleId, Inflow)>,
     outflows: SecondaryMap<HandleId, Outflow>,
+    consumers: Consumers,
+    commits: Vec<(HandleId, Commit)>,
     /// Subscribers that have messages to take in this turn.
     ready: Vec<HandleId>,
     /// Subscribers whose rings are full, so that the engine has no credit for them. They cost
@@ -66,27 +85,38 @@ impl Handles {
 
     pub fn open(&mut self, engine: &mut Engine, request: Request) {
         let id = self.statuses.insert(request.status);
-        let (owner, kind) = (Owner::Handle(id), Some(Kind::Topic));
+        let owner = Owner::Handle(id);
         match request.flow {
-            Flow::In(name, origin) => {
-                let inflow = Inflow::open(engine, owner, Route { name, kind }, origin);
+            Flow::In(route, origin, refusals) => {
+                let inflow = Inflow::open(engine, owner, route, origin, refusals);
                 self.inflows.push((id, inflow));
             }
-            Flow::Out(name, target) => {
-                let outflow = Outflow::open(engine, owner, Route { name, kind }, target);
+            Flow::Out(selection, target) => {
+                let outflow = Outflow::open(engine, owner, selection, target);
                 self.outflows.insert(id, outflow);
+            }
+            Flow::Consume(asked) => self.consumers.open(engine, id, asked),
+            Flow::Commit(work) => {
+                let commit = Commit::open(engine, owner, &self.consumers, work);
+                self.commits.push((id, commit));
             }
         }
     }
 
     pub fn has_work(&mut self, engine: &Engine) -> bool {
-        let mut inflows = self.inflows.iter_mut();
-        (engine.takes_messages() && inflows.any(|(_, inflow)| inflow.has_work()))
+        let (mut inflows, mut commits) = (self.inflows.iter_mut(), self.commits.iter());
+        (engine.takes_messages()
+            && (inflows.any(|(_, inflow)| inflow.has_work())
+                || commits.any(|(_, commit)| commit.has_work())))
             || !self.to_refill.is_empty()
+            || self.consumers.has_work()
     }
 
-    /// Takes publishers' messages, and the room that subscribers have made.
+    /// Takes publishers' and transactions' messages, consumers' outcomes, and the room that has
+    /// been made in rings.
     pub fn take_input(&mut self, engine: &mut Engine) {
+        self.consumers.take_input(engine);
+        (self.commits.iter_mut()).for_each(|(_, commit)| commit.advance(engine));
         let unfilled = self
             .to_refill
             .drain(..)
@@ -110,21 +140,29 @@ impl Handles {
         if let Event::Closed(reason) = event {
             return self.end(engine, id, Some(Ended::Refused(reason)));
         }
-        let answers = match self.outflows.get_mut(id) {
-            Some(outflow) => outflow.handle(event, || self.ready.push(id)),
-            None => {
-                (self.inflows.iter_mut()).any(|(own, inflow)| *own == id && inflow.handle(event))
-            }
+        let answers = if let Some(outflow) = self.outflows.get_mut(id) {
+            Ok(outflow.handle(event, || self.ready.push(id)))
+        } else if self.consumers.contains(id) {
+            self.consumers.handle(id, event)
+        } else if let Some((_, inflow)) = self.inflows.iter_mut().find(|(own, _)| *own == id) {
+            inflow.handle(event)
+        } else {
+            let commit = self.commits.iter().find(|(own, _)| *own == id);
+            (commit.and_then(|(_, commit)| commit.handle(event))).map_or(Ok(false), Err)
         };
-        if answers {
-            let answers = &mut self.statuses[id].answers;
-            answers.push(()).expect("a handle asks one thing at a time");
-            answers.flush();
+        match answers {
+            Ok(true) => {
+                let answers = &mut self.statuses[id].answers;
+                answers.push(()).expect("a handle asks one thing at a time");
+                answers.flush();
+            }
+            Ok(false) => {}
+            Err(ended) => self.end(engine, id, Some(ended)),
         }
     }
 
     /// Fills the rings, and runs the callbacks, of the subscribers that have messages and are
-    /// behind, or of those that are not.
+    /// behind, or of those that are not. Consumers count as behind.
     pub fn deliver(&mut self, engine: &mut Engine, behind: bool) {
         let mut ready = std::mem::take(&mut self.ready);
         ready.retain(|&id| match self.outflows.get_mut(id) {
@@ -138,10 +176,13 @@ impl Handles {
             None => false,
         });
         self.ready = ready;
+        while behind && let Err((id, ended)) = self.consumers.deliver(engine) {
+            self.end(engine, id, Some(ended));
+        }
     }
 
     /// Finds the rings that have room again, and frees what dropped handles held. A publisher's
-    /// ring is first emptied, by `take_input`.
+    /// ring is first emptied, and a consumer's last words are first read, by `take_input`.
     pub fn sweep(&mut self, engine: &mut Engine) {
         // A knock can be for room that has been filled since, so those without must ask again.
         let with_room = self
@@ -153,7 +194,9 @@ impl Handles {
             .iter()
             .filter(|(_, status)| status.answers.is_closed());
         for id in dropped.map(|(id, _)| id).collect::<Vec<_>>() {
-            if !(self.inflows.iter()).any(|(own, inflow)| *own == id && inflow.has_ring()) {
+            let has_ring =
+                (self.inflows.iter()).any(|(own, inflow)| *own == id && inflow.has_ring());
+            if !has_ring && !self.consumers.contains(id) {
                 self.end(engine, id, None);
             }
         }
@@ -179,6 +222,10 @@ impl Handles {
             outflow.close(engine);
         } else if let Some(place) = self.inflows.iter().position(|(own, _)| *own == id) {
             self.inflows.remove(place).1.close(engine);
+        } else if let Some(place) = self.commits.iter().position(|(own, _)| *own == id) {
+            self.commits.remove(place).1.close(engine);
+        } else {
+            self.consumers.close(engine, id);
         }
     }
 }

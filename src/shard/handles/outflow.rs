@@ -10,8 +10,8 @@ use tracing::warn;
 
 use super::{Ended, guarded};
 use crate::engine::{
-    ConsumerId, Engine, Event, Filter, Leaving, Outgoing, Outlet, Owner, Route, Selection,
-    Settlement, Source, Terms,
+    ConsumerId, Engine, Event, Leaving, Outgoing, Outlet, Owner, Selection, Settlement, Source,
+    Terms,
 };
 use crate::message::{Message, Name, Pattern, SharedBatch};
 use crate::ring::Sender;
@@ -47,19 +47,16 @@ struct Sink {
 }
 
 impl Outflow {
-    pub fn open(engine: &mut Engine, owner: Owner, route: Route<Pattern>, target: Target) -> Self {
+    pub fn open(engine: &mut Engine, owner: Owner, selection: Selection, target: Target) -> Self {
         let mut outflow = Self {
-            pattern: route.name.clone(),
+            pattern: selection.route.name.clone(),
             sink: Sink {
                 target,
                 has_panicked: false,
             },
             subscription: engine.open_consumer(
                 owner,
-                Source::Plain(Selection {
-                    route,
-                    filter: Filter::default(),
-                }),
+                Source::Plain(selection),
                 Terms {
                     settlement: Settlement::OnSend,
                     ..Terms::default()

@@ -204,7 +204,15 @@ impl Sim {
         let core = &mut self.cores[SUBSCRIBERS];
         let (ring, far) = Inbox::new(credit, core.doorbell.ringer());
         let (handle, answers) = Inbox::new(1, core.doorbell.ringer());
-        let flow = Flow::Out(Pattern::new(topic).unwrap(), shard::Target::Ring(far));
+        let (name, kind) = (
+            Pattern::new(topic).unwrap(),
+            Some(freshmq::message::Kind::Topic),
+        );
+        let (route, filter) = (freshmq::engine::Route { name, kind }, Default::default());
+        let flow = Flow::Out(
+            freshmq::engine::Selection { route, filter },
+            shard::Target::Ring(far),
+        );
         let ended = Arc::default();
         let status = Status { answers, ended };
         core.shard.open(Request { flow, status });

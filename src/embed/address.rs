@@ -1,0 +1,31 @@
+//! From the names and selectors that a program writes, to what the engine is asked for.
+
+use std::sync::Arc;
+
+use super::Error;
+use crate::engine::{Filter, Route};
+use crate::message::{Kind, NameError};
+use crate::selector::Selector;
+
+/// A bare name is a topic's.
+pub fn split(address: &str) -> (Kind, &str) {
+    let (kind, name) = Kind::split(address);
+    (kind.unwrap_or(Kind::Topic), name)
+}
+
+pub fn route<N>(address: &str, parse: fn(&str) -> Result<N, NameError>) -> Result<Route<N>, Error> {
+    let (kind, name) = split(address);
+    let name = parse(name).map_err(|error| Error::Invalid(format!("{address:?}: {error}")))?;
+    let kind = Some(kind);
+    Ok(Route { name, kind })
+}
+
+/// As in JMS, a blank selector is none.
+pub fn filter(selector: &str) -> Result<Filter, Error> {
+    let parsed = (!selector.trim().is_empty()).then(|| Selector::parse(selector));
+    let parsed = (parsed.transpose()).map_err(|error| Error::Invalid(error.to_string()))?;
+    Ok(Filter {
+        selector: parsed.map(Arc::new),
+        not_from: None,
+    })
+}

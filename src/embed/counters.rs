@@ -1,0 +1,138 @@
+//! What has become of the messages of each destination and subscription.
+
+use std::collections::BTreeMap;
+
+use crate::engine::{self, Tally};
+
+/// The counters of all that exists now, from [`Broker::counters`](super::Broker::counters).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// By name.
+    pub topics: BTreeMap<String, TopicCounters>,
+    /// By name, without `queue://`.
+    pub queues: BTreeMap<String, QueueCounters>,
+    /// In the order of their topics, and then of their names.
+    pub subscriptions: Vec<SubscriptionCounters>,
+}
+
+/// A topic's messages. Those published and not otherwise counted here went to its subscriptions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TopicCounters {
+    /// All that it let in.
+    pub published: u64,
+    /// Already expired when they arrived, or fell due.
+    pub expired: u64,
+    /// Published while nobody was subscribed.
+    pub unrouted: u64,
+    /// Not yet due.
+    pub scheduled: u64,
+    /// Not let in, and so not among the published.
+    pub refused: u64,
+}
+
+/// The messages of a queue or a subscription. `entered` is the sum of the seven after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueCounters {
+    /// All that it let in.
+    pub entered: u64,
+    /// Accepted, or taken by a subscriber that does not settle.
+    pub settled: u64,
+    /// With a consumer or in its ring, or accepted in a transaction that is still open.
+    pub in_flight: u64,
+    /// Waiting, scheduled and delayed ones included.
+    pub pending: u64,
+    /// Dropped for newer ones.
+    pub evicted: u64,
+    /// Expired, wherever they then went.
+    pub expired: u64,
+    /// Failed, and sent to the dead-letter address.
+    pub dead_lettered: u64,
+    /// Failed, with nowhere to go.
+    pub discarded: u64,
+    /// Not let in, since the queue was full. A subscription refuses none.
+    pub refused: u64,
+    /// How many consumers and browsers it has now.
+    pub consumers: usize,
+}
+
+/// One subscription, of a remote client or of this program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SubscriptionCounters {
+    /// Its topic or pattern.
+    pub topics: String,
+    /// Of a durable or shared one: `NAME`, or `CLIENT-ID:NAME` if it belongs to a client id.
+    pub name: Option<String>,
+    /// Whether it outlives its consumers.
+    pub is_durable: bool,
+    /// What has become of its messages.
+    pub messages: QueueCounters,
+}
+
+impl Counters {
+    pub(super) fn new(tallies: impl IntoIterator<Item = Tally>) -> Self {
+        let mut all = Self::default();
+        tallies.into_iter().for_each(|tally| all.add(tally));
+        (all.subscriptions).sort_by(|a, b| (&a.topics, &a.name).cmp(&(&b.topics, &b.name)));
+        all
+    }
+
+    fn add(&mut self, tally: Tally) {
+        match tally {
+            Tally::Topic {
+                name,
+                refused,
+                counters,
+            } => {
+                let topic = TopicCounters {
+                    published: counters.published,
+                    expired: counters.expired,
+                    unrouted: counters.unrouted,
+                    scheduled: counters.scheduled,
+                    refused,
+                };
+                self.topics.insert(name.to_string(), topic);
+            }
+            Tally::Queue {
+                name,
+                consumers,
+                refused,
+                counters,
+            } => {
+                let queue = QueueCounters::new(counters, refused, consumers);
+                self.queues.insert(name.to_string(), queue);
+            }
+            Tally::Subscription {
+                topics,
+                name,
+                consumers,
+                counters,
+            } => self.subscriptions.push(SubscriptionCounters {
+                topics: topics.to_string(),
+                is_durable: name.as_ref().is_some_and(|name| name.is_durable),
+                name: name.map(|name| name.to_string()),
+                messages: QueueCounters::new(counters, 0, consumers),
+            }),
+        }
+    }
+}
+
+impl QueueCounters {
+    fn new(counters: engine::Counters, refused: u64, consumers: usize) -> Self {
+        Self {
+            entered: counters.entered,
+            settled: counters.settled,
+            in_flight: counters.in_flight,
+            pending: counters.pending,
+            evicted: counters.evicted,
+            expired: counters.expired,
+            dead_lettered: counters.dead_lettered,
+            discarded: counters.discarded,
+            refused,
+            consumers,
+        }
+    }
+}

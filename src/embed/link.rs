@@ -1,0 +1,42 @@
+//! A consumer's way back to its shard, which each of its deliveries shares.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use super::Error;
+use crate::runtime::Desk;
+use crate::shard::{Ended, Line, Word};
+
+pub struct Link {
+    pub desk: Arc<Desk>,
+    pub line: Line,
+    pub ended: Arc<OnceLock<Ended>>,
+    pub has_left: AtomicBool,
+    pub browses: bool,
+    /// Whether the program chose its shard.
+    pub is_pinned: bool,
+}
+
+impl Link {
+    /// Never waits.
+    pub fn say(&self, word: Word) -> Result<(), Error> {
+        if self.has_left.load(Relaxed) {
+            return Err(Error::Closed);
+        } else if let Some(ended) = self.ended.get() {
+            return Err(Some(ended).into());
+        }
+        if matches!(word, Word::Leave(_)) {
+            self.has_left.store(true, Relaxed);
+        }
+        let sent = self.line.words.send((self.line.consumer, word));
+        self.desk.wake();
+        sent.map_err(|_| Error::Shutdown)
+    }
+
+    /// Two consumers that merely happen to share a shard do not count, or a program that works on
+    /// one machine would fail on another with more cores.
+    pub fn shares_shard_with(&self, other: &Self) -> bool {
+        let are_pinned = self.is_pinned && other.is_pinned;
+        std::ptr::eq(self, other) || (are_pinned && Arc::ptr_eq(&self.desk, &other.desk))
+    }
+}

@@ -1,0 +1,146 @@
+//! Messages from a queue or a named subscription, into a consumer's ring. The room in that ring
+//! is its credit, however many deliveries the program has taken out and not yet settled.
+
+use std::ops::RangeInclusive;
+
+use super::{Ended, guarded};
+use crate::engine::{
+    ConsumerId, Drained, Engine, Filter, HandleId, Leaving, Outcome, Outgoing, Outlet, Owner,
+    Route, Selection, Source, Terms, TransactionId,
+};
+use crate::message::{Kind, Message, Name, Pattern};
+use crate::ring::Sender;
+
+/// A slot of a consumer's ring.
+pub enum Handed {
+    Message {
+        message: Message,
+        destination: Name,
+        failures: u32,
+        token: u64,
+    },
+    /// A browser has seen all that there is.
+    End,
+}
+
+pub struct Consumer {
+    /// `None` once it has left the engine.
+    id: Option<ConsumerId>,
+    pub temporary: Option<Name>,
+    pub is_ready: bool,
+    browses: bool,
+    sink: Sink,
+}
+
+struct Sink {
+    ring: Sender<Handed>,
+    next_token: u64,
+}
+
+impl Consumer {
+    pub fn open(
+        engine: &mut Engine,
+        handle: HandleId,
+        source: Option<Source>,
+        terms: Terms,
+        ring: Sender<Handed>,
+    ) -> Self {
+        let (owner, mut temporary) = (Owner::Handle(handle), None);
+        let source = source.unwrap_or_else(|| {
+            let name = temporary.insert(engine.create_temporary(owner, Kind::Queue));
+            let route = Route {
+                name: Pattern::clone(name),
+                kind: Some(Kind::Queue),
+            };
+            let filter = Filter::default();
+            Source::Plain(Selection { route, filter })
+        });
+        let mut consumer = Self {
+            id: Some(engine.open_consumer(owner, source, terms)),
+            temporary,
+            is_ready: false,
+            browses: terms.browses,
+            sink: Sink {
+                ring,
+                next_token: 0,
+            },
+        };
+        consumer.grant(engine);
+        consumer
+    }
+
+    pub fn grant(&mut self, engine: &mut Engine) {
+        if let Some(id) = self.id {
+            engine.set_credit(id, self.sink.ring.room() as u32);
+            if self.browses {
+                engine.ask_if_dry(id);
+            }
+        }
+    }
+
+    pub fn deliver(&mut self, engine: &mut Engine) -> Result<(), Ended> {
+        self.is_ready = false;
+        let Some(id) = self.id else {
+            return Ok(());
+        };
+        let drained = engine.drain(id, &mut self.sink);
+        if self.browses && drained == Drained::Done && engine.has_credit(id) {
+            self.sink.push(Handed::End);
+            self.leave(engine, Leaving::Closed);
+        }
+        guarded(|| self.sink.ring.flush())
+    }
+
+    /// Returns whether any was still open.
+    pub fn settle(
+        &self,
+        engine: &mut Engine,
+        tokens: RangeInclusive<u64>,
+        outcome: &Outcome,
+        transaction: Option<TransactionId>,
+    ) -> bool {
+        (self.id).is_some_and(|id| engine.settle(id, tokens, outcome, transaction) > 0)
+    }
+
+    pub fn leave(&mut self, engine: &mut Engine, leaving: Leaving) {
+        if let Some(id) = self.id.take() {
+            engine.close_consumer(id, leaving);
+        }
+        if let Some(name) = self.temporary.take() {
+            engine.delete_temporary(Kind::Queue, name);
+        }
+    }
+
+    /// One that has not left by now is being ended by the broker.
+    pub fn close(mut self, engine: &mut Engine) {
+        self.leave(engine, Leaving::Lost);
+        let _ = guarded(|| drop(self.sink));
+    }
+}
+
+impl Sink {
+    fn push(&mut self, slot: Handed) {
+        assert!(self.ring.push(slot).is_ok(), "credit is room");
+    }
+}
+
+impl Outlet for Sink {
+    const KEEPS_MESSAGES: bool = true;
+
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn send(&mut self, outgoing: Outgoing<'_>) -> Option<u64> {
+        let token = self.next_token;
+        self.next_token += 1;
+        self.push(Handed::Message {
+            message: outgoing.message.clone(),
+            destination: outgoing.destination.clone(),
+            failures: outgoing.failures,
+            token,
+        });
+        Some(token)
+    }
+}
