@@ -14,6 +14,9 @@ use crate::message::{Name, SharedBatch};
 #[derive(Clone)]
 pub struct Delivery(Inner);
 
+// A message and its topic, with no tag beside them: it is moved for every message received.
+const _: () = assert!(size_of::<Delivery>() == size_of::<Message>() + size_of::<Name>());
+
 #[derive(Clone)]
 enum Inner {
     Own(Message, Name),

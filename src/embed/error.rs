@@ -8,7 +8,8 @@ use crate::shard::{Ended, Refusals};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A setting, a config file, a name or a selector is wrong. The text says which, and the remedy.
+    /// A setting, a config file, a name or a selector is wrong. The text says which, and the
+    /// remedy.
     #[error("{0}")]
     Invalid(String),
     /// The system refused a listener, a thread or the I/O driver.

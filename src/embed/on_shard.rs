@@ -30,7 +30,8 @@ impl std::fmt::Debug for ShardHandle {
     }
 }
 
-/// Publishes straight into a shard, from [`Broker::publish_on_shard`](super::Broker::publish_on_shard).
+/// Publishes straight into a shard, from
+/// [`Broker::publish_on_shard`](super::Broker::publish_on_shard).
 pub struct ShardPublisher<'a, 'shard> {
     pub(super) batch: &'a mut Batch<'shard>,
     pub(super) message_bytes_max: usize,

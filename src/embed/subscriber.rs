@@ -79,8 +79,9 @@ impl<T: Into<String>> From<T> for SubscribeOptions {
 
 /// Receives through a ring of its own. It can move to any thread, and dropping it unsubscribes.
 ///
-/// What does not fit in the ring is pending in the broker, under the topic's [`Policy`](super::Policy).
-/// Once the subscription has ended, every call gives the reason, even if messages were left.
+/// What does not fit in the ring is pending in the broker, under the topic's
+/// [`Policy`](super::Policy). Once the subscription has ended, every call gives the reason, even if
+/// messages were left.
 pub struct Subscriber {
     ring: Inbox<Delivered>,
     handle: Handle,

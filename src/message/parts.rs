@@ -140,7 +140,7 @@ impl Parts {
     }
 
     /// The engine reads headers only from AMQP sections, so the body is copied in behind them.
-    #[inline(never)]
+    #[cold]
     fn into_sections(self) -> super::Message {
         let mut encoded = Vec::with_capacity(self.bytes() + SECTION_HEAD_BYTES + BODY_HEAD_BYTES);
         self.headers().write(&mut encoded);

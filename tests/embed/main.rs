@@ -39,9 +39,10 @@ fn next(subscriber: &mut Subscriber) -> String {
     delivery.as_text().unwrap().to_owned()
 }
 
-/// Runs a test on one shard, and then on two for each shard that it may put its handles on.
+/// Runs a test on one shard, and then on two for each shard that it may put its handles on. With
+/// three, a consumer, its subscription and that one's name can each have a shard of their own.
 fn on_every_shard(policies: &str, test: impl Fn(&Broker, usize)) {
-    for (shards, shard) in [(1, 0), (2, 0), (2, 1)] {
+    for (shards, shard) in [(1, 0), (2, 0), (2, 1), (3, 2)] {
         let builder = Broker::builder().shards(shards).policies(policies);
         test(&builder.start().unwrap(), shard);
     }

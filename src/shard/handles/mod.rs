@@ -230,8 +230,8 @@ impl Handles {
     }
 }
 
-/// Runs a program's own code, such as a callback or a waker. Its panic must not take the shard down, and unwinds
-/// through none of the broker's state.
+/// Runs a program's own code, such as a callback or a waker. Its panic must not take the shard
+/// down, and unwinds through none of the broker's state.
 fn guarded<T>(run: impl FnOnce() -> T) -> Result<T, Ended> {
     catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
         // Even the payload is the program's, and can panic as it is dropped.
