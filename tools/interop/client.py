@@ -7,6 +7,10 @@ requests.
 
 A typed value is text such as `int:7`. The types are `boolean`, `byte`, `short`, `int`, `long`,
 `float`, `double`, `string` and `bytes` (in hex).
+
+An address is `KIND://NAME`, and a bare name is a topic. The broker gets the name, with the kind as
+a capability. The kinds are `queue`, `topic`, `temporary-queue` and `temporary-topic`. Subscribing
+to a temporary kind with no name creates one.
 """
 
 import json
@@ -16,6 +20,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from tools.cache import TOOLS
 from tools.maven import JavaProgram
 from tools.server import HOST, Launch, Server
 
@@ -24,15 +29,17 @@ HERE = Path(__file__).parent
 #: How long to wait for something that should happen. Only a failing case waits this long.
 PATIENCE_MS = 30_000
 
-Outcome = Literal["accepted", "released", "unsettled"]
+Outcome = Literal["accepted", "rejected", "released", "failed", "undeliverable", "unsettled"]
+SessionMode = Literal["auto", "dups-ok", "client", "transacted"]
 SendMode = Literal["confirmed", "async", "presettled"]
 
 _JMS = JavaProgram(HERE / "jms", "freshmq.interop.Agent")
+_DEBIAN_PYTHON = ["env", f"PYTHONPATH={TOOLS.parent}", "/usr/bin/python3"]
 
 #: The command of each library's agent. Debian installs Proton for its own Python only.
 AGENTS: dict[str, Callable[[], list[str]]] = {
     "jms": lambda: _JMS.command("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx1g"),
-    "proton": lambda: ["/usr/bin/python3", str(HERE / "proton_agent.py")],
+    "proton": lambda: [*_DEBIAN_PYTHON, "-m", "tools.interop.proton_agent"],
 }
 
 
@@ -54,11 +61,28 @@ class Message:
     priority: int = 4
     correlation_id: str | None = None
     subject: str | None = None
+    reply_to: str | None = None
+    group: str | None = None
+    group_sequence: int = 0
     #: Sent only. Zero never expires.
     ttl_ms: int = field(default=0, compare=False)
+    #: Sent only.
+    delay_ms: int = field(default=0, compare=False)
+    #: Sent only, and only by Proton: the creation time, in Unix milliseconds.
+    created_ms: int = field(default=0, compare=False)
+    #: In Unix milliseconds, or zero. Only Proton can state it when sending.
+    expiry_ms: int = field(default=0, compare=False)
     #: Received only, as is the rest.
     id: str | None = field(default=None, compare=False)
     delivery_count: int = field(default=0, compare=False)
+
+
+def _node(address: str, capability: str | None = None) -> dict[str, str]:
+    """With a `capability`, even an empty one, the address goes to the broker as it is."""
+    if capability is None:
+        kind, _, address = address.rpartition("://")
+        capability = kind or "topic"
+    return {"address": address, "capability": capability}
 
 
 class Client:
@@ -68,7 +92,8 @@ class Client:
         """Connect to the broker at `port`.
 
         Options: `name`, `sasl` (ANONYMOUS, PLAIN or none), `user`, `password`, `frame_bytes_max`,
-        `idle_timeout_ms`.
+        `idle_timeout_ms`. Qpid JMS drops expired messages itself only with `local_expiry`, and
+        leaves selectors to the broker only with `unchecked_selectors`.
         """
         with socket.create_connection((HOST, agent.port), 2 * PATIENCE_MS / 1000) as control:
             self._control = control.makefile("rwb")
@@ -87,34 +112,58 @@ class Client:
         return answer.get("ok")
 
     def subscribe(
-        self, address: str, *, capability: str = "topic", prefetch: int = 100, **options: object
+        self, address: str, *, capability: str | None = None, prefetch: int = 100, **options: object
     ) -> "Consumer":
         """Return once the broker has both the link and its credit.
 
-        Options: `presettled`, `selector`, `no_local`, `subscription` (a name), `durable`, `shared`.
+        Options: `presettled`, `selector`, `no_local`, `subscription` (a name), `durable`, `shared`,
+        and for Proton `link_priority`.
         """
-        link = {"address": address, "capability": capability, "prefetch": prefetch}
-        return Consumer(self, self.call("subscribe", **link, **options))
+        link = _node(address, capability)
+        return Consumer(self, **self.call("subscribe", **link, prefetch=prefetch, **options))
+
+    def browse(self, address: str, *, prefetch: int = 100, **options: object) -> list[Message]:
+        """Options: `selector`."""
+        found = self.call("browse", **_node(address), prefetch=prefetch, **options)
+        return [Message(**message) for message in found]
 
     def send(
         self,
         address: str,
         *messages: Message,
-        capability: str = "topic",
+        capability: str | None = None,
         mode: SendMode = "confirmed",
         anonymous: bool = False,
+        session: int = 0,
     ) -> None:
         """Send in order. JMS confirms only durable messages unless told to, so `mode` tells it."""
-        link = {"address": address, "capability": capability, "mode": mode, "anonymous": anonymous}
-        self.call("send", **link, messages=[asdict(message) for message in messages])
+        link = {**_node(address, capability), "mode": mode, "anonymous": anonymous}
+        self.call("send", **link, session=session, messages=[*map(asdict, messages)])
+
+    def session(self, mode: SessionMode) -> "Session":
+        """Proton has only `transacted`. Outside a session, each message is settled on its own."""
+        return Session(self, self.call("open_session", mode=mode))
+
+    def unsubscribe(self, subscription: str) -> None:
+        """JMS only."""
+        self.call("unsubscribe", subscription=subscription)
+
+    def delete(self, address: str) -> None:
+        """Delete a temporary destination of this connection. JMS only."""
+        self.call("delete", **_node(address))
+
+    def round_trip(self) -> None:
+        """Return once the broker has read all that was sent."""
+        self.call("round_trip")
 
     def wait_for_close(self) -> str:
         """Return the error with which the broker closes the connection."""
         return str(self.call("wait_for_close"))
 
     def close(self) -> None:
-        with self._control:
-            self.call("close")
+        if not self._control.closed:
+            with self._control:
+                self.call("close")
 
     def __enter__(self) -> Self:
         return self
@@ -124,9 +173,37 @@ class Client:
 
 
 @dataclass(frozen=True)
+class Session:
+    client: Client
+    handle: int
+
+    def subscribe(self, address: str, **options: Any) -> "Consumer":
+        return self.client.subscribe(address, session=self.handle, **options)
+
+    def send(self, address: str, *messages: Message, anonymous: bool = False) -> None:
+        """Wait for no outcome, as Qpid JMS does in a transaction."""
+        self.client.send(address, *messages, mode="async", anonymous=anonymous, session=self.handle)
+
+    def commit(self) -> None:
+        self.client.call("commit", session=self.handle)
+
+    def rollback(self) -> None:
+        self.client.call("rollback", session=self.handle)
+
+    def recover(self) -> None:
+        """JMS only."""
+        self.client.call("recover", session=self.handle)
+
+    def close(self) -> None:
+        """JMS only."""
+        self.client.call("close_session", session=self.handle)
+
+
+@dataclass(frozen=True)
 class Consumer:
     client: Client
     handle: int
+    address: str
 
     def poll(self, timeout_ms: int = 0, outcome: Outcome = "accepted") -> Message | None:
         """Return the next message, or None once the time is up and a drain has found nothing."""
@@ -147,3 +224,15 @@ class Consumer:
     def drain(self) -> Iterator[Message]:
         """Yield what the client and the broker hold for this consumer now."""
         return iter(self.poll, None)
+
+    def settle(self, outcome: Outcome) -> None:
+        """Settle, oldest first, what was received as `unsettled`."""
+        self.client.call("settle", consumer=self.handle, outcome=outcome)
+
+    def listen(self, failures: int = 0) -> None:
+        """Set a JMS MessageListener that throws so many times. `poll` then gives what it heard."""
+        self.client.call("listen", consumer=self.handle, failures=failures)
+
+    def close(self) -> None:
+        """Qpid JMS keeps a durable subscription. Proton's closing detach ends it."""
+        self.client.call("close_consumer", consumer=self.handle)

@@ -6,126 +6,94 @@ import socket
 import socketserver
 import uuid
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import proton
-from proton import Delivery, Endpoint, Link, Terminus, symbol
-from proton.handlers import MessagingHandler
-from proton.reactor import Container, DurableSubscription, Filter, LinkOption, Selector
+from proton import Delivery, Endpoint, Link, symbol
+from proton.handlers import MessagingHandler, TransactionHandler
+from proton.reactor import Container, Copy, DurableSubscription, Filter, LinkOption, Selector
 from proton.utils import BlockingConnection, LinkDetached
 
-Json = dict[str, Any]
+from tools.interop.proton_content import TO_ANNOTATION, Json, annotate_kind, from_proton, to_proton
 
 PATIENCE_SECONDS = 30
-
-#: For each type name: Proton's class, and how to read and write the value's text.
-TYPES: dict[str, tuple[type, Callable[[str], Any], Callable[[Any], str]]] = {
-    "boolean": (bool, json.loads, json.dumps),
-    "byte": (proton.byte, int, int.__repr__),
-    "short": (proton.short, int, int.__repr__),
-    "int": (proton.int32, int, int.__repr__),
-    "long": (int, int, str),
-    "float": (proton.float32, float, float.__repr__),
-    "double": (float, float, str),
-    "string": (str, str, str),
-    "bytes": (bytes, bytes.fromhex, bytes.hex),
-}
-
-#: Body kinds, in the order of their numbers in the JMS mapping's annotation.
-KINDS = ["none", "object", "map", "bytes", "stream", "text"]
-KIND_ANNOTATION = symbol("x-opt-jms-msg-type")
-JAVA_OBJECT = "application/x-java-serialized-object"
-#: The magic number, version and type code that precede a serialized java.lang.String's length.
-JAVA_STRING = bytes.fromhex("aced000574")
-
-
-def parse(typed: str) -> object:
-    name, text = typed.split(":", 1)
-    cls, read, _ = TYPES[name]
-    return cls(read(text))
-
-
-def show(value: object) -> str:
-    (typed,) = (f"{name}:{w(value)}" for name, (cls, _, w) in TYPES.items() if type(value) is cls)
-    return typed
-
-
-def serialize(text: str) -> bytes:
-    encoded = text.encode()
-    return JAVA_STRING + len(encoded).to_bytes(2) + encoded
-
-
-#: For each kind: how to make Proton's body from the JSON form, and back.
-BODIES: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "none": (lambda _: None, lambda body: body),
-    "object": (serialize, lambda body: body[len(JAVA_STRING) + 2 :].decode()),
-    "map": (
-        lambda body: {key: parse(value) for key, value in body.items()},
-        lambda body: {key: show(value) for key, value in body.items()},
-    ),
-    "bytes": (bytes.fromhex, bytes.hex),
-    "stream": (lambda body: [*map(parse, body)], lambda body: [*map(show, body)]),
-    "text": (str, str),
-}
-
-
-def to_proton(message: Json) -> proton.Message:
-    kind = message["kind"]
-    made = proton.Message(
-        body=BODIES[kind][0](message["body"]),
-        inferred=True,
-        annotations={KIND_ANNOTATION: proton.byte(KINDS.index(kind))},
-        properties={key: parse(value) for key, value in message["properties"].items()},
-        ttl=message["ttl_ms"] / 1000,
-        **{key: message[key] for key in ("durable", "priority", "correlation_id", "subject")},
-    )
-    if kind == "object":
-        made.content_type = JAVA_OBJECT
-    return made
-
-
-def from_proton(message: proton.Message) -> Json:
-    unannotated = "bytes" if isinstance(message.body, bytes) else "text"
-    kind = KINDS[(message.annotations or {}).get(KIND_ANNOTATION, KINDS.index(unannotated))]
-    copied = ("durable", "priority", "correlation_id", "subject", "delivery_count")
-    return {
-        "kind": kind,
-        "body": BODIES[kind][1](message.body),
-        "properties": {key: show(value) for key, value in (message.properties or {}).items()},
-        "id": None if message.id is None else f"{message.id}",
-        **{key: getattr(message, key) for key in copied},
-    }
 
 
 class Shape(LinkOption):
     """Sets what Proton has no option for."""
 
     def __init__(
-        self, *capabilities: str, presettled: bool = False, coordinator: bool = False
+        self, *capabilities: str, presettled: bool = False, priority: int | None = None
     ) -> None:
         self.capabilities = [symbol(capability) for capability in capabilities if capability]
         self.presettled = presettled
-        self.coordinator = coordinator
+        self.priority = priority
 
     def apply(self, link: Link) -> None:
         link.snd_settle_mode = Link.SND_SETTLED if self.presettled else Link.SND_UNSETTLED
-        terminus = link.target if link.is_sender else link.source
-        if self.coordinator:
-            terminus.type = Terminus.COORDINATOR
+        if self.priority is not None:
+            link.properties = {symbol("priority"): proton.int32(self.priority)}
         if self.capabilities:
             array = proton.Array(proton.UNDESCRIBED, proton.Data.SYMBOL, *self.capabilities)
-            terminus.capabilities.put_object(array)
+            (link.target if link.is_sender else link.source).capabilities.put_object(array)
+
+
+class Transactions(TransactionHandler):
+    """One transaction after another, as in a transacted JMS session."""
+
+    def __init__(self, blocking: BlockingConnection) -> None:
+        self._blocking = blocking
+        self._answers: list[object] = []
+        self._declare()
+
+    def discharge(self, *, fail: bool) -> None:
+        self.current.discharge(fail)
+        try:
+            self._await_answer()
+        finally:
+            self._declare()
+
+    def _declare(self) -> None:
+        self.current: Any = self._blocking.container.declare_transaction(self._blocking.conn, self)
+        self._await_answer()
+
+    def _await_answer(self) -> None:
+        self._blocking.wait(lambda: self._answers, msg="Waiting for the coordinator")
+        if refusal := self._answers.pop():
+            raise proton.ProtonException(refusal)
+
+    def _succeeded(self, _: proton.Event) -> None:
+        self._answers.append(None)
+
+    def _failed(self, event: proton.Event) -> None:
+        self._answers.append(event.delivery.remote.condition or "refused")
+
+    on_transaction_declared = on_transaction_committed = on_transaction_aborted = _succeeded
+    on_transaction_declare_failed = on_transaction_commit_failed = _failed
 
 
 class Inbox(MessagingHandler):
     """Holds arrivals. Proton's own prefetch grants credit on arrival, so it could never stall."""
 
-    def __init__(self, prefetch: int) -> None:
+    def __init__(self, prefetch: int, transactions: Transactions | None) -> None:
         super().__init__(prefetch=0, auto_accept=False)
         self.prefetch = prefetch
         self.arrived: deque[tuple[proton.Message, Delivery]] = deque()
+        self.unsettled: list[Delivery] = []
+        self._transactions = transactions
+
+    def settle(self, delivery: Delivery, outcome: str) -> None:
+        if outcome == "unsettled":
+            self.unsettled.append(delivery)
+        elif self._transactions:
+            self._transactions.current.accept(delivery)
+        else:
+            modified = outcome in ("failed", "undeliverable")
+            delivery.local.failed = modified
+            delivery.local.undeliverable = outcome == "undeliverable"
+            delivery.update(Delivery.MODIFIED if modified else getattr(Delivery, outcome.upper()))
+            delivery.settle()
 
     def on_message(self, event: proton.Event) -> None:
         self.arrived.append((event.message, event.delivery))
@@ -142,6 +110,7 @@ class Connection:
         self._blocking: BlockingConnection = None
         self._senders: dict[tuple[object, ...], Any] = {}
         self._consumers: list[tuple[Any, Inbox]] = []
+        self._sessions: dict[int, Transactions] = {}
 
     def connect(self, request: Json) -> None:
         container = Container()
@@ -164,11 +133,15 @@ class Connection:
         watched._transport = None
         watched.update()
 
-    def subscribe(self, request: Json) -> int:
-        shared = "shared" if request.get("shared") else ""
-        options = [
-            Shape(request["capability"], shared, presettled=request.get("presettled", False))
-        ]
+    def subscribe(self, request: Json, *further: LinkOption) -> Json:
+        capability = request["capability"]
+        shape = Shape(
+            capability,
+            "shared" if request.get("shared") else "",
+            presettled=request.get("presettled", False),
+            priority=request.get("link_priority"),
+        )
+        options = [shape, *further]
         if request.get("durable"):
             options.append(DurableSubscription())
         if "selector" in request:
@@ -176,8 +149,8 @@ class Connection:
         if request.get("no_local"):
             no_local = proton.Described(symbol("apache.org:no-local-filter:list"), [])
             options.append(Filter({symbol("no-local"): no_local}))
-        temporary = request["capability"].startswith("temporary-")
-        inbox = Inbox(request["prefetch"])
+        temporary = not request["address"]
+        inbox = Inbox(request["prefetch"], self._sessions.get(request.get("session", 0)))
         receiver = self._blocking.create_receiver(
             None if temporary else self._address(request),
             credit=inbox.prefetch,
@@ -186,9 +159,18 @@ class Connection:
             name=request.get("subscription", str(uuid.uuid4())),
             options=options,
         )
-        self._round_trip()
+        self.round_trip()
         self._consumers.append((receiver, inbox))
-        return len(self._consumers) - 1
+        name = receiver.link.remote_source.address
+        address = f"{capability}://{name}" if capability else name
+        return {"handle": len(self._consumers) - 1, "address": address}
+
+    def browse(self, request: Json) -> list[Json]:
+        handle = self.subscribe(request, Copy())["handle"]
+        step = {"consumer": handle, "timeout_ms": 0, "outcome": "accepted"}
+        found = [*iter(lambda: self.receive(step), None)]
+        self.close_consumer(step)
+        return found
 
     def receive(self, request: Json) -> Json | None:
         receiver, inbox = self._consumers[request["consumer"]]
@@ -209,13 +191,20 @@ class Connection:
         if inbox.arrived:
             message, delivery = inbox.arrived.popleft()
             found = from_proton(message)
-            if request["outcome"] != "unsettled":
-                delivery.update(getattr(Delivery, request["outcome"].upper()))
-                delivery.settle()
+            inbox.settle(delivery, request["outcome"])
         used = inbox.prefetch - link.credit - len(inbox.arrived)
         if 2 * used >= inbox.prefetch > 0:
             link.flow(used)
         return found
+
+    def settle(self, request: Json) -> None:
+        _, inbox = self._consumers[request["consumer"]]
+        while inbox.unsettled:
+            inbox.settle(inbox.unsettled.pop(0), request["outcome"])
+
+    def close_consumer(self, request: Json) -> None:
+        receiver, _ = self._consumers[request["consumer"]]
+        receiver.close()
 
     def send(self, request: Json) -> None:
         mode = request["mode"]
@@ -228,20 +217,29 @@ class Connection:
         sender = self._senders[*key, mode]
         for message in map(to_proton, request["messages"]):
             message.address = address
-            if request["anonymous"] and request["capability"] == "topic":
-                message.annotations[symbol("x-opt-jms-dest")] = proton.byte(1)
+            if request["anonymous"]:
+                annotate_kind(message, TO_ANNOTATION, request["capability"])
             self._blocking.wait(lambda: sender.link.credit, msg="Waiting for credit")
-            if mode == "confirmed":
+            if request["session"]:
+                self._sessions[request["session"]].current.send(sender.link, message)
+            elif mode == "confirmed":
                 delivery = sender.send(message, error_states=[])
                 if delivery.remote_state != Delivery.ACCEPTED:
                     raise proton.ProtonException(delivery.remote_state, delivery.remote.condition)
             else:
                 sender.link.send(message)
 
-    def begin_transaction(self, _: Json) -> None:
-        shape = Shape("amqp:local-transactions", coordinator=True)
-        self._blocking.create_sender(None, name=str(uuid.uuid4()), options=shape)
-        self._round_trip()
+    def open_session(self, request: Json) -> int:
+        if request["mode"] != "transacted":
+            raise proton.ProtonException("Proton has no acknowledgement modes")
+        self._sessions[len(self._sessions) + 1] = Transactions(self._blocking)
+        return len(self._sessions)
+
+    def commit(self, request: Json) -> None:
+        self._discharge(request, fail=False)
+
+    def rollback(self, request: Json) -> None:
+        self._discharge(request, fail=True)
 
     def wait_for_close(self, _: Json) -> str:
         connection = self._blocking.conn
@@ -268,7 +266,12 @@ class Connection:
         announced = self._blocking.conn.remote_properties or {}
         return f"{announced.get(request['capability'] + '-prefix', '')}{request['address']}"
 
-    def _round_trip(self) -> None:
+    def _discharge(self, request: Json, *, fail: bool) -> None:
+        # Proton writes transfers before dispositions, so a discharge would overtake the last ones.
+        self.round_trip()
+        self._sessions[request["session"]].discharge(fail=fail)
+
+    def round_trip(self, _: Json | None = None) -> None:
         """Return once the broker has read all that was sent. Proton writes a begin before a flow,
         so it is the session's end that proves it."""
         session = self._blocking.conn.session()

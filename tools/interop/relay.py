@@ -1,4 +1,4 @@
-"""A TCP relay that can stop reading, which no client library can be told to do."""
+"""A TCP relay that can stop reading or vanish, which no client library can be told to do."""
 
 import socket
 import threading
@@ -18,9 +18,16 @@ class Relay:
         self.to_client = threading.Event()
         self.to_broker = threading.Event()
         self._release()
+        self._ends: list[socket.socket] = []
         self._listener = socket.create_server((HOST, 0))
         self.port: int = self._listener.getsockname()[1]
         threading.Thread(target=self._carry, args=[broker_port], daemon=True).start()
+
+    def cut(self) -> None:
+        """End the connection as a crash does: neither side gets another byte."""
+        for end in self._ends:
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
 
     def _release(self) -> None:
         self.to_client.set()
@@ -30,6 +37,7 @@ class Relay:
         with self._listener.accept()[0] as client, socket.socket() as broker:
             broker.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
             broker.connect((HOST, broker_port))
+            self._ends = [broker, client]
             upward = threading.Thread(target=_copy, args=[client, broker, self.to_broker])
             upward.daemon = True
             upward.start()

@@ -1,6 +1,6 @@
 import pytest
 
-from tools.interop.client import ClientError, Message
+from tools.interop.client import Message
 
 NAMES = ["p", "p.a", "p.b", "p.a.x", "p.b.x", "p.a.x.y", "q.a"]
 
@@ -52,5 +52,5 @@ def test_a_prefix_a_capability_and_an_existing_name_all_mean_the_topic(connect, 
 
 @pytest.mark.freshmq
 def test_an_unknown_bare_name_is_a_queue(connect):
-    with pytest.raises(ClientError, match="amqp:not-implemented"):
-        connect("proton").subscribe("orders", capability="")
+    connect("proton").send("orders", Message("hello"), capability="")
+    assert connect("jms").subscribe("queue://orders").receive() == Message("hello")

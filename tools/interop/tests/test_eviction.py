@@ -1,5 +1,6 @@
 import pytest
 
+from tools.interop.checks import prices
 from tools.interop.client import Message
 from tools.interop.policy import (
     BY_TICKER,
@@ -15,14 +16,6 @@ TOPIC = "prices"
 
 def under(limit, eviction):
     return pytest.mark.freshmq(fragment(TOPIC, limit, eviction))
-
-
-def prices(text):
-    """`A1` is a price of instrument A. A word in lower case has no instrument."""
-    return [
-        Message(word, properties={"TICKER": f"string:{word[0]}"} if word[0].isupper() else {})
-        for word in text.split()
-    ]
 
 
 def left(consumer):

@@ -5,29 +5,23 @@ from tools.interop.client import ClientError, Message
 HELLO = Message("hello")
 
 ATTEMPTS = {
-    "queue-consumer": lambda client: client.subscribe("orders", capability="queue"),
-    "queue-producer": lambda client: client.send("orders", HELLO, capability="queue"),
-    "anonymous-to-queue": lambda client: client.send(
-        "orders", HELLO, capability="queue", anonymous=True
+    "unknown-option": lambda client: client.subscribe("queue://orders?consumer.retroactive=true"),
+    "bad-priority": lambda client: client.subscribe("queue://orders?consumer-priority=high"),
+    "wildcard-queue": lambda client: client.subscribe("queue://orders.*"),
+    "send-to-wildcard": lambda client: client.send("prices.*", HELLO),
+    "made-up-temporary": lambda client: client.send("queue://$temp.mine", HELLO),
+    "deep-selector": lambda client: client.subscribe(
+        "prices", selector="(" * 5000 + "size > 1" + ")" * 5000
     ),
-    "temporary-queue": lambda client: client.subscribe("", capability="temporary-queue"),
-    "temporary-topic": lambda client: client.subscribe("", capability="temporary-topic"),
-    "durable": lambda client: client.subscribe("prices", subscription="mine", durable=True),
-    "shared": lambda client: client.subscribe("prices", subscription="ours", shared=True),
-    "selector": lambda client: client.subscribe("prices", selector="size > 1"),
-    "no-local": lambda client: client.subscribe("prices", no_local=True),
-    "transaction": lambda client: client.call("begin_transaction"),
 }
 
 
 @pytest.mark.freshmq
 @pytest.mark.parametrize("attempt", ATTEMPTS)
-def test_what_is_not_implemented_is_refused_and_the_connection_lives_on(
-    connect, library, topic, attempt
-):
-    client = connect(name="applicant")
+def test_a_refused_link_says_why_and_the_connection_lives_on(connect, library, topic, attempt):
+    client = connect(unchecked_selectors=True)
     consumer = client.subscribe(topic)
-    with pytest.raises(ClientError, match="amqp:not-implemented"):
+    with pytest.raises(ClientError, match=r"amqp:(invalid-field|not-found|not-implemented)"):
         ATTEMPTS[attempt](client)
     client.send(topic, HELLO)
     assert consumer.receive() == HELLO

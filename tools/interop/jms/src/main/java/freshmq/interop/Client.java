@@ -6,9 +6,14 @@ import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
+import jakarta.jms.Queue;
+import jakarta.jms.QueueBrowser;
 import jakarta.jms.Session;
+import jakarta.jms.TemporaryQueue;
+import jakarta.jms.TemporaryTopic;
 import jakarta.jms.Topic;
 import java.util.ArrayList;
+import java.util.Enumeration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,6 +23,8 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.apache.qpid.jms.JmsConnection;
 import org.apache.qpid.jms.JmsConnectionFactory;
+import org.apache.qpid.jms.JmsSession;
+import org.apache.qpid.jms.JmsTemporaryDestination;
 import org.apache.qpid.jms.policy.JmsDefaultPrefetchPolicy;
 import org.apache.qpid.jms.policy.JmsDefaultPresettlePolicy;
 
@@ -25,14 +32,22 @@ import org.apache.qpid.jms.policy.JmsDefaultPresettlePolicy;
 final class Client {
     private static final int PATIENCE_MS = 30_000;
     private static final int INDIVIDUAL_ACKNOWLEDGE = 101;
-    /** Values of the JMS_AMQP_ACK_TYPE property. */
-    private static final Map<String, Integer> ACK_TYPES = Map.of("accepted", 1, "released", 3);
+    private static final Map<String, Integer> SESSION_MODES = Map.of(
+            "auto", Session.AUTO_ACKNOWLEDGE,
+            "dups-ok", Session.DUPS_OK_ACKNOWLEDGE,
+            "client", Session.CLIENT_ACKNOWLEDGE,
+            "transacted", Session.SESSION_TRANSACTED);
 
     private record Sender(Session session, MessageProducer producer) {}
 
+    private record Subscribed(int handle, String address) {}
+
     private final CompletableFuture<JMSException> failure = new CompletableFuture<>();
-    private final List<MessageConsumer> consumers = new ArrayList<>();
-    private final Map<List<String>, Sender> senders = new HashMap<>();
+    private final List<Session> sessions = new ArrayList<>();
+    private final List<Receiver> receivers = new ArrayList<>();
+    private final Map<List<Object>, Sender> senders = new HashMap<>();
+    /** The temporary destinations that this connection made, by name. */
+    private final Map<String, JmsTemporaryDestination> temporaries = new HashMap<>();
     private JmsConnection connection;
 
     Object handle(Request request)
@@ -41,9 +56,20 @@ final class Client {
         switch (request.op()) {
             case "connect" -> connect(request);
             case "subscribe" -> result = subscribe(request);
-            case "receive" -> result = receive(request);
+            case "browse" -> result = browse(request);
             case "send" -> send(request);
-            case "begin_transaction" -> connection.createSession(Session.SESSION_TRANSACTED);
+            case "unsubscribe" -> unsubscribe(request.subscription());
+            case "delete" -> delete(destination(request));
+            case "receive" -> result = receiver(request).receive(request.timeoutMs(), request.outcome());
+            case "listen" -> receiver(request).listen(request.failures());
+            case "settle" -> receiver(request).settle(request.outcome());
+            case "close_consumer" -> receiver(request).close();
+            case "open_session" -> result = openSession(request.mode());
+            case "commit" -> session(request, false).commit();
+            case "rollback" -> session(request, false).rollback();
+            case "recover" -> session(request, false).recover();
+            case "close_session" -> session(request, false).close();
+            case "round_trip" -> roundTrip();
             case "wait_for_close" -> result = failure.get(PATIENCE_MS, TimeUnit.MILLISECONDS).toString();
             case "close" -> connection.close();
             default -> throw new IllegalArgumentException("unknown op " + request.op());
@@ -57,8 +83,8 @@ final class Client {
                 "amqp.drainTimeout=" + PATIENCE_MS,
                 "jms.requestTimeout=" + PATIENCE_MS,
                 "jms.sendTimeout=" + PATIENCE_MS,
-                // Otherwise the client would hide an expired message that the broker sent.
-                "jms.localMessageExpiry=false"));
+                "jms.validateSelector=" + !request.uncheckedSelectors(),
+                "jms.localMessageExpiry=" + request.localExpiry()));
         if (request.frameBytesMax() > 0) {
             options.add("amqp.maxFrameSize=" + request.frameBytesMax());
         }
@@ -74,19 +100,23 @@ final class Client {
         connection.start();
     }
 
-    private int subscribe(Request request) throws JMSException {
-        var prefetch = new JmsDefaultPrefetchPolicy();
-        prefetch.setMaxPrefetchSize(Integer.MAX_VALUE);
-        prefetch.setAll(request.prefetch());
-        connection.setPrefetchPolicy(prefetch);
-        consumers.add(consumer(session(request.presettled()), request));
-        // A round trip, after which the broker has the consumer's credit.
-        session(false).close();
-        return consumers.size() - 1;
+    private int openSession(String mode) throws JMSException {
+        connection.setPresettlePolicy(new JmsDefaultPresettlePolicy());
+        sessions.add(connection.createSession(SESSION_MODES.get(mode)));
+        return sessions.size();
     }
 
-    private static MessageConsumer consumer(Session session, Request request) throws JMSException {
-        Destination from = destination(session, request);
+    private Subscribed subscribe(Request request) throws JMSException {
+        Session session = session(request, request.presettled());
+        setPrefetch(session, request.prefetch());
+        Destination from = request.address().isEmpty() ? temporary(session, request) : destination(request);
+        receivers.add(new Receiver(consumer(session, from, request)));
+        // After this the broker has the consumer's credit.
+        roundTrip();
+        return new Subscribed(receivers.size() - 1, Destinations.show(from));
+    }
+
+    private static MessageConsumer consumer(Session session, Destination from, Request request) throws JMSException {
         String name = request.subscription();
         String selector = request.selector();
         if (request.shared()) {
@@ -99,19 +129,26 @@ final class Client {
                 : session.createConsumer(from, selector, request.noLocal());
     }
 
-    private Content receive(Request request) throws JMSException {
-        MessageConsumer consumer = consumers.get(request.consumer());
-        long timeoutMs = request.timeoutMs();
-        Message message = timeoutMs == 0 ? consumer.receiveNoWait() : consumer.receive(timeoutMs);
-        if (message == null) {
-            return null;
+    private Receiver receiver(Request request) {
+        return receivers.get(request.consumer());
+    }
+
+    private List<Content> browse(Request request) throws JMSException {
+        try (Session session = connection.createSession()) {
+            setPrefetch(session, request.prefetch());
+            QueueBrowser browser = session.createBrowser((Queue) destination(request), request.selector());
+            List<Content> found = new ArrayList<>();
+            for (Enumeration<?> messages = browser.getEnumeration(); messages.hasMoreElements();) {
+                found.add(Content.of((Message) messages.nextElement()));
+            }
+            return found;
         }
-        Content content = Content.of(message);
-        if (!"unsettled".equals(request.outcome())) {
-            message.setIntProperty("JMS_AMQP_ACK_TYPE", ACK_TYPES.get(request.outcome()));
-            message.acknowledge();
+    }
+
+    private void unsubscribe(String subscription) throws JMSException {
+        try (Session session = connection.createSession()) {
+            session.unsubscribe(subscription);
         }
-        return content;
     }
 
     private void send(Request request) throws JMSException {
@@ -123,9 +160,10 @@ final class Client {
             producer.setDeliveryMode(content.durable() ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT);
             producer.setPriority(content.priority());
             producer.setTimeToLive(content.ttlMs());
+            producer.setDeliveryDelay(content.delayMs());
             Message message = content.toJms(sender.session());
             if (request.anonymous()) {
-                producer.send(destination(sender.session(), request), message);
+                producer.send(destination(request), message);
             } else {
                 producer.send(message);
             }
@@ -133,32 +171,56 @@ final class Client {
     }
 
     private Sender sender(Request request) throws JMSException {
-        List<String> key = request.anonymous()
-                ? List.of(request.mode())
-                : List.of(request.mode(), request.capability(), request.address());
+        List<Object> key = request.anonymous()
+                ? List.of(request.session(), request.mode())
+                : List.of(request.session(), request.mode(), request.capability(), request.address());
         if (!senders.containsKey(key)) {
-            Session session = session("presettled".equals(request.mode()));
-            Destination to = request.anonymous() ? null : destination(session, request);
+            Session session = session(request, "presettled".equals(request.mode()));
+            Destination to = request.anonymous() ? null : destination(request);
             senders.put(key, new Sender(session, session.createProducer(to)));
         }
         return senders.get(key);
     }
 
-    /** Each link has a session of its own, because a session copies the connection's policies. */
-    private Session session(boolean presettled) throws JMSException {
+    /** The session that the request names, or else a new one, which settles messages one by one. */
+    private Session session(Request request, boolean presettled) throws JMSException {
+        if (request.session() > 0) {
+            return sessions.get(request.session() - 1);
+        }
         var policy = new JmsDefaultPresettlePolicy();
         policy.setPresettleAll(presettled);
         connection.setPresettlePolicy(policy);
         return connection.createSession(INDIVIDUAL_ACKNOWLEDGE);
     }
 
-    private static Destination destination(Session session, Request request) throws JMSException {
-        return switch (request.capability()) {
-            case "topic" -> session.createTopic(request.address());
-            case "queue" -> session.createQueue(request.address());
-            case "temporary-topic" -> session.createTemporaryTopic();
-            case "temporary-queue" -> session.createTemporaryQueue();
-            default -> throw new IllegalArgumentException("JMS has no destination of that kind");
-        };
+    private void roundTrip() throws JMSException {
+        connection.createSession().close();
+    }
+
+    private static void setPrefetch(Session session, int prefetch) {
+        var policy = (JmsDefaultPrefetchPolicy) ((JmsSession) session).getPrefetchPolicy();
+        policy.setMaxPrefetchSize(Integer.MAX_VALUE);
+        policy.setAll(prefetch);
+    }
+
+    private Destination temporary(Session session, Request request) throws JMSException {
+        var made = (JmsTemporaryDestination) ("temporary-topic".equals(request.capability())
+                ? session.createTemporaryTopic()
+                : session.createTemporaryQueue());
+        temporaries.put(made.getAddress(), made);
+        return made;
+    }
+
+    private static void delete(Destination temporary) throws JMSException {
+        if (temporary instanceof TemporaryQueue queue) {
+            queue.delete();
+        } else {
+            ((TemporaryTopic) temporary).delete();
+        }
+    }
+
+    private Destination destination(Request request) {
+        Destination own = temporaries.get(request.address());
+        return own != null ? own : Destinations.of(request.capability(), request.address());
     }
 }

@@ -27,7 +27,12 @@ record Content(
         int priority,
         String correlationId,
         String subject,
+        String replyTo,
+        String group,
+        int groupSequence,
         long ttlMs,
+        long delayMs,
+        long expiryMs,
         String id,
         int deliveryCount) {
 
@@ -49,7 +54,12 @@ record Content(
                 message.getJMSPriority(),
                 message.getJMSCorrelationID(),
                 message.getJMSType(),
+                Destinations.show(message.getJMSReplyTo()),
+                message.getStringProperty("JMSXGroupID"),
+                message.propertyExists("JMSXGroupSeq") ? message.getIntProperty("JMSXGroupSeq") : 0,
                 0,
+                0,
+                message.getJMSExpiration(),
                 message.getJMSMessageID(),
                 message.getIntProperty("JMSXDeliveryCount") - 1);
     }
@@ -61,6 +71,11 @@ record Content(
         }
         message.setJMSCorrelationID(correlationId);
         message.setJMSType(subject);
+        message.setJMSReplyTo(Destinations.parse(replyTo));
+        if (group != null) {
+            message.setStringProperty("JMSXGroupID", group);
+            message.setIntProperty("JMSXGroupSeq", groupSequence);
+        }
         return message;
     }
 

@@ -13,7 +13,11 @@ record Request(
         String password,
         int frameBytesMax,
         int idleTimeoutMs,
-        // subscribe and send
+        boolean localExpiry,
+        boolean uncheckedSelectors,
+        // subscribe, send and what a session does; counted from 1
+        int session,
+        // subscribe, browse, send and delete
         String address,
         String capability,
         // subscribe
@@ -24,11 +28,12 @@ record Request(
         String subscription,
         boolean durable,
         boolean shared,
-        // send
+        // send and open_session
         String mode,
         boolean anonymous,
         List<Content> messages,
-        // receive
+        // what a consumer does
         int consumer,
         long timeoutMs,
+        int failures,
         String outcome) {}
