@@ -72,7 +72,8 @@ impl Context {
             passed_on: Rounds::new(shards),
             timers: Wheel::default(),
             events: VecDeque::new(),
-            random: fastrand::Rng::with_seed(now.wall.0 ^ u64::from(shard.0)),
+            // No two shards may draw the same names, whenever each starts.
+            random: fastrand::Rng::with_seed(now.wall.0 << u16::BITS | u64::from(shard.0)),
         }
     }
 
