@@ -171,6 +171,16 @@ fn a_message_expires_on_time_during_its_redelivery_delay() {
 }
 
 #[test]
+fn a_plain_subscriber_is_not_sent_again_what_expired_during_its_delay() {
+    let mut sim = Sim::with_handling("redelivery-delay = '20ms'");
+    let (feed, worker) = sim.pair(TOPIC, AMPLE);
+    sim.send(feed, Price::new("A1").ttl_ms(10));
+    sim.settle(worker, "A1", FAILED);
+    sim.advance(ms(20));
+    assert_eq!((&*sim.got(worker), sim.counters().expired), ("A1", 1));
+}
+
+#[test]
 fn a_message_that_expires_on_its_way_to_the_socket_is_not_delivered_and_uses_no_credit() {
     let mut sim = Sim::with_queue("");
     let (feed, worker) = sim.pair(QUEUE, 1);

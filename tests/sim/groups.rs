@@ -88,3 +88,14 @@ fn an_exclusive_consumer_takes_over_the_groups_of_those_who_now_stand_by() {
     send_grouped(&mut sim, feed, "A2");
     assert_eq!([sim.got(early), sim.got(sole)], ["A1", "A2"]);
 }
+
+#[test]
+fn closing_a_group_frees_what_its_consumer_found_undeliverable() {
+    let mut sim = Sim::with_queue("undeliverable = 'other-consumers'");
+    let (feed, first) = sim.pair(from(QUEUE).priority(1), AMPLE);
+    let other = sim.consumer(from(QUEUE).selector("TICKER = 'A'"), AMPLE);
+    send_grouped(&mut sim, feed, "A1");
+    sim.settle(first, "A1", UNDELIVERABLE);
+    sim.send(feed, Price::new("A2").closing_its_group());
+    assert_eq!(sim.got(other), "A1#1");
+}

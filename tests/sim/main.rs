@@ -1,4 +1,7 @@
 //! The broker's rules, shown on real shards that run on one thread with a virtual clock.
+//!
+//! The random tests print their seeds. `FRESHMQ_SEEDS=17..18` replays one, and a wider range
+//! searches further.
 
 mod bad_input;
 mod client_ids;
@@ -10,8 +13,10 @@ mod eviction;
 mod expiry;
 mod groups;
 mod harness;
+mod histories;
 mod last_values;
 mod lifecycle;
+mod odd_clients;
 mod promises;
 mod protocol;
 mod queues;

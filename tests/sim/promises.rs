@@ -1,8 +1,6 @@
 //! Random histories, held to three promises: the newest price, isolation, and that every message
 //! is accounted for. Publishers, homes and subscribers are on different shards, the rings hold two
 //! envelopes, and shards take their turns in random order.
-//!
-//! `FRESHMQ_SEEDS=17..18` replays one history, and a wider range searches further.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

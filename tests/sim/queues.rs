@@ -186,14 +186,32 @@ fn what_a_selector_passes_over_waits_for_others_and_holds_nothing_up() {
     assert_eq!(sim.collect(QUEUE), "A1 x1 A2");
 }
 
-#[test]
-fn a_selector_finds_its_message_behind_more_than_a_turn_can_look_at() {
-    let mut sim = Sim::with_config(1, 2, "");
+/// One shard, whose queue has `B1` behind more messages than a turn can look at.
+fn long_backlog() -> Sim {
+    let mut sim = Sim::with_config(1, 64, "");
     let feed = sim.publisher(QUEUE);
     for _ in 0..40 {
         sim.act(feed, |feed| feed.publish(&"x ".repeat(500)));
     }
     sim.publish(feed, "B1");
+    sim
+}
+
+#[test]
+fn a_selectors_long_search_makes_no_other_consumer_think_that_the_queue_is_empty() {
+    let mut sim = long_backlog();
+    for priority in [0, 1] {
+        let picky = sim.consumer(from(QUEUE).on(0).selector("FALSE").priority(priority), 0);
+        let other = sim.consumer(from(QUEUE).on(0), 0);
+        sim[picky].grant(1);
+        sim[other].flow(1, true);
+        assert_eq!(sim.got(other), "x", "beside priority {priority}");
+    }
+}
+
+#[test]
+fn a_selector_finds_its_message_behind_more_than_a_turn_can_look_at() {
+    let mut sim = long_backlog();
     let picky = sim.consumer(from(QUEUE).on(0).selector("TICKER = 'B'"), 0);
     sim[picky].flow(2, true);
     assert_eq!((&*sim.got(picky), sim[picky].drains_answered), ("B1", 1));

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use freshmq::codec::amqp::{Attach, Disposition, Role, SenderSettleMode::Unsettled, write_frame};
+
 use crate::harness::*;
 
 /// A consumer with ample credit that has been sent `A1`.
@@ -50,6 +52,44 @@ fn each_outcome_has_the_same_effect_on_a_queue_and_on_every_kind_of_subscription
             );
         }
     }
+}
+
+#[test]
+fn settling_without_an_outcome_means_the_sources_default_or_else_accepted() {
+    for (default_outcome, left) in [(None, ""), (Some(FAILED), "A1#1")] {
+        let mut sim = Sim::with_queue("");
+        let mut attach = receiver(QUEUE, Unsettled);
+        attach.source.as_mut().unwrap().default_outcome = default_outcome;
+        let (feed, worker) = (sim.publisher(QUEUE), sim.attach(SUBSCRIBERS, &attach));
+        sim.publish(feed, "A1");
+        sim.grant(worker, 1);
+        let bare = Disposition {
+            role: Role::Receiver,
+            settled: true,
+            ..Disposition::default()
+        };
+        sim[worker].write_with(|out| write_frame(out, 0, &bare));
+        sim.act(worker, Peer::detach);
+        assert_eq!(sim.collect(QUEUE), left);
+    }
+}
+
+#[test]
+fn a_message_too_large_for_one_consumer_is_kept_for_another() {
+    let mut sim = Sim::with_queue("");
+    let attach = Attach {
+        message_bytes_max: Some(100),
+        ..receiver(QUEUE, Unsettled)
+    };
+    let (feed, small) = (sim.publisher(QUEUE), sim.attach(SUBSCRIBERS, &attach));
+    sim.send(feed, Price::new("large").padding(100));
+    assert_eq!(sim.pull(small, 1), "");
+    assert_error(
+        &sim[small].detached,
+        "amqp:link:message-size-exceeded",
+        "100",
+    );
+    assert_eq!(sim.collect(QUEUE), "large");
 }
 
 #[test]

@@ -78,6 +78,15 @@ fn a_message_is_held_only_once_however_it_comes_back() {
 }
 
 #[test]
+fn a_dead_letter_is_not_held_again_by_a_topic() {
+    let mut sim = Sim::with_handling("expiry-address = 'topic://prices'");
+    let (reader, feed) = (sim.consumer(TOPIC, 1), sim.publisher(QUEUE));
+    sim.send(feed, Price::new("A1").delay_ms(1000).ttl_ms(10));
+    sim.advance(ms(10));
+    assert_eq!(sim.got(reader), "A1:TTLExpiredException");
+}
+
+#[test]
 fn its_time_to_live_runs_while_it_is_held() {
     for want in EVERY_KIND {
         let mut sim = Sim::with_handling("");

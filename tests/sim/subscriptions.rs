@@ -33,6 +33,17 @@ fn a_durable_subscription_keeps_messages_until_it_is_unsubscribed() {
 }
 
 #[test]
+fn a_subscription_is_consumed_even_by_a_link_that_asks_for_copies() {
+    let mut sim = Sim::with_handling("");
+    let feed = away(&mut sim, DURABLE);
+    sim.publish(feed, "A1");
+    assert_eq!(
+        [(); 2].map(|()| sim.collect(DURABLE.browsing())),
+        ["A1", ""]
+    );
+}
+
+#[test]
 fn a_shared_subscription_lasts_until_its_last_consumer_leaves() {
     let mut sim = Sim::with_handling("");
     let (feed, first) = sim.pair(SHARED, 1);

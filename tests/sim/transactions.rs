@@ -4,7 +4,7 @@ use freshmq::codec::amqp::{Control, Declare, Value, condition};
 
 use crate::harness::*;
 
-const ROLLED_BACK: &str = "amqp:transaction:rollback";
+const BAD_SEND: &str = "amqp:precondition-failed";
 
 /// Queues `Q0` to `Q2`, each on the shard of its number.
 fn spread(policy: &str) -> Sim {
@@ -128,16 +128,13 @@ fn two_transactions_of_one_connection_are_independent() {
 #[test]
 fn a_refused_send_spoils_the_commit_even_if_the_refusal_is_still_on_its_way() {
     let refused = [
-        (Price::new("x").to("queue://Q1"), "`max-size-bytes`"),
-        (
-            Price::new("x").to("queue://Q1").presettled(),
-            "`max-size-bytes`",
-        ),
-        (Price::new("x").to("$temp.gone"), "temporary"),
-        (Price::new("x"), "refused"),
-        (Price::new("x").presettled(), "refused"),
+        (Price::new("x").to("queue://Q1"), OVER_LIMIT),
+        (Price::new("x").to("queue://Q1").presettled(), OVER_LIMIT),
+        (Price::new("x").to("$temp.gone"), NOT_FOUND),
+        (Price::new("x"), BAD_SEND),
+        (Price::new("x").presettled(), BAD_SEND),
     ];
-    for (price, reason) in refused {
+    for (price, cause) in refused {
         let mut sim = spread("max-size-bytes = '1KiB'");
         let worker = sim.consumer("queue://Q0", AMPLE);
         let relay = sim.attach_beside(worker, &sender(None));
@@ -147,7 +144,7 @@ fn a_refused_send_spoils_the_commit_even_if_the_refusal_is_still_on_its_way() {
         sim.accept_in(transaction, worker, "A1");
         sim.send_in(transaction, relay, Price::new("B1").to("queue://Q2"));
         sim[relay].send_in(&transaction.id, &price);
-        assert_error(&sim.commit(transaction), ROLLED_BACK, reason);
+        assert_error(&sim.commit(transaction), cause, "was rolled back");
         assert_eq!(
             [sim.got(worker), sim.collect("queue://Q2")],
             ["A1 A1#1", ""]
@@ -163,7 +160,7 @@ fn sends_that_together_pass_the_limit_spoil_the_commit_and_not_the_next() {
     for (transaction, label) in [(large, "A1"), (large, "A2"), (small, "B1")] {
         sim.send_in(transaction, feed, Price::new(label).padding(1000));
     }
-    assert_error(&sim.commit(large), ROLLED_BACK, "`transaction-bytes-max`");
+    assert_error(&sim.commit(large), OVER_LIMIT, "`transaction-bytes-max`");
     sim.commit(small);
     assert_eq!(sim.collect(QUEUE), "B1");
 }

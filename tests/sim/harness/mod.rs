@@ -48,7 +48,7 @@ pub fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
-/// `FRESHMQ_SEEDS=17..18` replays one history, and a wider range searches further.
+/// Those that `FRESHMQ_SEEDS` names, or else the usual ones.
 pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(text) = std::env::var("FRESHMQ_SEEDS") else {
         return usual;
@@ -57,7 +57,7 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct PeerId(usize);
 
 #[derive(Default)]

@@ -28,6 +28,7 @@ pub struct Peer {
     arriving: Option<(u32, Vec<u8>)>,
     /// The ids of the deliveries that it has sent, in order.
     sent: Vec<u32>,
+    presettled: usize,
     /// How many of `received` the test has been shown.
     shown: usize,
 
@@ -84,6 +85,7 @@ impl Peer {
             is_sender: false,
             arriving: None,
             sent: Vec::new(),
+            presettled: 0,
             shown: 0,
             opened: false,
             attached: false,
@@ -136,6 +138,11 @@ impl Peer {
         let mut outcomes = self.outcomes.iter();
         let found = outcomes.rfind(|(id, _)| Some(id) == self.sent.last());
         found.map(|(_, outcome)| outcome.clone())
+    }
+
+    /// Messages that it sent unsettled, and that have had no outcome.
+    pub fn unanswered(&self) -> usize {
+        self.sent.len() - self.presettled - self.outcomes.len()
     }
 
     /// Of a sender, what the broker has granted; of a receiver, what it has.
@@ -315,6 +322,7 @@ impl Peer {
 
     fn deliver(&mut self, encoded: &[u8], settled: bool, state: Option<Described<'_>>) {
         let delivery_id = self.start_delivery();
+        self.presettled += usize::from(settled);
         let mut parts = encoded.chunks(60_000).peekable();
         while let Some(part) = parts.next() {
             let transfer = Transfer {
