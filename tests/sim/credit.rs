@@ -113,6 +113,7 @@ fn a_message_whose_credit_is_taken_back_on_its_way_goes_uncounted_to_another() {
 
 #[test]
 fn a_stalled_socket_with_huge_credit_holds_only_a_window_of_the_queue() {
+    // The window of 4,096 messages or 512 KiB, and what the connection's write buffer has taken.
     for (padding, count, held_max) in [(0, 8000, 4096 + 3000), (10_000, 400, 52 + 20)] {
         let mut sim = Sim::with_queue("");
         let (feed, stalled) = sim.pair(QUEUE, AMPLE);

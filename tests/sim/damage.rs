@@ -2,7 +2,7 @@
 //! of one, no shard panics and nothing is left behind.
 
 use fastrand::Rng;
-use freshmq::codec::amqp::{Open, Symbols, Transfer};
+use freshmq::codec::amqp::Transfer;
 
 use crate::harness::*;
 
@@ -71,12 +71,7 @@ fn about_topics() -> Vec<Vec<u8>> {
 /// The same through a queue or a named subscription, with a transaction and every outcome.
 fn about(want: Want<'_>) -> Vec<Vec<u8>> {
     let (mut script, worker) = Recorder::new();
-    let open = Open {
-        container_id: "desk",
-        desired_capabilities: Symbols::One("sole-connection-for-container"),
-        ..Open::default()
-    };
-    script.step(worker, |peer| peer.open_with(open));
+    script.step(worker, |peer| peer.open_as("desk", true));
     script.step(worker, |peer| {
         peer.consume(want.selector("TICKER <> 'C'").priority(1))
     });

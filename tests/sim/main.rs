@@ -16,6 +16,7 @@ mod harness;
 mod histories;
 mod last_values;
 mod lifecycle;
+mod newest_values;
 mod odd_clients;
 mod promises;
 mod protocol;

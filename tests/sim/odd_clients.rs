@@ -127,7 +127,11 @@ impl Crowd {
             20..28 => self.sim.run(),
             28..30 => self.sim.skip(ms(self.random.u64(..8))),
             30 => self.disconnect(client),
-            31..43 => self.attach(client),
+            31 => {
+                let capacity = self.random.choice([0, 100, usize::MAX]).unwrap();
+                self.sim[self.clients[client].root].wire().capacity = capacity;
+            }
+            32..43 => self.attach(client),
             _ if self.clients[client].links.is_empty() => {}
             43..49 => self.leave(client),
             _ => self.use_link(client),
@@ -139,10 +143,11 @@ impl Crowd {
             self.random.usize(..3),
             self.random.choice(CLIENT_IDS).unwrap(),
         );
-        let root = match self.random.u8(..3) {
-            0 => self.sim.sole_client(shard, id),
-            _ => self.sim.client(shard, id),
-        };
+        let root = self.sim.socket(shard);
+        self.sim[root].frame_bytes_max = 512;
+        self.sim[root].window = self.random.choice([1, 3, AMPLE]).unwrap();
+        let is_sole = self.random.u8(..3) == 0;
+        self.sim.act(root, |peer| peer.open_as(id, is_sole));
         if self.sim[root].closed.is_none() {
             let (links, transactions) = (Vec::new(), Vec::new());
             self.clients.push(Client {
@@ -156,6 +161,7 @@ impl Crowd {
     fn disconnect(&mut self, client: usize) {
         let root = self.clients.swap_remove(client).root;
         if self.random.bool() {
+            self.sim[root].wire().capacity = usize::MAX;
             self.sim[root].close();
             self.leavers.push((root, root));
         } else {
@@ -254,8 +260,24 @@ impl Crowd {
         }
     }
 
-    fn check_answers(&mut self) {
+    /// Makes room for all that the broker has to say.
+    fn listen(&mut self) {
+        for client in &self.clients {
+            self.sim[client.root].wire().capacity = usize::MAX;
+            for link in &client.links {
+                if let Role::Consumer { drains } = link.role {
+                    let peer = &mut self.sim[link.peer];
+                    let window = std::mem::replace(&mut peer.window, AMPLE);
+                    peer.flow(0, drains);
+                    peer.window = window;
+                }
+            }
+        }
         self.sim.run();
+    }
+
+    fn check_answers(&mut self) {
+        self.listen();
         for client in &self.clients {
             assert_eq!(self.sim[client.root].closed, None);
             for link in &client.links {

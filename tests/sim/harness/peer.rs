@@ -60,6 +60,8 @@ impl Peer {
         let handle = self.connection.add_handle(self.handle);
         Self {
             reads: self.reads,
+            frame_bytes_max: self.frame_bytes_max,
+            window: self.window,
             ..Self::on(self.connection.clone(), self.channel, handle)
         }
     }
@@ -181,7 +183,16 @@ impl Peer {
         });
     }
 
-    pub fn open_with(&mut self, mut open: Open<'_>) {
+    pub fn open_as(&mut self, container_id: &str, is_sole: bool) {
+        let desired = is_sole.then_some("sole-connection-for-container");
+        self.open_with(Open {
+            container_id,
+            desired_capabilities: Symbols::Slice(desired.as_slice()),
+            ..Open::default()
+        });
+    }
+
+    fn open_with(&mut self, mut open: Open<'_>) {
         open.frame_bytes_max = self.frame_bytes_max;
         self.write(&AMQP_HEADER);
         self.write_with(|out| write_frame(out, 0, &open));
@@ -249,7 +260,8 @@ impl Peer {
     pub fn flow(&mut self, credit: u32, drain: bool) {
         self.credit_limit += credit;
         let mut session = self.session();
-        session.frames_limit = session.frames_received + self.window;
+        // A window that shrinks cannot stop what is on its way.
+        session.frames_limit = (session.frames_limit).max(session.frames_received + self.window);
         let flow = Flow {
             next_incoming_id: Some(session.frames_received),
             incoming_window: self.window,

@@ -1,6 +1,6 @@
 //! The steps of a story about queues, subscriptions or transactions. Each runs the shards.
 
-use freshmq::codec::amqp::{Attach, DeliveryState, Fields, Modified, Open, Rejected, Symbols};
+use freshmq::codec::amqp::{Attach, DeliveryState, Fields, Modified, Rejected};
 use freshmq::engine::{Counters, Tally};
 
 use super::*;
@@ -39,22 +39,15 @@ pub struct Transaction {
 impl Sim {
     /// A connection with a session, and no link yet.
     pub fn client(&mut self, shard: usize, container_id: &str) -> PeerId {
-        self.client_asking(shard, container_id, &[])
+        let peer = self.socket(shard);
+        self.act(peer, |peer| peer.open_as(container_id, false));
+        peer
     }
 
     /// The same, as JMS opens it when it has a client id.
     pub fn sole_client(&mut self, shard: usize, client_id: &str) -> PeerId {
-        self.client_asking(shard, client_id, &["sole-connection-for-container"])
-    }
-
-    fn client_asking(&mut self, shard: usize, container_id: &str, desired: &[&str]) -> PeerId {
         let peer = self.socket(shard);
-        self[peer].open_with(Open {
-            container_id,
-            desired_capabilities: Symbols::Slice(desired),
-            ..Open::default()
-        });
-        self.run();
+        self.act(peer, |peer| peer.open_as(client_id, true));
         peer
     }
 
