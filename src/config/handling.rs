@@ -16,7 +16,7 @@ pub struct Handling {
     pub auto_create: bool,
     /// How long a destination that a client created may be empty and unused before it is deleted.
     pub idle_delete: Option<Duration>,
-    /// This and the next three are for a queue, or for each durable or shared subscription.
+    /// This and the next four are for a queue, or for each durable or shared subscription.
     pub priority_order: bool,
     /// Messages a second for each consumer. Never zero.
     pub consumer_rate_max: Option<u32>,
@@ -24,6 +24,13 @@ pub struct Handling {
     pub groups_max: usize,
     /// Memory for its messages. It also bounds a topic's scheduled messages.
     pub size_bytes_max: usize,
+    pub size_messages_max: usize,
+    pub when_full: WhenFull,
+    pub page_bytes: usize,
+    /// How long a producer is held back before its messages are refused. `None` is for ever.
+    pub block_timeout: Option<Duration>,
+    /// About how much one producer may have on its way. `None` suits it to the limits.
+    pub producer_window_bytes: Option<usize>,
     /// Pins the home, counting from 0. `None` places it by the hash of its name.
     pub shard: Option<usize>,
 }
@@ -41,9 +48,24 @@ impl Default for Handling {
             consumer_rate_max: None,
             groups_max: 1_000_000,
             size_bytes_max: 1 << 30,
+            size_messages_max: usize::MAX,
+            when_full: WhenFull::Page,
+            page_bytes: 10 << 20,
+            block_timeout: None,
+            producer_window_bytes: None,
             shard: None,
         }
     }
+}
+
+/// What happens to a message for which there is no room in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenFull {
+    Page,
+    /// It is taken, and its producer gets no more credit.
+    Block,
+    Fail,
+    Drop,
 }
 
 /// When a message whose delivery failed is sent again.

@@ -10,7 +10,7 @@ mod settings;
 mod source;
 mod spelling;
 
-pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable};
+pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable, WhenFull};
 #[cfg(any(test, feature = "internals"))]
 pub use load::parse;
 pub use load::{Loaded, load, parse_policies};

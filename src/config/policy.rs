@@ -87,6 +87,8 @@ impl PendingLimit {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Eviction {
+    /// At the pending limit, `when_full` applies instead.
+    None,
     Oldest,
     OldestLowestPriority,
     /// Keeps the newest message for each value of the named property.

@@ -18,6 +18,7 @@ pub struct Config {
     pub io: Io,
     /// How long a shard that has run out of work keeps polling before it parks.
     pub spin: Duration,
+    /// Without one, nothing is durable and nothing pages.
     pub data: Option<PathBuf>,
     pub limits: Limits,
     pub topics: Policies<TopicPolicy>,
@@ -29,6 +30,7 @@ pub struct Config {
 impl Config {
     pub const SHARDS_MAX: usize = 256;
     pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
+    pub const SERVE_DATA: &str = "freshmq-data";
 
     pub fn handling(&self, kind: Kind, name: &Name) -> &Handling {
         match kind {
@@ -81,6 +83,11 @@ pub struct Limits {
     pub queues_max: usize,
     /// The messages that one transaction may send.
     pub transaction_bytes_max: usize,
+    /// Memory for all messages together. `None` is for the runtime to work out, and else no limit.
+    pub memory_bytes_max: Option<usize>,
+    /// How full the data directory's file system may be, in percent.
+    pub disk_usage_max: u8,
+    pub disk_bytes_max: Option<usize>,
     /// Pairs of a wildcard subscription and a topic that it matches, at any one home.
     pub matches_max: usize,
     /// Links on one connection.
@@ -101,6 +108,9 @@ impl Default for Limits {
             topics_max: 500_000,
             queues_max: 100_000,
             transaction_bytes_max: 256 << 20,
+            memory_bytes_max: None,
+            disk_usage_max: 98,
+            disk_bytes_max: None,
             matches_max: 1_000_000,
             links_max: 10_000,
             unsettled_max: 100_000,

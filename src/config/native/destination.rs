@@ -6,7 +6,9 @@ use super::Table;
 use super::keys::{QUEUE, TOPIC};
 use super::value::Value;
 use crate::config::entries::Entries;
-use crate::config::{ConfigError, Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy};
+use crate::config::{
+    ConfigError, Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy, WhenFull,
+};
 use crate::message::Kind;
 
 pub(super) fn read_queue(
@@ -68,7 +70,14 @@ pub(super) fn read_topic(
     {
         return Err(limit.mistake("needs a key; add `key = \"PROPERTY\"` to this entry"));
     }
-    if policy.pending_limit == PendingLimit::Unlimited {
+    if policy.eviction == Eviction::None {
+        let graces = ["eviction-grace", "socket-grace"];
+        note_idle(table, entries, &graces, "with `eviction = \"none\"`");
+    } else if let Some(when_full) = table.get("when-full") {
+        let text = "`when-full` is only for durable and shared subscriptions here; \
+                    for plain subscribers too, set `eviction = \"none\"`";
+        entries.note(when_full.offset, text);
+    } else if policy.pending_limit == PendingLimit::Unlimited {
         note_idle(
             table,
             entries,
@@ -145,6 +154,10 @@ fn check_handling(
 
 fn note_handling(table: Table, handling: &Handling, entries: &mut Entries) {
     let mut idle = |keys: &[&str], cause: &str| note_idle(table, entries, keys, cause);
+
+    if handling.when_full != WhenFull::Page {
+        idle(&["page-size-bytes"], "unless `when-full` is \"page\"");
+    }
 
     let redelivery = &handling.redelivery;
     let first_delay = redelivery.initial_delay.unwrap_or(redelivery.delay);

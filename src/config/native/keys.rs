@@ -7,6 +7,7 @@ use super::value::{COUNT_MAX, Value};
 use crate::config::entries::{DELAY_MULTIPLIERS, TIME_MAX};
 use crate::config::{
     Config, ConfigError, Eviction, Handling, Io, Limits, QueuePolicy, TopicPolicy, Undeliverable,
+    WhenFull,
 };
 
 const KIB: usize = 1 << 10;
@@ -114,6 +115,18 @@ pub const LIMITS: Section<Limits> = Section {
             limits.transaction_bytes_max = value.size(KIB..=1024 * GIB)?;
             Ok(())
         }),
+        ("memory-bytes-max", |limits, value| {
+            limits.memory_bytes_max = Some(value.size(MIB..=64 * 1024 * GIB)?);
+            Ok(())
+        }),
+        ("disk-usage-max", |limits, value| {
+            limits.disk_usage_max = value.count(1..=100)? as u8;
+            Ok(())
+        }),
+        ("disk-bytes-max", |limits, value| {
+            limits.disk_bytes_max = Some(value.size(128 * MIB..=1024 * 1024 * GIB)?);
+            Ok(())
+        }),
         ("matches-max", |limits, value| {
             limits.matches_max = value.count(1..=COUNT_MAX)?;
             Ok(())
@@ -154,6 +167,7 @@ pub const TOPIC: Section<TopicPolicy> = Section {
             policy.eviction = value.choice(&[
                 ("oldest", Eviction::Oldest),
                 ("oldest-lowest-priority", Eviction::OldestLowestPriority),
+                ("none", Eviction::None),
             ])?;
             Ok(())
         }),
@@ -297,6 +311,32 @@ pub const HANDLING: Section<Handling> = Section {
         }),
         ("max-size-bytes", |handling, value| {
             handling.size_bytes_max = value.size(KIB..=1024 * GIB)?;
+            Ok(())
+        }),
+        ("max-size-messages", |handling, value| {
+            let count = value.count_or_unlimited(1..=COUNT_MAX)?;
+            handling.size_messages_max = count.unwrap_or(usize::MAX);
+            Ok(())
+        }),
+        ("when-full", |handling, value| {
+            handling.when_full = value.choice(&[
+                ("page", WhenFull::Page),
+                ("block", WhenFull::Block),
+                ("fail", WhenFull::Fail),
+                ("drop", WhenFull::Drop),
+            ])?;
+            Ok(())
+        }),
+        ("page-size-bytes", |handling, value| {
+            handling.page_bytes = value.size(64 * KIB..=GIB)?;
+            Ok(())
+        }),
+        ("block-timeout", |handling, value| {
+            handling.block_timeout = Some(value.duration(LIFETIMES)?);
+            Ok(())
+        }),
+        ("producer-window-size", |handling, value| {
+            handling.producer_window_bytes = Some(value.size(KIB..=GIB)?);
             Ok(())
         }),
         ("shard", |handling, value| {
