@@ -63,6 +63,11 @@ pub mod ring;
 mod ring;
 
 #[cfg(feature = "internals")]
+pub mod store;
+#[cfg(not(feature = "internals"))]
+mod store;
+
+#[cfg(feature = "internals")]
 pub mod engine;
 #[cfg(not(feature = "internals"))]
 mod engine;

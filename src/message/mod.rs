@@ -6,6 +6,7 @@ mod headers;
 mod key;
 mod parts;
 mod rewrite;
+mod stored;
 mod time;
 
 pub use address::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
@@ -13,6 +14,7 @@ use bytes::{Buf, Bytes};
 pub use headers::Headers;
 pub use key::Key;
 pub use parts::{Message as Parts, SharedBatch};
+pub use stored::Stored;
 pub use time::UnixMillis;
 
 use crate::codec::amqp::{Header, Sections};
