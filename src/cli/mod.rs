@@ -10,6 +10,7 @@ mod printer;
 mod publish;
 pub mod remote;
 mod serve;
+mod store;
 mod subscribe;
 mod transaction;
 mod waker;
@@ -39,6 +40,8 @@ enum Command {
     Sub(subscribe::Arguments),
     /// Measure throughput and latency on any AMQP 1.0 broker
     Bench(bench::Arguments),
+    /// Check or repair a data directory
+    Store(store::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -49,6 +52,7 @@ pub fn main() -> ExitCode {
         Command::Pub(arguments) => publish::run(arguments),
         Command::Sub(arguments) => subscribe::run(arguments),
         Command::Bench(arguments) => bench::run::<bench::Amqp>(&arguments),
+        Command::Store(arguments) => store::run(arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 
-use super::header::{Declare, Entry, Role, Settle, Sort};
+use super::header::{Declare, Entry, Header, Role, Settle, Sort};
 use super::item::{Holder, Intent, Item, Key};
-use super::record;
+use super::record::{self, Record};
 use crate::message::{Kind, Message, Name, Pattern, Storage, Stored, UnixMillis};
 
 /// An entry's header, and the three parts that follow it.
@@ -55,8 +55,11 @@ impl<'a> Parts<'a> {
 
     /// The payload is empty if the entry shares another's.
     #[inline]
-    pub fn split(entry: Entry, raw: &'a [u8]) -> Option<Self> {
-        let (name, rest) = raw.split_at_checked(entry.name_bytes.into())?;
+    pub fn of_record(record: Record<'a>) -> Option<Self> {
+        let Header::Entry(entry) = record.header else {
+            return None;
+        };
+        let (name, rest) = record.raw.split_at_checked(entry.name_bytes.into())?;
         let (properties, payload) = rest.split_at_checked(entry.properties_bytes as usize)?;
         Some(Self {
             entry,
@@ -104,16 +107,18 @@ impl<'a> Parts<'a> {
             attempts: entry.attempts,
         })
     }
+}
 
-    pub fn to_intent(self, payload: Bytes) -> Option<Intent> {
-        let item = self.to_item(payload, Storage::Own)?;
+impl Entry {
+    /// `item` is what this entry holds.
+    pub fn to_intent(self, item: Item) -> Option<Intent> {
         let (name, message) = (item.source?, item.message);
-        let kind = match self.entry.role {
+        let kind = match self.role {
             Role::SendToQueue => Kind::Queue,
             Role::SendToTopic => Kind::Topic,
             _ => {
                 return Some(Intent::Feed {
-                    key: Key(self.entry.key),
+                    key: Key(self.key),
                     topic: name,
                     message,
                 });

@@ -193,6 +193,11 @@ headers! {
     14 => Numbered {
         number: u64 as Le,
     }
+    /// Which journals are the store.
+    15 => Manifest {
+        generation: u64 as Le,
+        shards: u32 as Le,
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Archive, Serialize, Deserialize)]

@@ -111,7 +111,17 @@ pub struct Position {
 
 /// The part of a key's pages from its first kept item that is still wanted to its last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Span {
+pub struct Span {
     pub start: Position,
     pub end: Position,
+}
+
+impl Span {
+    pub fn kept_count(&self) -> u64 {
+        self.end.kept_count.saturating_sub(self.start.kept_count)
+    }
+
+    pub fn kept_bytes(&self) -> u64 {
+        self.end.kept_bytes.saturating_sub(self.start.kept_bytes)
+    }
 }

@@ -5,23 +5,35 @@
 //! `docs/store-format.md` describes the files.
 
 mod batch;
+mod chore;
+mod directory;
 mod disk;
 mod entry;
 mod error;
+mod file_name;
+mod gauge;
 mod header;
+mod history;
 mod item;
+mod journal;
 mod keeper;
 mod lock;
 mod log;
 mod marks;
-mod open;
+mod options;
+mod pages;
 mod record;
+mod recovery;
 
 pub use batch::{Batch, Items, Mark, Reply, Report};
+pub use chore::{Chore, ChoreDone};
+#[cfg(feature = "internals")]
+pub use disk::SimDisk;
 pub use disk::{Disk, RealDisk, Space};
 pub use error::{Damage, StoreError};
 pub use item::{Holder, Intent, Item, Key, Position};
-pub use keeper::{Chore, ChoreDone, Keeper};
-pub use lock::{Lock, lock};
+pub use keeper::Keeper;
+pub use lock::{Lock, lock, lock_to_read};
 pub use log::Log;
-pub use open::{Held, Opened, Options, Placed, Recovered, open};
+pub use options::Options;
+pub use recovery::{Held, Inspection, Opened, Placed, Recovered, Tally, check, open, repair};

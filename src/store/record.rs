@@ -11,6 +11,10 @@ pub const PREAMBLE_BYTES: u64 = 28;
 pub const FRAME_BYTES: usize = 9;
 const KIND_OFFSET: usize = 8;
 
+/// The two ways in which a record can be damaged.
+pub const UNSOUND: &str = "a record fails its checksum";
+pub const MALFORMED: &str = "a record passes its checksum, but makes no sense";
+
 /// What a file starts with.
 #[derive(Clone, Copy, Debug)]
 pub struct Preamble {
@@ -151,4 +155,13 @@ pub fn written_end(file: &[u8]) -> usize {
     let blank = file.rchunks_exact(ZEROS.len());
     let end = file.len() - blank.take_while(|&chunk| chunk == ZEROS).count() * ZEROS.len();
     (file[..end].iter().rposition(|&byte| byte != 0)).map_or(0, |last| last + 1)
+}
+
+/// Says what is wrong at `offset`, given where the next sound record is.
+pub fn describe_gap(is_past_end: bool, offset: u64, next: Option<u64>) -> String {
+    match next {
+        Some(next) => format!("{UNSOUND}, and {} bytes are unreadable", next - offset),
+        None if is_past_end => "the file is cut short".into(),
+        None => format!("{UNSOUND}, and the rest of the file is unreadable"),
+    }
 }

@@ -2,12 +2,16 @@
 
 mod mapping;
 mod real;
+#[cfg(feature = "internals")]
+mod sim;
 
 use std::io;
 use std::ops::{Deref, Range};
 use std::path::PathBuf;
 
 pub use real::RealDisk;
+#[cfg(feature = "internals")]
+pub use sim::SimDisk;
 
 /// One directory of files. Clones are the same directory.
 pub trait Disk: Clone + Send + 'static {
