@@ -66,7 +66,7 @@ impl Bench {
             .unwrap()
             .config;
         let mesh = Mesh::connect(&[Doorbell::default().ringer()], 2).remove(0);
-        let mut shard = Shard::new(mesh, Arc::new(config), NOW);
+        let mut shard = Shard::new(mesh, Arc::new(config), NOW, None);
         for _ in 0..subscribers {
             connect(&mut shard, Role::Receiver, credit);
         }

@@ -1,8 +1,9 @@
 //! `freshmq serve`: runs the broker until it is told to stop.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
-use std::{io, panic, process};
+use std::{io, panic, process, thread};
 
 use clap::builder::RangedU64ValueParser;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -12,19 +13,29 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
 use crate::config::{self, Config, Io};
 use crate::engine::Totals;
-use crate::runtime::Runtime;
+use crate::runtime::{Failure, Runtime, StartError};
+use crate::store::StoreError;
 
 /// Log lines that may wait for standard error. More are dropped, so that it never stalls a shard.
 const LOG_LINES_MAX: usize = 4096;
+
+/// How often a standby tries the data directory's lock.
+const STANDBY_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A TOML file or an activemq.xml
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The directory for stored data; topics keep nothing on disk
+    /// The directory for durable messages and pages [default: freshmq-data]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Keeps everything in memory, so that nothing outlives the broker
+    #[arg(long, conflicts_with_all = ["data", "standby"])]
+    no_data: bool,
+    /// Waits for the broker that has the data directory to end, and takes over
+    #[arg(long)]
+    standby: bool,
     /// Replaces the file's listeners; may be repeated [default: 127.0.0.1:5672]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Vec<String>,
@@ -48,9 +59,10 @@ fn shard_count() -> RangedU64ValueParser<usize> {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let _log = start_log();
+    let stands_by = arguments.standby;
     let config = configure(arguments)?;
-    if let Some(data) = &config.data {
-        info!("{data:?} is left untouched: topics keep nothing on disk");
+    if config.data.is_none() {
+        warn!("there is no data directory, so durable messages are lost when the broker stops");
     }
     super::raise_descriptor_limit();
     // Before the port opens, so that a signal is never too early for a clean stop.
@@ -63,7 +75,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }));
 
     let spin = humantime::format_duration(config.spin);
-    let runtime = Runtime::start(config.into())?;
+    let handle = signals.handle();
+    let failure = Failure::new(move || handle.close());
+    let Some(runtime) = start(config, &failure, stands_by, &mut signals)? else {
+        return Ok(());
+    };
     let (addresses, shards) = (&runtime.addresses, runtime.cpus.len());
     if addresses.iter().any(|address| !address.ip().is_loopback()) {
         warn!("there is no access control: whoever can reach the port can publish and subscribe");
@@ -74,13 +90,45 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         io = %runtime.driver,
         cpus = ?runtime.cpus,
         %spin,
+        data = runtime.config.data.as_ref().map(tracing::field::debug),
+        memory_bytes_max = runtime.config.limits.memory_bytes_max,
         "freshmq {} ready on {}",
         env!("CARGO_PKG_VERSION"),
         addresses.join(" and "),
     );
     signals.forever().next();
     log_totals(runtime.stop());
-    Ok(())
+    match failure.get() {
+        Some(error) => anyhow::bail!("the store has failed: {error}"),
+        None => Ok(()),
+    }
+}
+
+/// `None` if a signal came while it stood by.
+fn start(
+    config: Config,
+    failure: &Arc<Failure>,
+    stands_by: bool,
+    signals: &mut Signals,
+) -> anyhow::Result<Option<Runtime>> {
+    let mut has_waited = false;
+    while signals.pending().next().is_none() {
+        match Runtime::start(config.clone(), failure) {
+            Err(StartError::Store(StoreError::Locked { dir, holder })) if stands_by => {
+                if !std::mem::replace(&mut has_waited, true) {
+                    info!("standing by, since {dir:?} is in use by {holder}");
+                }
+                thread::sleep(STANDBY_INTERVAL);
+            }
+            Err(error @ StartError::Store(StoreError::Io { .. })) => {
+                anyhow::bail!(
+                    "{error}; choose another directory with --data, or none with --no-data"
+                );
+            }
+            result => return Ok(Some(result?)),
+        }
+    }
+    Ok(None)
 }
 
 fn start_log() -> WorkerGuard {
@@ -107,7 +155,8 @@ fn configure(arguments: Arguments) -> anyhow::Result<Config> {
         config.listen.push(Config::SERVE_ADDRESS.to_owned());
     }
     config.cpus = arguments.cpus.or(config.cpus);
-    config.data = arguments.data.or(config.data);
+    let data = (arguments.data.or(config.data)).unwrap_or(Config::SERVE_DATA.into());
+    config.data = (!arguments.no_data).then_some(data);
     config.shards = arguments.shards.or(config.shards);
     config.io = arguments.io.unwrap_or(config.io);
     config.spin = arguments.spin.unwrap_or(config.spin);

@@ -105,6 +105,10 @@ pub struct Policies<P> {
 }
 
 impl<P> Policies<P> {
+    pub fn all(&self) -> impl Iterator<Item = &Arc<P>> {
+        (self.entries.iter().map(|(_, policy)| policy)).chain([&self.default])
+    }
+
     /// Of the entries that cover a name or a pattern, those that cover another drop out, and the
     /// one that sorts first as text wins. File order plays no part.
     pub fn lookup(&self, name: &Pattern) -> &Arc<P> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Handling, Policies, QueuePolicy, TopicPolicy};
+use super::{Handling, Policies, QueuePolicy, TopicPolicy, WhenFull};
 use crate::message::{Kind, Name};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +31,12 @@ impl Config {
     pub const SHARDS_MAX: usize = 256;
     pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
     pub const SERVE_DATA: &str = "freshmq-data";
+
+    pub fn blocks_anywhere(&self) -> bool {
+        let queues = self.queues.all().map(|policy| &policy.handling);
+        let topics = self.topics.all().map(|policy| &policy.handling);
+        (queues.chain(topics)).any(|handling| handling.when_full == WhenFull::Block)
+    }
 
     pub fn handling(&self, kind: Kind, name: &Name) -> &Handling {
         match kind {

@@ -13,7 +13,7 @@ use super::{
 use crate::config::Config;
 use crate::engine::{Leaving, Route, Selection, Source, home_of};
 use crate::message::{Name, Parts, Pattern};
-use crate::runtime::{Desk, Order, Runtime, StartError, is_shard_thread};
+use crate::runtime::{Desk, Failure, Order, Runtime, StartError, is_shard_thread};
 use crate::shard::{Flow, Next, Origin, Target};
 
 /// A broker in this process, with a pinned thread for each shard. Dropping it shuts it down.
@@ -36,13 +36,13 @@ impl Broker {
     }
 
     pub(super) fn start(config: Config) -> Result<Self, Error> {
-        let config = Arc::new(config);
-        let runtime = Runtime::start(config.clone()).map_err(|error| match error {
-            StartError::Pinned { .. } | StartError::Cpu(_) => Error::Invalid(error.to_string()),
-            _ => Error::Start(error.to_string()),
-        })?;
+        let runtime =
+            Runtime::start(config, &Failure::new(|| ())).map_err(|error| match error {
+                StartError::Pinned { .. } | StartError::Cpu(_) => Error::Invalid(error.to_string()),
+                _ => Error::Start(error.to_string()),
+            })?;
         Ok(Self {
-            config,
+            config: runtime.config.clone(),
             desks: runtime.desks.clone(),
             addresses: runtime.addresses.clone(),
             homeless: AtomicUsize::new(0),

@@ -1,6 +1,6 @@
 //! A broker's settings, from code or from a config file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,6 +58,13 @@ impl Builder {
     /// How shards wait for sockets.
     pub fn io(mut self, io: Io) -> Self {
         self.config.io = io;
+        self
+    }
+
+    /// Keeps persistent messages, durable subscriptions and pages in this directory, which is created
+    /// and locked. Without one, everything is in memory. If the disk fails, the broker shuts down.
+    pub fn data(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.config.data = Some(directory.into());
         self
     }
 

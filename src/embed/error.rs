@@ -61,7 +61,12 @@ impl Error {
             TopicsMax(_) | QueuesMax(_) | MatchesMax(_) | KeysMax(_) | KeyBytesMax(_) => {
                 Self::Limit
             }
-            Full(_) | TransactionBytesMax(_) => Self::Limit,
+            Full(_)
+            | TooMany(_)
+            | BrokerFull(_)
+            | SlowSubscriber
+            | Disk
+            | TransactionBytesMax(_) => Self::Limit,
         };
         variant(refusal.to_string())
     }

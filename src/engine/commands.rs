@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::context::{Alarm, Waiter};
 use super::placement::by_hash;
+use super::round::Lane;
 use super::transactions::Party;
 use super::{
     ConsumerId, Counters, Drained, Engine, Envelope, Event, Leaving, Now, Origin, Outcome, Outlet,
@@ -34,7 +35,20 @@ impl Engine {
     /// Answered by `Synced`. A client that is told of a close only then finds it in force
     /// everywhere, on whichever shard it comes back.
     pub fn sync(&mut self, owner: Owner) {
-        self.cx.asked.join(Waiter::Owner(owner));
+        let lane = self.cx.kept_lane();
+        self.cx
+            .asked
+            .join(lane, Waiter::Owner(owner, Event::Synced));
+    }
+
+    /// The same for the owner's settlements, answered by `Kept`. Returns false, and is not answered,
+    /// if there is no disk to wait for.
+    pub fn await_disk(&mut self, owner: Owner) -> bool {
+        let keeps = self.cx.keeping.is_some();
+        if keeps {
+            (self.cx.asked).join(Lane::Kept, Waiter::Owner(owner, Event::Kept));
+        }
+        keeps
     }
 
     /// Answered by `Opened` or `Closed`.
@@ -45,7 +59,8 @@ impl Engine {
 
     /// Comes after the owner's consumers have left, and is answered by `Synced`.
     pub fn release_client_id(&mut self, owner: Owner, id: &str) {
-        self.cx.asked.join(Waiter::ClientId(owner, id.into()));
+        let lane = self.cx.kept_lane();
+        self.cx.asked.join(lane, Waiter::ClientId(owner, id.into()));
     }
 
     /// The name can be used at once. If there is no room for it, the owner is told `Closed`.
@@ -89,11 +104,13 @@ impl Engine {
     }
 
     /// Returns the message's number. `Taken` comes promptly if `confirm` is set, and otherwise
-    /// often enough to keep `PRODUCER_WINDOW` open.
+    /// often enough to keep its `window` open.
     #[inline(always)]
     pub fn publish(&mut self, producer: ProducerId, message: Message, confirm: bool) -> u32 {
-        let (home, number) =
-            (self.producers).count(&mut self.cx, producer, message.bytes(), confirm);
+        if message.is_durable() {
+            self.producers.note_durable(&mut self.cx, producer);
+        }
+        let (home, number) = (self.producers).count(&mut self.cx, producer, &message, confirm);
         if home == self.cx.shard && self.outbox(home).is_empty() {
             self.publish_at_home(home, producer, number, message);
         } else {
@@ -116,7 +133,7 @@ impl Engine {
         confirm: bool,
     ) -> u32 {
         let (cx, bytes) = (&mut self.cx, message.bytes());
-        let (home, number) = self.producers.count(cx, producer, bytes, confirm);
+        let (home, number) = self.producers.count(cx, producer, &message, confirm);
         match self.transactions.count_send(cx, transaction, bytes) {
             Ok(()) => {
                 self.transactions.enlist(transaction, Party::Home(home));
@@ -134,6 +151,11 @@ impl Engine {
             Err(reason) => (self.producers).tell(cx, producer, Event::Refused { number, reason }),
         }
         number
+    }
+
+    /// How many messages the producer may have that are not yet `Taken`. Zero while it is held back.
+    pub fn window(&self, producer: ProducerId) -> u32 {
+        self.producers.window(producer)
     }
 
     /// Asks for `Taken` promptly, and returns the number that it will reach.
@@ -194,7 +216,7 @@ impl Engine {
     ) -> usize {
         let settled = (self.consumers).settle(&mut self.cx, consumer, tokens, outcome, transaction);
         if let (Some((_, party)), Some(transaction)) = (settled, transaction) {
-            self.transactions.enlist(transaction, party);
+            (self.transactions).enlist_settlement(&self.cx, transaction, party);
         }
         settled.map_or(0, |(count, _)| count)
     }

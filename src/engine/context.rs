@@ -7,8 +7,10 @@ use smol_str::SmolStr;
 
 use super::envelope::{Post, SeatAddress};
 use super::fanout::TapId;
-use super::placement::{by_hash, home_of};
-use super::round::Rounds;
+use super::keeping::Keeping;
+use super::memory::{Memory, MemoryPool};
+use super::placement::{home_of, home_of_subscription};
+use super::round::{Lane, Rounds};
 use super::wheel::Wheel;
 use super::{
     Envelope, Event, Now, Owner, ProducerId, QueueId, ShardId, Source, SubscriptionId,
@@ -16,6 +18,7 @@ use super::{
 };
 use crate::config::Config;
 use crate::message::{Kind, Name};
+use crate::store::Key;
 
 /// Envelopes waiting for rings, beyond which the broker puts off what it sends of its own accord.
 const BACKGROUND_WAITING_MAX: usize = 1 << 14;
@@ -28,8 +31,12 @@ pub struct Context {
     pub post: Post,
     /// Waits for homes to have dealt with what this shard asked, and with what they passed on.
     pub asked: Rounds<Waiter>,
-    /// Waits for what this shard passed on as a home. Each waiter is a shard that asked.
-    pub passed_on: Rounds<ShardId>,
+    /// Waits for what this shard passed on as a home. Each waiter is a shard that asked, with
+    /// the lane that it asked in. Its own rounds need only the one lane.
+    pub passed_on: Rounds<(ShardId, Lane)>,
+    /// `None` without a store.
+    pub keeping: Option<Keeping>,
+    pub memory: Memory,
     pub timers: Wheel<Alarm>,
     pub events: VecDeque<(Owner, Event)>,
     pub random: fastrand::Rng,
@@ -46,26 +53,38 @@ pub enum Alarm {
     /// These two look at their own state to see what is due.
     Queue(QueueId),
     Topic(TopicId),
+    Holds,
 }
 
 /// What goes on once the homes have answered.
 pub enum Waiter {
-    /// With the number below which the round covers its messages.
-    Producer(ProducerId, u32),
-    Owner(Owner),
+    /// With the number below which the round covers its messages, once that has opened.
+    Producer(ProducerId, Option<u32>),
+    /// The shard's producers have sent enough bytes to be worth a round.
+    Window,
+    Owner(Owner, Event),
     Transaction(TransactionId),
+    /// Promises up to this one are in their targets' journals.
+    Promise(u64),
     /// A client id is given up only after all that its connection had.
     ClientId(Owner, SmolStr),
-    /// A consumer of a wildcard subscription, which every home must know first.
+    /// A consumer of a subscription that must first be on disk, or be known to every home.
     Seat(SeatAddress, Box<Source>),
 }
 
 impl Context {
-    pub fn new(shard: ShardId, shards: usize, config: Arc<Config>, now: Now) -> Self {
+    pub fn new(
+        (shard, shards): (ShardId, usize),
+        pool: MemoryPool,
+        config: Arc<Config>,
+        now: Now,
+    ) -> Self {
         Self {
             shard,
             shards,
             now,
+            keeping: None,
+            memory: Memory::new(pool, config.limits.memory_bytes_max),
             config,
             post: Post::new(shards),
             asked: Rounds::new(shards),
@@ -82,7 +101,11 @@ impl Context {
     }
 
     pub fn home_of_subscription(&self, name: &SubscriptionName) -> ShardId {
-        by_hash(&name.to_string(), self.shards)
+        home_of_subscription(name, self.shards)
+    }
+
+    pub fn new_key(&mut self) -> Key {
+        Key(self.random.u64(..))
     }
 
     pub fn tell(&mut self, owner: Owner, event: Event) {

@@ -7,11 +7,13 @@ use std::ops::Range;
 
 use smol_str::SmolStr;
 
+use super::round::Lane;
 use super::{
-    ConsumerId, Event, Leaving, Origin, Outcome, Owner, ProducerId, QueueId, Refusal, Route,
+    ConsumerId, Event, Leaving, Origin, Outcome, Owner, ProducerId, QueueId, Refusal, Room, Route,
     SeatId, Source, SubscriptionId, SubscriptionName, Terms, TopicId, TransactionId,
 };
 use crate::message::{Kind, Message, Name, Pattern};
+use crate::store::{Intent, Key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId(pub u16);
@@ -52,6 +54,8 @@ pub enum Envelope {
         transaction: TransactionId,
         message: Box<Message>,
     },
+    /// Asks for `Intents`, if there are any.
+    Prepare(TransactionId),
     Discharge {
         transaction: TransactionId,
         commits: bool,
@@ -67,8 +71,8 @@ pub enum Envelope {
         name: Name,
     },
     /// Asks for `Confirmed` once all that came before it, and all that the home has passed on, has
-    /// been dealt with.
-    Confirm,
+    /// been dealt with. In the `Kept` lane it must be on disk too.
+    Confirm(Lane),
 
     // And back.
     Bound {
@@ -81,7 +85,11 @@ pub enum Envelope {
         transaction: Option<TransactionId>,
         reason: Refusal,
     },
-    Confirmed,
+    Confirmed(Lane),
+    Intents(TransactionId, Vec<Intent>),
+    /// The producer gets no more credit until each `Hold` has had its `Resume`.
+    Hold(ProducerId),
+    Resume(ProducerId),
     Tell(Owner, Event),
 
     // From a subscriber's shard to a topic's home.
@@ -92,6 +100,12 @@ pub enum Envelope {
     },
     Unsubscribe {
         sink: Sink,
+    },
+    /// Whether the subscriber can take more of one topic, or of all its topics.
+    Congestion {
+        sink: Sink,
+        topic: Option<TopicId>,
+        room: Room,
     },
     Pong,
 
@@ -120,7 +134,7 @@ pub enum Envelope {
         origin: Origin,
     },
     /// For a durable or shared subscription to a wildcard, whose home may be another.
-    Feed(QueueId, Box<(Name, Origin, Message)>),
+    Feed(Key, Box<(Name, Message)>),
     /// Its `Pong` shows that everything sent before it has been taken.
     Ping,
 
@@ -151,13 +165,15 @@ pub enum Envelope {
 
     /// A dead letter, to the home of its address.
     Letter(Box<(Kind, Name, Message)>),
+    /// The sender's journal has promised this, under that number.
+    Promised(u64, Box<Envelope>),
 }
 
 /// What a topic's messages go into, on the subscriber's shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sink {
     Plain(SubscriptionId),
-    Named(QueueId),
+    Named { key: Key, is_durable: bool },
 }
 
 /// A consumer on its way to a queue.

@@ -42,7 +42,8 @@ pub enum Event {
     Opened,
     /// The engine has refused or ended it. Its owner should close it.
     Closed(Refusal),
-    /// Subscribers' shards have taken the producer's messages numbered below this.
+    /// The producer's messages numbered below this have been taken by their queues or subscribers'
+    /// shards, and durable ones are on disk. Its `window` may have changed.
     Taken { below: u32 },
     /// The producer's message of this number went nowhere. `Taken` passes over it later.
     Refused { number: u32, reason: Refusal },
@@ -56,6 +57,8 @@ pub enum Event {
     Timeout,
     /// Every home has dealt with what the owner did before it called `sync`.
     Synced,
+    /// The same for `await_disk`.
+    Kept,
     /// The transaction is over at every home. A commit that was rolled back has the reason.
     Discharged(TransactionId, Result<(), Refusal>),
 }

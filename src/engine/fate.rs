@@ -28,7 +28,7 @@ pub struct Tries {
     /// Those that failed or may have. Consumers are shown this.
     pub deliveries: u16,
     /// Those that count towards the limit.
-    attempts: u16,
+    pub attempts: u16,
 }
 
 pub enum Fate {

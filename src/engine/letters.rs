@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::context::Context;
-use super::{Envelope, SubscriptionName};
+use super::{Envelope, Origin, SubscriptionName};
 use crate::codec::amqp::Value;
 use crate::config::Handling;
 use crate::message::{Kind, Message, Name};
+use crate::store::Intent;
 
 #[derive(Debug)]
 pub enum Reason {
@@ -22,6 +23,8 @@ pub struct Scene<'a> {
     pub kind: Kind,
     pub name: &'a Name,
     pub subscription: Option<&'a SubscriptionName>,
+    /// Whether the journal has it there, and so must not lose it on the way.
+    pub is_kept: bool,
 }
 
 impl Scene<'_> {
@@ -58,7 +61,17 @@ impl Scene<'_> {
         };
         let (kind, name) = address.fill(source);
         let home = cx.home_of(Some(kind), &name);
-        cx.pass_on(home, Envelope::Letter(Box::new((kind, name, letter))));
+        let intent = self.is_kept.then(|| Intent::Send {
+            kind,
+            name: name.clone(),
+            origin: Origin::BROKER.0,
+            message: letter.clone(),
+        });
+        cx.pass_message(
+            home,
+            Envelope::Letter(Box::new((kind, name, letter))),
+            intent,
+        );
         true
     }
 }

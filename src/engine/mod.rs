@@ -7,7 +7,7 @@
 //!
 //! 1. `begin_turn`;
 //! 2. clients' commands, and `receive` for each envelope from another shard;
-//! 3. `dispatch`, then `next_event` until it is empty;
+//! 3. `dispatch`, then `take_batch` for the disk, then `next_event` until it is empty;
 //! 4. `drain` for each consumer that is ready and whose socket has room;
 //! 5. `end_turn`, where what could not be sent becomes a backlog, and timers fire.
 
@@ -20,15 +20,19 @@ mod event;
 mod fanout;
 mod fate;
 mod home;
+mod keeping;
 mod letters;
 mod lifetime;
+mod memory;
 mod placement;
 mod producers;
 mod queue;
 mod receive;
 mod refusal;
 mod request;
+mod restore;
 mod round;
+mod spool;
 mod time;
 mod transactions;
 mod unsettled;
@@ -44,17 +48,23 @@ pub use envelope::{Envelope, ShardId};
 pub use event::*;
 pub use fate::Outcome;
 use home::Home;
+use keeping::{AfterSync, Keeping};
+pub use memory::MemoryPool;
 use placement::by_hash;
 pub use placement::home_of;
+#[cfg(feature = "internals")]
 pub use producers::PRODUCER_WINDOW;
 use producers::Producers;
-pub use refusal::Refusal;
+pub use refusal::{Refusal, Room};
 pub use request::*;
+pub use restore::{RestoreError, Restored, open_store};
+use round::Lane;
 pub use time::{Now, Tick};
 use transactions::Transactions;
 pub use wheel::Timer;
 
 use crate::config::Config;
+use crate::store::Batch;
 
 /// Timers fired in one turn. The rest are still due in the next.
 const TIMER_BATCH_MAX: usize = 64;
@@ -72,12 +82,28 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(shard: ShardId, shards: usize, config: Arc<Config>, now: Now) -> Self {
-        let mut cx = Context::new(shard, shards, config, now);
+    /// `place` is this shard, and how many there are.
+    pub fn new(
+        place: (ShardId, usize),
+        pool: MemoryPool,
+        config: Arc<Config>,
+        now: Now,
+        restored: Option<Restored>,
+    ) -> Self {
+        let mut cx = Context::new(place, pool, config, now);
+        let mut home = Home::new(cx.shards);
+        match restored {
+            Some(restored) => {
+                cx.keeping = Some(Keeping::new(restored.log));
+                cx.random.seed(restored.seed);
+                home.restore(&mut cx, restored.recovered, &restored.subscriptions);
+            }
+            None => home.declare(&mut cx),
+        }
         Self {
             producers: Producers::default(),
-            home: Home::new(&mut cx),
-            consumers: Consumers::new(shards),
+            home,
+            consumers: Consumers::new(&cx),
             transactions: Transactions::default(),
             cx,
         }
@@ -85,6 +111,7 @@ impl Engine {
 
     pub fn begin_turn(&mut self, now: Now) {
         self.cx.now = now;
+        self.cx.memory.look_at_others();
     }
 
     /// Handles what this shard has sent to itself, runs the queues, and finds who can be sent to.
@@ -94,15 +121,20 @@ impl Engine {
             self.home.queues.run(&mut self.cx);
             self.settle_down();
         }
+        if self.home.holds.are_few() {
+            self.home.review_holds(&mut self.cx);
+            self.settle_down();
+        }
         self.consumers.fanout.announce(&mut self.cx);
     }
 
     fn settle_down(&mut self) {
         let shard = self.cx.shard;
         loop {
-            while self.advance_asked() {}
+            self.advance_synced();
+            while self.advance_asked(Lane::Taken) | self.advance_asked(Lane::Kept) {}
             while self.advance_passed_on() {}
-            if self.outbox(shard).is_empty() {
+            if self.outbox(shard).is_empty() && !self.has_synced() {
                 return;
             }
             while let Some(envelope) = self.outbox(shard).pop_front() {
@@ -111,39 +143,77 @@ impl Engine {
         }
     }
 
-    /// Lets the waiters of a finished round go on. Returns whether another round has opened.
-    fn advance_asked(&mut self) -> bool {
+    fn has_synced(&self) -> bool {
+        self.cx.keeping.as_ref().is_some_and(Keeping::has_synced)
+    }
+
+    fn advance_synced(&mut self) {
         let cx = &mut self.cx;
-        while let Some(waiter) = cx.asked.next_finished() {
-            self.producers.round_finished();
+        while let Some(then) = cx.keeping.as_mut().and_then(Keeping::next_synced) {
+            match then {
+                AfterSync::Send(to, Some(number), envelope) => {
+                    cx.send_promised(to, number, envelope)
+                }
+                AfterSync::Send(to, None, envelope) => cx.pass_on(to, envelope),
+                AfterSync::Confirm(from) => cx.passed_on.join(Lane::Taken, (from, Lane::Kept)),
+                AfterSync::Commit(id) => {
+                    (self.transactions).proceed(cx, &mut self.consumers.fanout, id)
+                }
+            }
+        }
+    }
+
+    /// Lets the waiters of a finished round go on. Returns whether there may be more to do.
+    fn advance_asked(&mut self, lane: Lane) -> bool {
+        let (cx, mut has_finished) = (&mut self.cx, false);
+        while let Some(waiter) = cx.asked.next_finished(lane) {
+            has_finished = true;
+            self.producers.round_finished(lane);
             match waiter {
-                Waiter::Producer(id, below) => self.producers.tell(cx, id, Event::Taken { below }),
-                Waiter::Owner(owner) => cx.tell(owner, Event::Synced),
+                Waiter::Producer(id, Some(below)) => self.producers.taken(cx, id, below),
+                Waiter::Producer(_, None) | Waiter::Window => {}
+                Waiter::Owner(owner, event) => cx.tell(owner, event),
                 Waiter::Transaction(id) => {
                     (self.transactions).proceed(cx, &mut self.consumers.fanout, id)
                 }
+                Waiter::Promise(number) => cx.log().expect("it made one").done(number),
                 Waiter::ClientId(owner, id) => {
                     cx.ask(
                         by_hash(&id, cx.shards),
                         Envelope::ReleaseClientId(owner, id),
                     );
-                    cx.asked.join(Waiter::Owner(owner));
+                    (cx.asked).join(Lane::Taken, Waiter::Owner(owner, Event::Synced));
                 }
                 Waiter::Seat(address, source) => self.home.welcome(cx, address, source),
             }
         }
-        let waiters = cx.asked.open(|home| cx.post.send(home, Envelope::Confirm));
-        (waiters.map(|waiters| self.producers.round_opened(waiters.iter_mut()))).is_some()
+        let ask = |home| cx.post.send(home, Envelope::Confirm(lane));
+        let Some(waiters) = cx.asked.open(lane, ask) else {
+            return has_finished;
+        };
+        self.producers.round_opened(lane, waiters.iter_mut());
+        true
     }
 
     fn advance_passed_on(&mut self) -> bool {
         let Context {
             passed_on, post, ..
         } = &mut self.cx;
-        while let Some(shard) = passed_on.next_finished() {
-            post.send(shard, Envelope::Confirmed);
+        while let Some((shard, lane)) = passed_on.next_finished(Lane::Taken) {
+            post.send(shard, Envelope::Confirmed(lane));
         }
-        (passed_on.open(|shard| post.send(shard, Envelope::Ping))).is_some()
+        let ask = |shard| post.send(shard, Envelope::Ping);
+        passed_on.open(Lane::Taken, ask).is_some()
+    }
+
+    pub fn has_batch(&self) -> bool {
+        (self.cx.keeping.as_ref()).is_some_and(|keeping| keeping.log.has_batch())
+    }
+
+    /// What is to be written. A crash keeps a batch whole or not at all, so this must come right
+    /// after `dispatch`, when nothing is half way between two of this shard's queues.
+    pub fn take_batch(&mut self) -> Option<Batch> {
+        self.cx.log()?.take_batch()
     }
 
     pub fn next_event(&mut self) -> Option<(Owner, Event)> {
@@ -161,9 +231,11 @@ impl Engine {
                 Some(Alarm::Redelivery(subscription)) => fanout.end_delays(cx, subscription),
                 Some(Alarm::Queue(id)) => home.queues.wake(id),
                 Some(Alarm::Topic(id)) => home.topics.review(cx, &mut home.queues, id),
+                Some(Alarm::Holds) => home.review_holds(cx),
                 None => break,
             }
         }
+        cx.memory.tell_others();
     }
 
     /// What waits for room in the ring to another shard.
@@ -176,7 +248,8 @@ impl Engine {
         !self.cx.events.is_empty()
             || !self.outbox(self.cx.shard).is_empty()
             || self.home.queues.has_work()
-            || self.cx.asked.can_open()
+            || self.cx.asked.can_open(Lane::Taken)
+            || self.cx.asked.can_open(Lane::Kept)
     }
 
     /// When a turn is next needed for timers.
@@ -195,7 +268,10 @@ impl Engine {
     }
 
     pub fn totals(&self) -> Totals {
-        let mut totals = Totals::default();
+        let mut totals = Totals {
+            held_bytes: self.cx.memory.held.get(),
+            ..Totals::default()
+        };
         self.home.add_to(&mut totals);
         self.consumers.fanout.add_to(&mut totals);
         totals

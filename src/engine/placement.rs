@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::ShardId;
+use super::{ShardId, SubscriptionName};
 use crate::config::Config;
 use crate::message::{Kind, Name};
 
@@ -17,6 +17,10 @@ pub fn home_of(kind: Option<Kind>, name: &Name, config: &Config, shards: usize) 
         Some(Kind::Queue) | None => pin(Kind::Queue).or_else(|| pin(Kind::Topic)),
     };
     pin.map_or_else(|| by_hash(name.as_str(), shards), |pin| ShardId(pin as u16))
+}
+
+pub fn home_of_subscription(name: &SubscriptionName, shards: usize) -> ShardId {
+    by_hash(&name.to_string(), shards)
 }
 
 pub fn by_hash(name: &str, shards: usize) -> ShardId {

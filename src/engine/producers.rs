@@ -4,13 +4,20 @@
 use slotmap::SlotMap;
 
 use super::context::{Context, Waiter};
+use super::round::Lane;
 use super::{Envelope, Event, Origin, Owner, ProducerId, Route, ShardId};
-use crate::message::Name;
+use crate::config::{Handling, WhenFull};
+use crate::message::{Kind, Message, Name};
 
-/// Messages that a producer may have on their way to subscribers' shards.
+/// The most messages that a producer may have on their way.
 pub const PRODUCER_WINDOW: u32 = 16_384;
 
-/// The same in bytes, for all of a shard's producers together. It bounds every outbox: a home
+/// A producer that may have to be held back has a window in bytes too. Until the size of its
+/// messages is known, they are taken to be this large.
+const HELD_WINDOW_BYTES: usize = 4 << 20;
+const ASSUMED_BYTES: usize = 16 << 10;
+
+/// What all of a shard's producers together may have on the way. It bounds every outbox: a home
 /// holds at most this much from each shard, plus the one read that overshoots it.
 const WINDOW_BYTES: usize = 2 << 20;
 
@@ -24,7 +31,16 @@ struct Producer {
     next_number: u32,
     /// Messages below this are covered by a round that has been opened.
     asked_below: u32,
+    taken_below: u32,
+    /// From its first durable message on, it waits for the disk.
+    lane: Lane,
     waits_for_next_round: bool,
+    window: u32,
+    /// In messages and in bytes.
+    window_max: (u32, usize),
+    /// Of the messages from `asked_below` on.
+    unasked_bytes: usize,
+    holds: u32,
 }
 
 #[derive(Default)]
@@ -32,6 +48,7 @@ pub struct Producers {
     producers: SlotMap<ProducerId, Producer>,
     bytes_in_open_round: usize,
     bytes_in_next_round: usize,
+    waits_for_next_round: bool,
 }
 
 impl Producers {
@@ -42,6 +59,13 @@ impl Producers {
         origin: Origin,
         route: Option<Route<Name>>,
     ) -> ProducerId {
+        let window_max = match &route {
+            Some(route) => window_max_for(cx, route),
+            None if cx.keeping.is_some() || cx.config.blocks_anywhere() => {
+                (PRODUCER_WINDOW, HELD_WINDOW_BYTES)
+            }
+            None => (PRODUCER_WINDOW, usize::MAX),
+        };
         let id = self.producers.insert(Producer {
             owner,
             origin,
@@ -49,7 +73,13 @@ impl Producers {
             is_attached: route.is_some(),
             next_number: 0,
             asked_below: 0,
+            taken_below: 0,
+            lane: Lane::Taken,
             waits_for_next_round: false,
+            window: window(window_max, ASSUMED_BYTES),
+            window_max,
+            unasked_bytes: 0,
+            holds: 0,
         });
         match route {
             Some(route) => self.redirect(cx, id, route),
@@ -73,6 +103,7 @@ impl Producers {
         let home = cx.home_of(route.kind, &route.name);
         self.bytes_in_next_round += size_of::<Envelope>() + route.name.as_str().len();
         producer.bound = Some((route.clone(), home));
+        producer.window_max = window_max_for(cx, &route);
         let bind = Envelope::Bind {
             producer: id,
             route,
@@ -80,7 +111,7 @@ impl Producers {
             attaches: producer.is_attached,
         };
         cx.ask(home, bind);
-        self.limit_bytes(cx, id);
+        self.limit_bytes(cx);
     }
 
     /// Counts a message against the windows. Returns its home and its number.
@@ -89,44 +120,72 @@ impl Producers {
         &mut self,
         cx: &mut Context,
         id: ProducerId,
-        message_bytes: usize,
+        message: &Message,
         confirm: bool,
     ) -> (ShardId, u32) {
         let producer = &mut self.producers[id];
         let &(_, home) = producer.bound.as_ref().expect("the producer has a route");
-        let number = producer.next_number;
+        let (number, bytes) = (
+            producer.next_number,
+            size_of::<Envelope>() + message.bytes(),
+        );
         producer.next_number = number.wrapping_add(1);
+        producer.unasked_bytes += bytes;
         // Rounds wake other shards, so one is asked for only when somebody needs its answer.
         let unasked = producer.next_number.wrapping_sub(producer.asked_below);
-        if confirm || unasked >= PRODUCER_WINDOW / 4 {
-            self.join_next_round(cx, id);
+        if confirm || unasked >= producer.window / 4 {
+            producer.join_next_round(cx, id);
         }
-        self.bytes_in_next_round += size_of::<Envelope>() + message_bytes;
-        self.limit_bytes(cx, id);
+        self.bytes_in_next_round += bytes;
+        self.limit_bytes(cx);
         cx.asked.touch(home);
         (home, number)
     }
 
+    /// Has the producer's rounds wait for the disk from now on.
+    #[inline(never)]
+    pub fn note_durable(&mut self, cx: &mut Context, id: ProducerId) {
+        let (producer, lane) = (&mut self.producers[id], cx.kept_lane());
+        if std::mem::replace(&mut producer.lane, lane) != lane && producer.waits_for_next_round {
+            cx.asked.join(lane, Waiter::Producer(id, None));
+        }
+    }
+
     pub fn confirm(&mut self, cx: &mut Context, id: ProducerId) -> u32 {
-        self.join_next_round(cx, id);
+        self.producers[id].join_next_round(cx, id);
         self.producers[id].next_number
     }
 
     #[inline]
-    fn limit_bytes(&mut self, cx: &mut Context, id: ProducerId) {
-        if self.bytes_in_next_round >= WINDOW_BYTES / 4 {
-            self.join_next_round(cx, id);
-        }
-    }
-
-    fn join_next_round(&mut self, cx: &mut Context, id: ProducerId) {
-        if !std::mem::replace(&mut self.producers[id].waits_for_next_round, true) {
-            cx.asked.join(Waiter::Producer(id, 0));
+    fn limit_bytes(&mut self, cx: &mut Context) {
+        if self.bytes_in_next_round >= WINDOW_BYTES / 4
+            && !std::mem::replace(&mut self.waits_for_next_round, true)
+        {
+            cx.asked.join(Lane::Taken, Waiter::Window);
         }
     }
 
     pub fn window_is_open(&self) -> bool {
         self.bytes_in_open_round + self.bytes_in_next_round < WINDOW_BYTES
+    }
+
+    pub fn window(&self, id: ProducerId) -> u32 {
+        let producer = &self.producers[id];
+        if producer.holds == 0 {
+            producer.window
+        } else {
+            0
+        }
+    }
+
+    pub fn count_hold(&mut self, cx: &mut Context, id: ProducerId, change: i32) {
+        if let Some(producer) = self.producers.get_mut(id) {
+            producer.holds = producer.holds.strict_add_signed(change);
+            if producer.holds == 0 {
+                let below = producer.taken_below;
+                cx.tell(producer.owner, Event::Taken { below });
+            }
+        }
     }
 
     pub fn tell(&self, cx: &mut Context, id: ProducerId, event: Event) {
@@ -136,20 +195,77 @@ impl Producers {
     }
 
     /// A round covers all that was published before it opened.
-    pub fn round_opened<'a>(&mut self, waiters: impl Iterator<Item = &'a mut Waiter>) {
-        self.bytes_in_open_round = std::mem::take(&mut self.bytes_in_next_round);
+    pub fn round_opened<'a>(&mut self, lane: Lane, waiters: impl Iterator<Item = &'a mut Waiter>) {
+        if lane == Lane::Taken {
+            self.bytes_in_open_round = std::mem::take(&mut self.bytes_in_next_round);
+            self.waits_for_next_round = false;
+        }
         for waiter in waiters {
             if let Waiter::Producer(id, below) = waiter
-                && let Some(producer) = self.producers.get_mut(*id)
+                && let Some(producer) = self.producers.get_mut(*id).filter(|own| own.lane == lane)
             {
-                producer.waits_for_next_round = false;
-                producer.asked_below = producer.next_number;
-                *below = producer.next_number;
+                *below = Some(producer.ask());
             }
         }
     }
 
-    pub fn round_finished(&mut self) {
-        self.bytes_in_open_round = 0;
+    pub fn round_finished(&mut self, lane: Lane) {
+        if lane == Lane::Taken {
+            self.bytes_in_open_round = 0;
+        }
     }
+
+    pub fn taken(&mut self, cx: &mut Context, id: ProducerId, below: u32) {
+        // When a producer changes lanes, its first round in the new one can be the quicker.
+        let is_news = |own: &&mut Producer| below.wrapping_sub(own.taken_below).cast_signed() >= 0;
+        if let Some(producer) = self.producers.get_mut(id).filter(is_news) {
+            producer.taken_below = below;
+            cx.tell(producer.owner, Event::Taken { below });
+        }
+    }
+}
+
+impl Producer {
+    #[inline]
+    fn join_next_round(&mut self, cx: &mut Context, id: ProducerId) {
+        if !std::mem::replace(&mut self.waits_for_next_round, true) {
+            cx.asked.join(self.lane, Waiter::Producer(id, None));
+        }
+    }
+
+    /// Returns the number below which the round that opens covers its messages.
+    fn ask(&mut self) -> u32 {
+        let count = self.next_number.wrapping_sub(self.asked_below) as usize;
+        if let Some(usual_bytes) = std::mem::take(&mut self.unasked_bytes).checked_div(count) {
+            self.window = window(self.window_max, usual_bytes);
+        }
+        (self.waits_for_next_round, self.asked_below) = (false, self.next_number);
+        self.next_number
+    }
+}
+
+fn window((count_max, bytes_max): (u32, usize), message_bytes: usize) -> u32 {
+    (bytes_max / message_bytes).clamp(1, count_max as usize) as u32
+}
+
+/// Credit cannot be taken back safely, so what may have to be stopped gets little of it.
+fn window_max_for(cx: &Context, route: &Route<Name>) -> (u32, usize) {
+    let of = |handling: &Handling| {
+        let (count, bytes) = match handling.when_full {
+            WhenFull::Block => (
+                handling.size_messages_max / 8,
+                HELD_WINDOW_BYTES.min(handling.size_bytes_max / 8),
+            ),
+            _ if cx.keeping.is_some() => (usize::MAX, HELD_WINDOW_BYTES),
+            _ => (usize::MAX, usize::MAX),
+        };
+        let count = count.clamp(1, PRODUCER_WINDOW as usize) as u32;
+        (count, handling.producer_window_bytes.unwrap_or(bytes))
+    };
+    let kinds = [Kind::Queue, Kind::Topic].into_iter();
+    let kinds = kinds.filter(|&kind| route.kind.is_none_or(|stated| stated == kind));
+    let windows = kinds.map(|kind| of(cx.config.handling(kind, &route.name)));
+    windows
+        .min_by_key(|&(_, bytes)| bytes)
+        .expect("it is of some kind")
 }

@@ -1,8 +1,12 @@
 //! Gives each envelope to the part of the engine that it is for.
 
 use super::envelope::Sink;
-use super::{Engine, Envelope, Event, ProducerId, Refusal, ShardId, TransactionId};
+use super::home::Cause;
+use super::keeping::AfterSync;
+use super::round::Lane;
+use super::{Engine, Envelope, Event, Origin, ProducerId, Refusal, ShardId, TransactionId};
 use crate::message::Message;
+use crate::store::{Reply, Report};
 
 impl Engine {
     #[inline]
@@ -22,6 +26,28 @@ impl Engine {
                 message,
             } => (self.consumers).arrive(&mut self.cx, consumer, message, failures),
             _ => self.receive_rest(from, envelope),
+        }
+    }
+
+    /// From the store's thread.
+    pub fn receive_report(&mut self, report: Report) {
+        let cx = &mut self.cx;
+        match cx.log().and_then(|log| log.receive(report)) {
+            Some(Reply::PagedIn { key, items, end }) => match self.home.queues.by_key(key) {
+                Some(queue) => queue.paged_in(cx, items, end),
+                None => self.consumers.fanout.paged_in(cx, key, items, end),
+            },
+            Some(Reply::Peeked {
+                key,
+                token,
+                items,
+                end,
+            }) => {
+                if let Some(queue) = self.home.queues.by_key(key) {
+                    queue.peeked(token, items, end);
+                }
+            }
+            None => {}
         }
     }
 
@@ -112,7 +138,16 @@ impl Engine {
                 }
             }
             Envelope::DeleteTemporary { kind, name } => home.delete_temporary(cx, kind, &name),
-            Envelope::Confirm => cx.passed_on.join(from),
+            Envelope::Prepare(transaction) => {
+                let intents = home.intents((from, transaction));
+                if !intents.is_empty() {
+                    cx.post.send(from, Envelope::Intents(transaction, intents));
+                }
+            }
+            Envelope::Confirm(lane) => match (lane, &mut cx.keeping) {
+                (Lane::Kept, Some(keeping)) => keeping.after_sync(AfterSync::Confirm(from)),
+                _ => cx.passed_on.join(Lane::Taken, (from, lane)),
+            },
 
             Envelope::Bound { producer, result } => {
                 let event = result.map_or_else(Event::Closed, |()| Event::Opened);
@@ -129,7 +164,10 @@ impl Engine {
                 }
                 (self.producers).tell(cx, producer, Event::Refused { number, reason });
             }
-            Envelope::Confirmed => cx.asked.answered(),
+            Envelope::Confirmed(lane) => cx.asked.answered(lane),
+            Envelope::Intents(id, intents) => self.transactions.note_intents(id, from, intents),
+            Envelope::Hold(producer) => self.producers.count_hold(cx, producer, 1),
+            Envelope::Resume(producer) => self.producers.count_hold(cx, producer, -1),
             Envelope::Tell(owner, event) => cx.tell(owner, event),
 
             Envelope::Subscribe {
@@ -137,11 +175,16 @@ impl Engine {
                 pattern,
                 not_from,
             } => {
-                let result = home.topics.subscribe(cx, (from, sink), pattern, not_from);
+                let result = home
+                    .topics
+                    .subscribe(cx, (from, sink), pattern, not_from, Cause::Use);
                 cx.post.send(from, Envelope::Subscribed { sink, result });
             }
             Envelope::Unsubscribe { sink } => home.topics.unsubscribe(cx, (from, sink)),
-            Envelope::Pong => cx.passed_on.answered(),
+            Envelope::Congestion { sink, topic, room } => {
+                home.topics.note_room((from, sink), topic, room)
+            }
+            Envelope::Pong => cx.passed_on.answered(Lane::Taken),
 
             Envelope::Start {
                 subscription,
@@ -151,11 +194,11 @@ impl Engine {
             } => fanout.start(cx, subscription, (from, topic), &name, sequence),
             Envelope::Subscribed { sink, result } => match (sink, result) {
                 (Sink::Plain(subscription), _) => fanout.subscribed(cx, subscription, result),
-                (Sink::Named(queue), Err(reason)) => home.queues.fail(cx, queue, reason),
-                (Sink::Named(_), Ok(())) => {}
+                (Sink::Named { key, .. }, Err(reason)) => home.queues.fail(cx, key, reason),
+                (Sink::Named { .. }, Ok(())) => {}
             },
             Envelope::Published { topic, origin } => fanout.note_origin(from, topic, origin),
-            Envelope::Feed(queue, fed) => home.queues.feed(cx, queue, &fed.0, fed.1, &fed.2),
+            Envelope::Feed(key, fed) => home.queues.feed(cx, key, &fed.0, &fed.1),
             Envelope::Ping => cx.post.send(from, Envelope::Pong),
 
             Envelope::Join(joining) => home.join(cx, joining),
@@ -171,7 +214,14 @@ impl Engine {
             Envelope::Admit(joining) => home.admit(cx, *joining),
             Envelope::Left { name, unsubscribes } => home.directory.left(cx, &name, unsubscribes),
             Envelope::Abolish(name) => home.abolish(cx, &name),
-            Envelope::Letter(letter) => home.put_letter(cx, *letter),
+            Envelope::Letter(letter) => {
+                let (kind, name, letter) = *letter;
+                home.put_promised(cx, (kind, &name), Origin::BROKER, letter);
+            }
+            Envelope::Promised(number, envelope) => {
+                (cx.log().expect("every shard has a store")).arrived(from.index(), number);
+                self.receive_rest(from, *envelope);
+            }
         }
     }
 }

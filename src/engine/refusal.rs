@@ -50,6 +50,18 @@ pub enum Refusal {
     KeyBytesMax(usize),
     #[error("the messages that are waiting take {0} bytes; consume them or raise `max-size-bytes`")]
     Full(usize),
+    #[error("{0} messages are waiting; consume them or raise `max-size-messages`")]
+    TooMany(usize),
+    #[error(
+        "the broker's messages take {0} bytes in all; consume some or raise `memory-bytes-max`"
+    )]
+    BrokerFull(usize),
+    #[error("a subscriber of the topic is too far behind, and its `when-full` forbids dropping")]
+    SlowSubscriber,
+    #[error(
+        "the broker's disk is full, or cannot keep up; see `disk-usage-max` and `disk-bytes-max`"
+    )]
+    Disk,
     #[error(
         "the transaction's messages take more than {0} bytes; \
          commit sooner or raise `transaction-bytes-max`"
@@ -57,4 +69,13 @@ pub enum Refusal {
     TransactionBytesMax(usize),
     #[error("one of the transaction's messages was refused")]
     BadSend,
+}
+
+/// Whether a destination can take more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Room {
+    Enough,
+    /// It takes the message, but its producer should get no more credit.
+    Hold(Refusal),
+    Refuse(Refusal),
 }

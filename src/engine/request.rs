@@ -19,7 +19,7 @@ pub struct Route<N> {
 
 /// Who published a message, as far as no-local cares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Origin(u64);
+pub struct Origin(pub(super) u64);
 
 impl Origin {
     /// The broker itself, and a program that embeds it.
@@ -44,8 +44,11 @@ impl Filter {
     }
 
     pub fn admits(&self, message: &Message, origin: Origin) -> bool {
-        self.not_from != Some(origin)
-            && (self.selector.as_ref()).is_none_or(|selector| selector.matches(message, 0))
+        self.not_from != Some(origin) && self.selects(message)
+    }
+
+    pub fn selects(&self, message: &Message) -> bool {
+        (self.selector.as_ref()).is_none_or(|selector| selector.matches(message, 0))
     }
 }
 
@@ -116,4 +119,6 @@ pub enum Leaving {
     Unsubscribed,
     /// Without a word, so it may have failed on a message.
     Lost,
+    /// By the broker's shutdown, so it may have seen its messages but is not to blame.
+    Interrupted,
 }

@@ -2,16 +2,21 @@
 //!
 //! Sends and acknowledgements go to their homes at once, and are kept aside there. A commit first
 //! waits until no send can still be refused, and then tells every home the same decision.
+//! If it touches anything durable, the decision is first synced to this shard's journal, as a
+//! promise to each of those homes.
 
 use slotmap::SlotMap;
 use smallvec::SmallVec;
 
 use super::context::{Context, Waiter};
 use super::fanout::Fanout;
+use super::keeping::AfterSync;
+use super::round::Lane;
 use super::{Envelope, Event, Owner, Refusal, ShardId, SubscriptionId, TransactionId};
+use crate::store::Intent;
 
 /// What a message takes at its home, beside its bytes.
-const STAGED_BYTES: usize = 128;
+pub const STAGED_BYTES: usize = 128;
 
 /// Where a transaction has left something.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,9 +29,14 @@ struct Transaction {
     owner: Owner,
     parties: SmallVec<[Party; 2]>,
     sent_bytes: usize,
+    /// Whether it settles a message whose home is another shard.
+    settles_elsewhere: bool,
     /// Why it can no longer commit.
     flaw: Option<Refusal>,
     is_decided: bool,
+    /// What homes have said that recovery would have to do, and then the promises' numbers.
+    intents: Vec<(ShardId, Vec<Intent>)>,
+    promises: Vec<(ShardId, u64)>,
 }
 
 #[derive(Default)]
@@ -37,9 +47,12 @@ impl Transactions {
         self.0.insert(Transaction {
             owner,
             parties: SmallVec::new(),
+            settles_elsewhere: false,
             sent_bytes: 0,
             flaw: None,
             is_decided: false,
+            intents: Vec::new(),
+            promises: Vec::new(),
         })
     }
 
@@ -48,6 +61,11 @@ impl Transactions {
         if !parties.contains(&party) {
             parties.push(party);
         }
+    }
+
+    pub fn enlist_settlement(&mut self, cx: &Context, id: TransactionId, party: Party) {
+        self.0[id].settles_elsewhere |= matches!(party, Party::Home(home) if home != cx.shard);
+        self.enlist(id, party);
     }
 
     pub fn count_send(
@@ -78,26 +96,49 @@ impl Transactions {
         id: TransactionId,
         commits: bool,
     ) {
-        let transaction = &mut self.0[id];
+        let (transaction, mut lane) = (&mut self.0[id], Lane::Taken);
         if !commits {
             transaction.flaw = None;
             transaction.decide(cx, fanout, id, false);
+        } else if cx.keeping.is_some() {
+            // A promise names a message by its sequence, which must be in its home's journal first.
+            if transaction.settles_elsewhere {
+                lane = Lane::Kept;
+            }
+            for &party in &transaction.parties {
+                if let Party::Home(home) = party {
+                    cx.ask(home, Envelope::Prepare(id));
+                }
+            }
         } else if transaction.sent_bytes == 0 {
             transaction.decide(cx, fanout, id, transaction.flaw.is_none());
         }
-        cx.asked.join(Waiter::Transaction(id));
+        cx.asked.join(lane, Waiter::Transaction(id));
     }
 
-    /// The homes have answered.
+    pub fn note_intents(&mut self, id: TransactionId, home: ShardId, intents: Vec<Intent>) {
+        self.0[id].intents.push((home, intents));
+    }
+
+    /// The homes have answered, or the journal has.
     pub fn proceed(&mut self, cx: &mut Context, fanout: &mut Fanout, id: TransactionId) {
         let transaction = &mut self.0[id];
         if transaction.is_decided {
             let result = transaction.flaw.map_or(Ok(()), Err);
             cx.tell(transaction.owner, Event::Discharged(id, result));
             self.0.remove(id);
+        } else if let Some(keeping) = &mut cx.keeping
+            && transaction.flaw.is_none()
+            && !transaction.intents.is_empty()
+        {
+            for (home, intents) in transaction.intents.drain(..) {
+                let number = keeping.log.promise(home.index(), &intents);
+                transaction.promises.push((home, number));
+            }
+            keeping.after_sync(AfterSync::Commit(id));
         } else {
             transaction.decide(cx, fanout, id, transaction.flaw.is_none());
-            cx.asked.join(Waiter::Transaction(id));
+            cx.asked.join(Lane::Taken, Waiter::Transaction(id));
         }
     }
 }
@@ -111,15 +152,17 @@ impl Transaction {
         commits: bool,
     ) {
         self.is_decided = true;
+        let discharge = || Envelope::Discharge {
+            transaction,
+            commits,
+        };
+        for (home, number) in self.promises.drain(..) {
+            self.parties.retain(|party| *party != Party::Home(home));
+            cx.send_promised(home, number, discharge());
+        }
         for party in self.parties.drain(..) {
             match party {
-                Party::Home(home) => cx.ask(
-                    home,
-                    Envelope::Discharge {
-                        transaction,
-                        commits,
-                    },
-                ),
+                Party::Home(home) => cx.ask(home, discharge()),
                 Party::Subscription(id) => fanout.discharge(cx, id, transaction, commits),
             }
         }

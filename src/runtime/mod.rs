@@ -1,9 +1,12 @@
-//! Threads, sockets and real time: a pinned thread for each shard, and one that accepts.
+//! Threads, sockets and real time: a pinned thread for each shard, one for its disk, and one that
+//! accepts.
 
 mod acceptor;
 mod clock;
 mod desk;
+mod disk;
 mod epoll;
+mod memory;
 #[cfg(feature = "uring")]
 mod uring;
 mod worker;
@@ -17,14 +20,16 @@ use acceptor::Acceptor;
 use clock::Clock;
 pub use clock::wall_time;
 pub use desk::{Desk, Order};
+pub use disk::Failure;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use worker::Setup;
 pub use worker::is_shard_thread;
 
 use crate::config::{Config, Io};
-use crate::engine::Totals;
+use crate::engine::{RestoreError, Totals, open_store};
 use crate::ring::Doorbell;
 use crate::shard::Mesh;
+use crate::store::{self, Lock, RealDisk, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -43,6 +48,10 @@ pub enum StartError {
     },
     #[error("this process may not run on CPU {0}; choose other `cpus`")]
     Cpu(usize),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Restore(#[from] RestoreError),
     #[error("cannot start the broker's threads: {0}")]
     System(#[from] io::Error),
 }
@@ -69,13 +78,20 @@ pub struct Runtime {
     /// The CPU of each shard.
     pub cpus: Vec<usize>,
     pub desks: Vec<Arc<Desk>>,
+    pub config: Arc<Config>,
     acceptor: Option<Acceptor>,
     threads: Vec<JoinHandle<Totals>>,
+    disk_threads: Vec<JoinHandle<()>>,
+    /// Held until every thread has ended.
+    lock: Option<Lock>,
 }
 
 impl Runtime {
     /// Returns once every shard runs and every listener accepts.
-    pub fn start(config: Arc<Config>) -> Result<Self, StartError> {
+    pub fn start(mut config: Config, failure: &Arc<Failure>) -> Result<Self, StartError> {
+        let limits = &mut config.limits;
+        limits.memory_bytes_max = (limits.memory_bytes_max).or_else(memory::default_bytes_max);
+        let config = Arc::new(config);
         let cpus = choose_cpus(&config)?;
         let topics = config.topics.entries.iter();
         let topics = topics.map(|(pattern, policy)| (pattern, &policy.handling));
@@ -91,22 +107,30 @@ impl Runtime {
                 });
             }
         }
+        // Before the port, which a standby may share with the broker that it waits for.
+        let lock = config.data.as_deref().map(store::lock).transpose()?;
         let listeners = acceptor::listen(&config.listen)?;
         let addresses = listeners.iter().map(|listener| listener.local_addr());
         let addresses = addresses.collect::<io::Result<_>>()?;
 
-        let launch = |driver| Self::launch(driver, &config, &cpus);
+        let launch = |driver| Self::launch(driver, &config, &cpus, failure);
         let mut runtime = match config.io {
-            Io::Uring => launch(Driver::Uring).map_err(StartError::Uring)?,
-            Io::Auto if !listeners.is_empty() => launch(Driver::Uring).or_else(|cause| {
-                tracing::info!("using epoll, since io_uring is not available: {cause}");
-                launch(Driver::Epoll)
+            Io::Uring => launch(Driver::Uring).map_err(|error| match error {
+                StartError::System(cause) => StartError::Uring(cause),
+                other => other,
             })?,
+            Io::Auto if !listeners.is_empty() => match launch(Driver::Uring) {
+                Err(StartError::System(cause)) => {
+                    tracing::info!("using epoll, since io_uring is not available: {cause}");
+                    launch(Driver::Epoll)?
+                }
+                result => result?,
+            },
             // Without sockets glommio has nothing to offer, and each time it parks it interrupts
             // the program's other threads.
             Io::Auto | Io::Epoll => launch(Driver::Epoll)?,
         };
-        runtime.addresses = addresses;
+        (runtime.addresses, runtime.lock) = (addresses, lock);
         if !listeners.is_empty() {
             runtime.acceptor = Some(Acceptor::spawn(listeners, runtime.desks.clone())?);
         }
@@ -129,18 +153,42 @@ impl Runtime {
             // A panic has been reported where it happened.
             totals += thread.join().unwrap_or_default();
         }
+        for thread in self.disk_threads.drain(..) {
+            let _ = thread.join();
+        }
         totals
     }
 
     /// Starts all shards or, if one cannot set up its driver, none.
-    fn launch(driver: Driver, config: &Arc<Config>, cpus: &[usize]) -> io::Result<Self> {
+    fn launch(
+        driver: Driver,
+        config: &Arc<Config>,
+        cpus: &[usize],
+        failure: &Arc<Failure>,
+    ) -> Result<Self, StartError> {
         let run = match driver {
             Driver::Epoll => epoll::run,
             #[cfg(feature = "uring")]
             Driver::Uring => uring::probe().map(|()| uring::run)?,
             #[cfg(not(feature = "uring"))]
-            Driver::Uring => return Err(io::Error::other("this build lacks the `uring` feature")),
+            Driver::Uring => {
+                return Err(io::Error::other("this build lacks the `uring` feature").into());
+            }
         };
+        let mut stores = Vec::new().into_iter();
+        if let Some(directory) = &config.data {
+            let opened = open_store(
+                RealDisk::new(directory)?,
+                config,
+                cpus.len(),
+                fastrand::u64(..),
+            )?;
+            opened
+                .notes
+                .iter()
+                .for_each(|note| tracing::warn!("{note}"));
+            stores = opened.shards.into_iter();
+        }
         let doorbells: Vec<_> = cpus.iter().map(|_| Doorbell::default()).collect();
         let ringers: Vec<_> = doorbells.iter().map(Doorbell::ringer).collect();
         let meshes = Mesh::connect(&ringers, Mesh::capacity_for(cpus.len()));
@@ -152,11 +200,18 @@ impl Runtime {
             desks: Vec::new(),
             acceptor: None,
             threads: Vec::new(),
+            disk_threads: Vec::new(),
+            lock: None,
+            config: config.clone(),
         };
         for (index, (doorbell, mesh)) in doorbells.into_iter().zip(meshes).enumerate() {
             let (desk, orders) = Desk::new(doorbell.ringer());
             let (started, has_started) = mpsc::channel();
+            let spawn = |store| disk::spawn(index, store, doorbell.ringer(), failure.clone());
+            let (storage, disk_thread) = stores.next().map(spawn).transpose()?.unzip();
+            runtime.disk_threads.extend(disk_thread);
             let setup = Setup {
+                storage,
                 cpu: cpus[index],
                 config: config.clone(),
                 clock,

@@ -12,7 +12,7 @@ use super::clock::Clock;
 use crate::config::Config;
 use crate::engine::{ClientId, Now, Tick};
 use crate::ring::{Doorbell, Receiver};
-use crate::shard::{Mesh, Shard, Socket};
+use crate::shard::{Mesh, Shard, Socket, Storage};
 
 /// How long a shard stays with its rings before it has the driver look at its sockets. That look is
 /// a system call or several, which is slow beside a ring.
@@ -34,6 +34,7 @@ pub struct Setup {
     pub clock: Clock,
     pub doorbell: Doorbell,
     pub mesh: Mesh,
+    pub storage: Option<Storage>,
     pub orders: Receiver<Order>,
     pub started: mpsc::Sender<io::Result<()>>,
 }
@@ -55,7 +56,7 @@ impl<S: Socket> Worker<S> {
         IS_SHARD.set(true);
         let worker = Self {
             spin: setup.config.spin,
-            shard: Shard::new(setup.mesh, setup.config, setup.clock.now()),
+            shard: Shard::new(setup.mesh, setup.config, setup.clock.now(), setup.storage),
             clock: setup.clock,
             doorbell: setup.doorbell,
             orders: setup.orders,
@@ -67,7 +68,7 @@ impl<S: Socket> Worker<S> {
     }
 
     pub fn is_done(&self) -> bool {
-        self.stopping && !self.shard.has_sockets()
+        self.stopping && !self.shard.has_sockets() && !self.shard.has_unwritten()
     }
 
     /// Turns and spins until it is time to look at sockets, or to park. `adopt` puts a new

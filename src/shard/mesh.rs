@@ -1,6 +1,6 @@
 //! The rings between shards: one in each direction for every pair.
 
-use crate::engine::{Engine, Envelope, ShardId};
+use crate::engine::{Engine, Envelope, MemoryPool, ShardId};
 use crate::ring::{Receiver, Ringer, Sender, channel};
 
 /// One shard's ends of the rings.
@@ -8,6 +8,7 @@ pub struct Mesh {
     shard: ShardId,
     shards: usize,
     capacity: usize,
+    pub(super) memory: MemoryPool,
     senders: Vec<(ShardId, Sender<Envelope>)>,
     receivers: Vec<(ShardId, Receiver<Envelope>)>,
 }
@@ -16,7 +17,9 @@ impl Mesh {
     /// Joins the owners of these doorbells, and returns each one's ends.
     pub fn connect(doorbells: &[Ringer], capacity: usize) -> Vec<Mesh> {
         let shards = doorbells.len();
+        let memory = MemoryPool::default();
         let mesh = |shard| Mesh {
+            memory: memory.clone(),
             shard,
             shards,
             capacity,

@@ -7,6 +7,7 @@ mod client;
 mod handles;
 mod input;
 mod mesh;
+mod storage;
 
 use std::collections::VecDeque;
 use std::io;
@@ -23,6 +24,8 @@ pub use handles::{
 use input::{Input, READ_BYTES_MAX};
 pub use mesh::Mesh;
 use slotmap::SlotMap;
+use storage::DiskRings;
+pub use storage::{DiskEnds, Storage};
 
 use crate::config::Config;
 use crate::engine::{ClientId, Engine, Now, Owner, Tally, Tick, Totals};
@@ -34,6 +37,7 @@ const TURN_READ_BYTES_MAX: usize = READ_BYTES_MAX;
 pub struct Shard<S> {
     engine: Engine,
     mesh: Mesh,
+    disk: Option<DiskRings>,
     handles: Handles,
     clients: SlotMap<ClientId, Client<S>>,
     /// Clients whose sockets may have input, taken in turn.
@@ -47,10 +51,11 @@ pub struct Shard<S> {
 }
 
 impl<S: Socket> Shard<S> {
-    pub fn new(mesh: Mesh, config: Arc<Config>, now: Now) -> Self {
-        let (shard, shards) = mesh.place();
+    pub fn new(mesh: Mesh, config: Arc<Config>, now: Now, storage: Option<Storage>) -> Self {
+        let (restored, disk) = storage.map(|own| (own.restored, own.rings)).unzip();
         Self {
-            engine: Engine::new(shard, shards, config, now),
+            engine: Engine::new(mesh.place(), mesh.memory.clone(), config, now, restored),
+            disk,
             mesh,
             handles: Handles::default(),
             clients: SlotMap::default(),
@@ -67,7 +72,13 @@ impl<S: Socket> Shard<S> {
         self.read_sockets();
         self.handles.take_input(&mut self.engine);
         self.mesh.receive(&mut self.engine);
+        if let Some(disk) = &mut self.disk {
+            disk.receive(&mut self.engine);
+        }
         self.engine.dispatch();
+        if let Some(disk) = &mut self.disk {
+            disk.send(&mut self.engine);
+        }
         // Before the writes, so that other shards do theirs at the same time.
         self.mesh.send(&mut self.engine);
         self.hand_out_events();
@@ -87,6 +98,7 @@ impl<S: Socket> Shard<S> {
             || self.engine.has_work()
             || self.handles.has_work(&self.engine)
             || self.mesh.has_work(&mut self.engine)
+            || (self.disk.as_mut()).is_some_and(|disk| disk.has_work(&self.engine))
     }
 
     pub fn next_due(&self) -> Option<Tick> {
@@ -135,10 +147,10 @@ impl<S: Socket> Shard<S> {
     }
 
     /// For when the doorbell has had a knock: some ring has room again, or its other end has been
-    /// dropped. Returns whether another shard's has.
+    /// dropped. Returns whether another shard's or the disk thread's has.
     pub fn sweep(&mut self) -> bool {
         self.handles.sweep(&mut self.engine);
-        self.mesh.is_broken()
+        self.mesh.is_broken() || self.disk.as_ref().is_some_and(DiskRings::is_broken)
     }
 
     /// Whether work can come by a ring, rather than by a socket.
@@ -158,6 +170,11 @@ impl<S: Socket> Shard<S> {
 
     pub fn has_sockets(&self) -> bool {
         !self.clients.is_empty()
+    }
+
+    /// Whether it has something that its disk thread must still be given.
+    pub fn has_unwritten(&self) -> bool {
+        self.engine.has_batch() && self.disk.as_ref().is_some_and(|disk| !disk.is_broken())
     }
 
     pub fn totals(&self) -> Totals {

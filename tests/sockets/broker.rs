@@ -32,7 +32,7 @@ pub fn has_uring() -> bool {
 
 pub fn serve(binary: impl AsRef<std::ffi::OsStr>, address: &str) -> Command {
     let mut command = Command::new(binary);
-    command.args(["serve", "--shards", "2", "--listen", address]);
+    command.args(["serve", "--no-data", "--shards", "2", "--listen", address]);
     command
 }
 

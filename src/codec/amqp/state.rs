@@ -2,8 +2,7 @@
 
 use super::composite::{Field, composite};
 use super::{
-    Declared, DecodeError, Described, Fields, Reader, Symbol, TransactionalState, Value, Writer,
-    descriptor,
+    Declared, DecodeError, Described, Fields, Symbol, TransactionalState, Value, Writer, descriptor,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,12 +19,13 @@ pub enum DeliveryState<'a> {
     Unknown(Described<'a>),
 }
 
+#[cfg(feature = "internals")]
 impl DeliveryState<'_> {
     /// In the form that a transfer carries, encoded into `buffer`.
     pub fn to_described<'b>(self, buffer: &'b mut Vec<u8>) -> Described<'b> {
         buffer.clear();
         self.write(&mut Writer::new(buffer));
-        let value = Reader::new(buffer).value();
+        let value = super::Reader::new(buffer).value();
         (value.and_then(|value| Field::from_value(value, "state"))).expect("it was just written")
     }
 }

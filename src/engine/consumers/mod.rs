@@ -10,7 +10,7 @@ use taker::Taker;
 pub use taker::{WINDOW, WINDOW_BYTES};
 
 use super::context::Context;
-use super::envelope::{Joining, Notice, Order};
+use super::envelope::{Joining, Notice};
 use super::fanout::Fanout;
 use super::transactions::Party;
 use super::{
@@ -37,6 +37,8 @@ enum End {
     Taker(Box<Taker>),
     /// Ended by the engine, and kept until its owner has heard.
     Closed,
+    /// Its owner has gone before the home has answered.
+    Left(Leaving),
 }
 
 pub struct Consumers {
@@ -45,10 +47,10 @@ pub struct Consumers {
 }
 
 impl Consumers {
-    pub fn new(shards: usize) -> Self {
+    pub fn new(cx: &Context) -> Self {
         Self {
             consumers: SlotMap::default(),
-            fanout: Fanout::new(shards),
+            fanout: Fanout::new(cx),
         }
     }
 
@@ -78,8 +80,9 @@ impl Consumers {
     /// Sends a joining consumer to the shard that knows about its source.
     fn route(&mut self, cx: &mut Context, id: ConsumerId) {
         let consumer = &mut self.consumers[id];
-        let End::Joining { credit, .. } = consumer.end else {
-            return;
+        let credit = match consumer.end {
+            End::Joining { credit, .. } => credit,
+            _ => 0,
         };
         let home = match &mut consumer.source {
             Source::Plain(selection) if selection.route.kind == Some(Kind::Topic) => {
@@ -115,22 +118,20 @@ impl Consumers {
 
     pub fn notice(&mut self, cx: &mut Context, from: ShardId, id: ConsumerId, notice: Notice) {
         let Some(consumer) = self.consumers.get_mut(id) else {
-            if let Notice::Seated(seat, _) = notice {
-                let (unsent_from, leaving) = (0, Leaving::Closed);
-                cx.ask(
-                    from,
-                    Envelope::Seat(
-                        seat,
-                        Order::Leave {
-                            unsent_from,
-                            leaving,
-                        },
-                    ),
-                );
-            }
             return;
         };
         match (notice, &mut consumer.end) {
+            (Notice::Seated(seat, _), &mut End::Left(leaving)) => {
+                Taker::new(cx, consumer.owner, (from, seat), consumer.terms).leave(cx, leaving);
+                self.consumers.remove(id);
+            }
+            (Notice::NoQueue(joining), &mut End::Left(Leaving::Unsubscribed))
+                if matches!(joining.source, Source::Named { .. }) =>
+            {
+                consumer.source = joining.source;
+                self.route(cx, id);
+            }
+            (_, End::Left(_)) => drop(self.consumers.remove(id)),
             (Notice::Seated(seat, source), &mut End::Joining { credit, asks }) => {
                 let mut taker = Taker::new(cx, consumer.owner, (from, seat), consumer.terms);
                 taker.set_credit(cx, credit);
@@ -178,7 +179,7 @@ impl Consumers {
             }
             End::Plain(subscription) => self.fanout.set_credit(cx, *subscription, credit),
             End::Taker(taker) => taker.set_credit(cx, credit),
-            End::Closed => {}
+            End::Closed | End::Left(_) => {}
         }
     }
 
@@ -186,7 +187,7 @@ impl Consumers {
         match &mut self.consumers[id].end {
             End::Joining { asks, .. } => *asks = true,
             End::Taker(taker) => taker.ask_if_dry(cx),
-            End::Plain(_) | End::Closed => {}
+            End::Plain(_) | End::Closed | End::Left(_) => {}
         }
     }
 
@@ -201,7 +202,7 @@ impl Consumers {
         match &self.consumers[id].end {
             End::Plain(subscription) => self.fanout.has_credit(*subscription),
             End::Taker(taker) => taker.usable_credit() > 0,
-            End::Joining { .. } | End::Closed => false,
+            End::Joining { .. } | End::Closed | End::Left(_) => false,
         }
     }
 
@@ -209,7 +210,7 @@ impl Consumers {
         match &mut self.consumers[id].end {
             End::Plain(subscription) => self.fanout.drain(cx, *subscription, outlet),
             End::Taker(taker) => taker.drain(cx, outlet),
-            End::Joining { .. } | End::Closed => Drained::Paused,
+            End::Joining { .. } | End::Closed | End::Left(_) => Drained::Paused,
         }
     }
 
@@ -232,7 +233,7 @@ impl Consumers {
                 taker.settle(cx, tokens, outcome, transaction),
                 Party::Home(taker.home),
             ),
-            End::Joining { .. } | End::Closed => return None,
+            End::Joining { .. } | End::Closed | End::Left(_) => return None,
         })
     }
 
@@ -242,10 +243,14 @@ impl Consumers {
         id: ConsumerId,
         leaving: Leaving,
     ) -> Option<Counters> {
+        if let end @ End::Joining { .. } = &mut self.consumers[id].end {
+            *end = End::Left(leaving);
+            return None;
+        }
         match self.consumers.remove(id).expect("it leaves once").end {
             End::Plain(subscription) => return Some(self.fanout.unsubscribe(cx, subscription)),
             End::Taker(taker) => taker.leave(cx, leaving),
-            End::Joining { .. } | End::Closed => {}
+            End::Joining { .. } | End::Closed | End::Left(_) => {}
         }
         None
     }

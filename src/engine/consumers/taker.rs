@@ -9,7 +9,7 @@ use crate::engine::envelope::{Credit, Order, SeatAddress};
 use crate::engine::unsettled::Unsettled;
 use crate::engine::{
     Drained, Envelope, Event, Leaving, Outcome, Outgoing, Outlet, Owner, Settlement, ShardId,
-    Terms, TransactionId,
+    Terms, Tick, TransactionId,
 };
 use crate::message::{Message, Name};
 
@@ -34,6 +34,7 @@ pub struct Taker {
     unsettled_max: usize,
     /// With each one's earlier failures. The first has the ticket `taken`.
     waiting: VecDeque<(Message, u32)>,
+    waits_since: Tick,
     taken: u64,
     taken_bytes: u64,
     /// Where messages come from, each from a ticket on.
@@ -62,6 +63,7 @@ impl Taker {
             credit: 0,
             unsettled_max: cx.config.limits.unsettled_max,
             waiting: VecDeque::new(),
+            waits_since: Tick::ZERO,
             taken: 0,
             taken_bytes: 0,
             sources: VecDeque::new(),
@@ -165,6 +167,16 @@ impl Taker {
 
     #[inline]
     pub fn arrive(&mut self, cx: &mut Context, message: Message, failures: u32) {
+        if self.waiting.is_empty() {
+            self.waits_since = cx.now.tick;
+        }
+        // Behind a socket that has stalled, it must not keep a read buffer alive.
+        let is_passing = self.waits_since == cx.now.tick;
+        let message = if is_passing {
+            message
+        } else {
+            message.into_detached()
+        };
         self.waiting.push_back((message, failures));
         if self.is_recalling {
             self.pop();
@@ -185,7 +197,13 @@ impl Taker {
         self.tell_credit(cx);
     }
 
-    pub fn drain(&mut self, cx: &mut Context, outlet: &mut impl Outlet) -> Drained {
+    pub fn drain<O: Outlet>(&mut self, cx: &mut Context, outlet: &mut O) -> Drained {
+        if O::KEEPS_MESSAGES {
+            let waiting = self.waiting.iter_mut().map(|(message, _)| message);
+            for message in waiting.filter(|message| message.is_in_read_buffer()) {
+                *message = message.detached();
+            }
+        }
         while let Some((message, failures)) = self.waiting.front()
             && self.usable_credit() > 0
             && outlet.has_room()

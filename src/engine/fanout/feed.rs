@@ -179,6 +179,11 @@ impl Fresh {
         held.get_or_init(|| self.ledger.hold(message, sequence))
     }
 
+    /// For a message of an earlier turn, on a feed that has no keys and sends in one order.
+    pub fn hold_old(&self, message: &Message) -> Rc<Held> {
+        self.ledger.hold(message, 0)
+    }
+
     /// Ends the turn. What nobody holds is gone.
     pub fn clear(&mut self) {
         if self.ledger.holds_keys() {

@@ -37,6 +37,7 @@ impl Held {
             kind: Kind::Topic,
             name: self.topic(),
             subscription: None,
+            is_kept: false,
         }
     }
 
@@ -77,7 +78,7 @@ impl Ledger {
     fn key_of(&self, message: &Message) -> Option<Key> {
         match &self.policy.eviction {
             Eviction::ByKey(property) => message.key(property),
-            Eviction::Oldest | Eviction::OldestLowestPriority => None,
+            Eviction::None | Eviction::Oldest | Eviction::OldestLowestPriority => None,
         }
     }
 

@@ -10,13 +10,13 @@ mod keys;
 mod last_values;
 mod line;
 mod outstanding;
+mod overflow;
 mod subscription;
 mod tap;
 mod turn;
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::rc::Rc;
 use std::time::Duration;
 
 use branches::Branches;
@@ -32,6 +32,7 @@ use super::{
     SubscriptionId, TopicId, Totals, TransactionId,
 };
 use crate::message::{Kind, Name};
+use crate::store::{Items, Key, Position};
 
 /// The least time between two reports of one subscription's evictions.
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
@@ -55,16 +56,17 @@ pub struct Fanout {
     /// In this turn, for all feeds together.
     arrived: usize,
     arrived_bytes: usize,
-    held_bytes: Rc<Cell<usize>>,
+    /// The taps that have pages.
+    spooling: BTreeMap<Key, TapId>,
     /// Of subscriptions that have ended.
     ended: Counters,
 }
 
 impl Fanout {
-    pub fn new(shards: usize) -> Self {
+    pub fn new(cx: &Context) -> Self {
         Self {
             feeds: SlotMap::default(),
-            branches: (0..shards).map(|_| SecondaryMap::new()).collect(),
+            branches: (0..cx.shards).map(|_| SecondaryMap::new()).collect(),
             taps: SlotMap::default(),
             subscriptions: SlotMap::default(),
             active: Vec::new(),
@@ -72,7 +74,7 @@ impl Fanout {
             turn: 0,
             arrived: 0,
             arrived_bytes: 0,
-            held_bytes: Rc::default(),
+            spooling: BTreeMap::new(),
             ended: Counters::default(),
         }
     }
@@ -84,6 +86,7 @@ impl Fanout {
             subscription: &mut self.subscriptions[tap.subscription],
             feed: &mut self.feeds[tap.feed],
             tap,
+            spooling: &mut self.spooling,
         }
     }
 
@@ -126,7 +129,7 @@ impl Fanout {
         let filter = &subscription.filter;
         let feed = branches.find(filter).unwrap_or_else(|| {
             let policy = cx.config.topics.lookup(name).clone();
-            let held_bytes = self.held_bytes.clone();
+            let held_bytes = cx.memory.held.clone();
             let feed = Feed::new((home, topic), name.clone(), policy, sequence, held_bytes);
             let feed = self.feeds.insert(feed);
             branches.add(filter, feed);
@@ -208,6 +211,12 @@ impl Fanout {
         self.subscriptions[id].update(cx, |outstanding, cx, _| outstanding.end_delays(cx));
     }
 
+    pub fn paged_in(&mut self, cx: &mut Context, key: Key, items: Items, end: Position) {
+        if let Some(&tap) = self.spooling.get(&key) {
+            self.joint(tap).paged_in(cx, items, end);
+        }
+    }
+
     /// A backlog's timer has fired.
     pub fn review(&mut self, cx: &mut Context, tap: TapId) {
         self.joint(tap).review(cx);
@@ -283,7 +292,6 @@ impl Fanout {
     }
 
     pub fn add_to(&self, totals: &mut Totals) {
-        totals.held_bytes += self.held_bytes.get();
         totals.subscriptions += self.ended;
         for id in self.subscriptions.keys() {
             totals.subscriptions += self.counters(id);

@@ -113,7 +113,13 @@ impl Subscription {
 
     /// Says `Behind` if messages from earlier turns can now be sent.
     pub fn offer_waiting(&self, cx: &mut Context) {
-        if self.usable_credit() > 0 && self.is_behind() {
+        if self.is_behind() {
+            self.offer(cx);
+        }
+    }
+
+    pub fn offer(&self, cx: &mut Context) {
+        if self.usable_credit() > 0 {
             cx.tell(self.owner, Event::Behind);
         }
     }
@@ -124,12 +130,12 @@ impl Subscription {
 
     pub fn send(&mut self, now: UnixMillis, delivery: Delivery, outlet: &mut impl Outlet) {
         let Delivery { held, tries } = delivery;
-        self.offer(now, (&held.message, held.topic()), tries, || &held, outlet);
+        self.send_one(now, (&held.message, held.topic()), tries, || &held, outlet);
     }
 
     /// `hold` is called only if the message must outlive the turn.
     #[inline(always)]
-    fn offer<'a, O: Outlet>(
+    fn send_one<'a, O: Outlet>(
         &mut self,
         now: UnixMillis,
         (message, destination): (&'a Message, &'a Name),
@@ -184,7 +190,7 @@ impl Subscription {
                 break;
             }
             let (message, tries) = ((message, fresh.topic()), Tries::default());
-            self.offer(now, message, tries, || fresh.hold(sequence), outlet);
+            self.send_one(now, message, tries, || fresh.hold(sequence), outlet);
             sequence += 1;
         }
         sequence

@@ -3,6 +3,7 @@
 //! A wildcard subscription has a tap on each topic that it matches, so each topic's own policy
 //! applies to it, and a busy topic cannot push out a quiet one's messages.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,11 +11,15 @@ use super::feed::Feed;
 use super::held::Held;
 use super::last_values::{LastValues, MemberId};
 use super::line::{Line, PRIORITY_RANKS};
+use super::overflow::when_full;
 use super::subscription::Subscription;
 use super::{FeedId, TapId};
 use crate::config::Eviction;
 use crate::engine::context::{Alarm, Context};
-use crate::engine::{Counters, SubscriptionId, Tick, Timer};
+use crate::engine::memory::SQUEEZED_BYTES_MAX;
+use crate::engine::spool::Spool;
+use crate::engine::{Counters, Room, SubscriptionId, Tick, Timer};
+use crate::store::Key;
 
 /// The socket grace stands in for the kernel's send buffer, which the drivers keep short because
 /// nothing can be evicted from it. So it covers about as much as that buffer would have.
@@ -30,6 +35,10 @@ pub struct Tap {
     /// The first message that is neither sent nor in the backlog. Unused while it conflates.
     pub next_sequence: u64,
     backlog: Backlog,
+    /// What comes after the backlog. It is never empty.
+    pub spool: Option<Box<Spool>>,
+    /// What the topic's home was last told.
+    pub room: Room,
     /// Whether it is in its subscription's `behind`.
     pub listed: bool,
     timer: Timer,
@@ -58,6 +67,8 @@ impl Tap {
             first_sequence: sequence,
             next_sequence: sequence,
             backlog: Backlog::Empty,
+            spool: None,
+            room: Room::Enough,
             listed: false,
             timer: Timer::default(),
         }
@@ -65,6 +76,13 @@ impl Tap {
 
     pub fn has_backlog(&self) -> bool {
         !matches!(self.backlog, Backlog::Empty)
+    }
+
+    pub fn line(&self) -> Option<&Line> {
+        match &self.backlog {
+            Backlog::Line(line, _) => Some(line),
+            Backlog::Empty | Backlog::Conflated(_) => None,
+        }
     }
 
     /// What it has lost since it began to conflate, if it does.
@@ -85,7 +103,9 @@ impl Tap {
         let end_sequence = feed.fresh.end_sequence();
         Counters {
             entered: end_sequence - self.first_sequence,
-            pending: waiting as u64 + (end_sequence - next_sequence),
+            pending: waiting as u64
+                + self.spool.as_ref().map_or(0, |spool| spool.len())
+                + (end_sequence - next_sequence),
             evicted: self.conflated_away(feed).unwrap_or(0),
             ..Counters::default()
         }
@@ -106,6 +126,7 @@ pub struct Joint<'a> {
     pub tap: &'a mut Tap,
     pub subscription: &'a mut Subscription,
     pub feed: &'a mut Feed,
+    pub spooling: &'a mut BTreeMap<Key, TapId>,
 }
 
 impl Joint<'_> {
@@ -116,25 +137,36 @@ impl Joint<'_> {
             return;
         }
         self.tap.next_sequence = unsent.end;
+        let when_full = when_full(cx, &self.feed.policy);
+        for sequence in unsent {
+            if !when_full.is_some_and(|when_full| self.overflows(cx, when_full, sequence)) {
+                self.push(self.feed.fresh.hold(sequence).clone());
+            }
+        }
+        self.list();
+        self.review(cx);
+    }
+
+    #[inline]
+    pub fn push(&mut self, held: Rc<Held>) {
         if !self.tap.has_backlog() {
             let ranks = match self.feed.policy.eviction {
                 Eviction::OldestLowestPriority => PRIORITY_RANKS,
-                Eviction::Oldest | Eviction::ByKey(_) => 1,
+                Eviction::None | Eviction::Oldest | Eviction::ByKey(_) => 1,
             };
             self.tap.backlog = Backlog::Line(Box::new(Line::new(ranks)), Pressure::WithinLimit);
-        }
-        if !std::mem::replace(&mut self.tap.listed, true) {
-            self.subscription.behind.push_back(self.id);
         }
         let Backlog::Line(line, _) = &mut self.tap.backlog else {
             unreachable!("a conflating tap is no follower");
         };
-        for sequence in unsent {
-            let held = self.feed.fresh.hold(sequence);
-            self.subscription.line_bytes += held.bytes;
-            line.push(held.clone());
+        self.subscription.line_bytes += held.bytes;
+        line.push(held);
+    }
+
+    pub fn list(&mut self) {
+        if self.tap.has_backlog() && !std::mem::replace(&mut self.tap.listed, true) {
+            self.subscription.behind.push_back(self.id);
         }
-        self.review(cx);
     }
 
     /// Applies expiry and the pending limit, and sets the timer for when they next could bite.
@@ -147,7 +179,10 @@ impl Joint<'_> {
             self.pop(cx);
             self.subscription.counters.expired += 1;
         }
-        self.apply_limit(cx);
+        match when_full(cx, &self.feed.policy) {
+            Some(_) => self.report_room(cx),
+            None => self.apply_limit(cx),
+        }
         self.watch_expiry(cx);
     }
 
@@ -157,7 +192,7 @@ impl Joint<'_> {
         }
     }
 
-    fn arm(&mut self, cx: &mut Context, deadline: Tick) {
+    pub fn arm(&mut self, cx: &mut Context, deadline: Tick) {
         (cx.timers).arm(&mut self.tap.timer, deadline, Alarm::Backlog(self.id));
     }
 
@@ -169,8 +204,10 @@ impl Joint<'_> {
         let limit = subscription.pending_limit(policy.pending_limit);
         // Over the subscription's cap, it is the backlogs with more than their share that give way.
         let share_bytes = policy.pending_bytes_max / subscription.behind.len();
+        let is_squeezed = cx.memory.is_full();
         let is_too_large = |line: &Line, all_bytes| {
-            all_bytes > policy.pending_bytes_max && line.bytes() > share_bytes
+            (all_bytes > policy.pending_bytes_max && line.bytes() > share_bytes)
+                || (is_squeezed && line.bytes() > SQUEEZED_BYTES_MAX)
         };
         let over_since = match *pressure {
             Pressure::Evicting => None,
@@ -248,6 +285,10 @@ impl Joint<'_> {
         if left == 0 {
             self.clear(cx);
         }
+        if self.tap.spool.is_some() || self.tap.room != Room::Enough {
+            self.read_pages(cx);
+            self.report_room(cx);
+        }
         Some(held)
     }
 
@@ -283,6 +324,7 @@ impl Joint<'_> {
         self.subscription.counters.entered += last.entered;
         self.subscription.counters.discarded += last.pending;
         self.clear(cx);
+        self.drop_spool(cx);
         self.unfollow();
     }
 }

@@ -2,7 +2,7 @@
 //! drain it, and only then is anything done for those that could not.
 
 use super::outstanding::Delivery;
-use super::{Fanout, FeedId};
+use super::{Fanout, FeedId, TapId};
 use crate::engine::context::Context;
 use crate::engine::fate::Tries;
 use crate::engine::{Drained, Event, Origin, Outlet, ShardId, SubscriptionId, TopicId};
@@ -95,9 +95,21 @@ impl Fanout {
             let subscription = &mut self.subscriptions[id];
             while subscription.behind.is_empty() {
                 let Some(&tap) = subscription.fresh.front() else {
-                    return Drained::Done;
+                    let is_reading = |&tap: &TapId| self.taps[tap].spool.is_some();
+                    let waits = !self.spooling.is_empty()
+                        && subscription.usable_credit() > 0
+                        && subscription.taps.iter().any(is_reading);
+                    return if waits {
+                        Drained::Paused
+                    } else {
+                        Drained::Done
+                    };
                 };
                 let tap = &mut self.taps[tap];
+                if tap.spool.is_some() {
+                    subscription.fresh.pop_front();
+                    continue;
+                }
                 let feed = &mut self.feeds[tap.feed];
                 tap.next_sequence = subscription.send_fresh(wall, feed, tap.next_sequence, outlet);
                 if tap.next_sequence < feed.fresh.end_sequence() {

@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 
 use crate::engine::context::Context;
 use crate::engine::envelope::{Joining, Notice};
+use crate::engine::restore::Definition;
 use crate::engine::{
     Envelope, Event, Owner, Refusal, Selection, ShardId, Source, SubscriptionName,
 };
@@ -40,6 +41,16 @@ impl Directory {
         if self.clients.get(id) == Some(&claimant) {
             self.clients.remove(id);
         }
+    }
+
+    pub fn restore(&mut self, home: ShardId, definition: Definition) {
+        let listing = Listing {
+            selection: definition.selection,
+            is_shared: definition.is_shared,
+            home,
+            consumers: 0,
+        };
+        self.subscriptions.insert(definition.name, listing);
     }
 
     pub fn join(&mut self, cx: &mut Context, mut joining: Box<Joining>) {

@@ -2,10 +2,13 @@
 
 use super::Home;
 use super::creation::Cause;
+use super::queues::homes;
 use crate::engine::context::{Context, Waiter};
-use crate::engine::envelope::{Joining, Notice, SeatAddress, Sink};
+use crate::engine::envelope::{Joining, Notice, SeatAddress};
 use crate::engine::queue::tell_left;
-use crate::engine::{Envelope, QueueId, Refusal, Selection, ShardId, Source, SubscriptionName};
+use crate::engine::restore::Definition;
+use crate::engine::round::Lane;
+use crate::engine::{Envelope, QueueId, Refusal, ShardId, Source, SubscriptionName};
 use crate::message::Kind;
 
 impl Home {
@@ -49,24 +52,32 @@ impl Home {
     /// The directory has let this consumer in.
     pub fn admit(&mut self, cx: &mut Context, joining: Joining) {
         let Source::Named {
-            name, selection, ..
+            name,
+            selection,
+            is_shared,
         } = &joining.source
         else {
             unreachable!("the directory says what the subscription is");
         };
         let found = self.queues.find_subscription(name);
-        match found.unwrap_or_else(|| self.create_subscription(cx, name, selection)) {
+        let definition = || Definition {
+            name: name.clone(),
+            selection: selection.clone(),
+            is_shared: *is_shared,
+        };
+        match found.unwrap_or_else(|| self.create_subscription(cx, definition())) {
             Ok(id) => {
-                let (address, is_exact) = (
-                    self.seat(id, &joining),
-                    selection.route.name.exact().is_some(),
-                );
-                match is_exact {
-                    true => self.welcome(cx, address, Box::new(joining.source)),
-                    false => cx
-                        .asked
-                        .join(Waiter::Seat(address, Box::new(joining.source))),
+                let lane = if name.is_durable {
+                    cx.kept_lane()
+                } else {
+                    Lane::Taken
+                };
+                let address = self.seat(id, &joining);
+                if lane == Lane::Taken && selection.route.name.exact().is_some() {
+                    return self.welcome(cx, address, Box::new(joining.source));
                 }
+                cx.asked.touch(cx.shard);
+                (cx.asked).join(lane, Waiter::Seat(address, Box::new(joining.source)));
             }
             Err(reason) => {
                 tell_left(cx, name, true);
@@ -89,11 +100,13 @@ impl Home {
     fn create_subscription(
         &mut self,
         cx: &mut Context,
-        name: &SubscriptionName,
-        selection: &Selection,
+        definition: Definition,
     ) -> Result<QueueId, Refusal> {
-        let id = self.queues.create_subscription(cx, name, selection)?;
-        let (sink, pattern, not_from) = (Sink::Named(id), &selection.route.name, None);
+        let (id, sink) = self.queues.create_subscription(cx, &definition)?;
+        let (pattern, not_from) = (
+            definition.selection.route.name,
+            definition.selection.filter.not_from,
+        );
         if pattern.exact().is_none() {
             for home in ShardId::all(cx.shards) {
                 let pattern = pattern.clone();
@@ -107,24 +120,20 @@ impl Home {
                 );
             }
         } else if let Err(reason) =
-            self.topics
-                .subscribe(cx, (cx.shard, sink), pattern.clone(), not_from)
+            (self.topics).subscribe(cx, (cx.shard, sink), pattern, not_from, Cause::Use)
         {
-            self.queues.delete_subscription(cx, name);
+            self.queues.delete_subscription(cx, &definition.name);
             return Err(reason);
         }
         Ok(id)
     }
 
     pub fn abolish(&mut self, cx: &mut Context, name: &SubscriptionName) {
-        let Some((id, selection)) = self.queues.delete_subscription(cx, name) else {
+        let Some((sink, pattern)) = self.queues.delete_subscription(cx, name) else {
             return;
         };
-        let sink = Sink::Named(id);
-        match selection.route.name.exact() {
-            Some(_) => self.topics.unsubscribe(cx, (cx.shard, sink)),
-            None => ShardId::all(cx.shards)
-                .for_each(|home| cx.post.send(home, Envelope::Unsubscribe { sink })),
+        for home in homes(cx, &pattern) {
+            cx.post.send(home, Envelope::Unsubscribe { sink });
         }
     }
 }

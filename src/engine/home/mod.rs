@@ -2,35 +2,41 @@
 
 mod creation;
 mod directory;
+mod holds;
 mod joining;
 mod queues;
+mod recovery;
+mod schedule;
+mod staging;
 mod topic;
 mod topics;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use creation::Cause;
+pub use creation::Cause;
 use directory::Directory;
+use holds::Holds;
+pub use holds::REVIEW_INTERVAL;
 use queues::Queues;
 use slotmap::SecondaryMap;
+use staging::Staged;
 use topic::Topic;
 use topics::Topics;
 
 use super::context::Context;
-use super::envelope::{Order, SeatAddress};
 use super::{
-    Origin, ProducerId, QueueId, Refusal, Route, ShardId, Tally, TopicId, Totals, TransactionId,
+    Origin, ProducerId, QueueId, Refusal, Room, Route, ShardId, Tally, TopicId, Totals,
+    TransactionId,
 };
 use crate::message::{Kind, Message, Name};
 
-#[derive(Clone, Copy)]
-enum Target {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
     Topic(TopicId),
     Queue(QueueId),
 }
 
 /// Where a producer's messages go.
-#[derive(Clone)]
 struct Binding {
     route: Route<Name>,
     origin: Origin,
@@ -38,18 +44,11 @@ struct Binding {
     target: Option<Target>,
 }
 
-/// What a transaction has left at this home.
-#[derive(Default)]
-struct Staged {
-    sends: Vec<(Binding, Message)>,
-    /// Those that hold its acknowledgements.
-    queues: BTreeSet<QueueId>,
-}
-
 pub struct Home {
     pub topics: Topics,
     pub queues: Queues,
     pub directory: Directory,
+    pub holds: Holds,
     /// Per shard. A new producer overwrites its slot's entry.
     bindings: Box<[SecondaryMap<ProducerId, Binding>]>,
     /// The destinations that attached producers keep in use.
@@ -59,23 +58,17 @@ pub struct Home {
 }
 
 impl Home {
-    pub fn new(cx: &mut Context) -> Self {
-        let mut home = Self {
+    pub fn new(shards: usize) -> Self {
+        Self {
             topics: Topics::default(),
             queues: Queues::default(),
             directory: Directory::default(),
-            bindings: (0..cx.shards).map(|_| SecondaryMap::new()).collect(),
+            holds: Holds::default(),
+            bindings: (0..shards).map(|_| SecondaryMap::new()).collect(),
             attached: BTreeMap::new(),
             staged: BTreeMap::new(),
             refused: 0,
-        };
-        for (kind, name) in &cx.config.clone().declared {
-            if cx.home_of(Some(*kind), name) == cx.shard {
-                let created = home.resolve(cx, Some(*kind), name, Cause::Declared);
-                created.expect("no limit holds for what is declared");
-            }
         }
-        home
     }
 
     fn resolve(
@@ -130,6 +123,10 @@ impl Home {
         if attaches {
             self.attached.insert(producer, found?);
             self.count_producer(cx, found?, 1);
+            // Or a producer could get round the hold by attaching again.
+            if let Room::Hold(reason) = room(&mut self.topics, &self.queues, cx, found?, false) {
+                self.hold(cx, (producer, found?), false, reason)?;
+            }
         }
         Ok(())
     }
@@ -137,6 +134,7 @@ impl Home {
     pub fn unbind(&mut self, cx: &mut Context, producer: (ShardId, ProducerId)) {
         if let Some(target) = self.attached.remove(&producer) {
             self.count_producer(cx, target, -1);
+            self.holds.forget(producer, target);
         }
     }
 
@@ -196,20 +194,62 @@ impl Home {
             self.bindings[from.index()][producer].target = found;
         }
         let target = found.expect("it was just resolved");
-        let room = match target {
-            Target::Queue(id) => self.queues.check_room(id),
-            Target::Topic(id) => {
-                let topic = self.topics.get_mut(id).expect("it was just found");
-                (topic.check_room(message)).inspect_err(|_| topic.refused += 1)
-            }
+        let is_durable = message.is_durable();
+        let schedule = match target {
+            Target::Topic(id) if message.is_scheduled() => self
+                .topics
+                .get_mut(id)
+                .and_then(|topic| topic.schedule_fullness(cx)),
+            _ => None,
         };
-        room.inspect_err(|_| self.refused += 1).map(|()| target)
+        let usual = || room(&mut self.topics, &self.queues, cx, target, is_durable);
+        let result = match schedule.map_or_else(usual, Room::Refuse) {
+            Room::Enough => return Ok(target),
+            Room::Hold(reason) => self.hold(cx, ((from, producer), target), is_durable, reason),
+            Room::Refuse(reason) => Err(reason),
+        };
+        result.inspect_err(|_| self.count_refusal(target))?;
+        Ok(target)
+    }
+
+    fn hold(
+        &mut self,
+        cx: &mut Context,
+        held: ((ShardId, ProducerId), Target),
+        is_durable: bool,
+        reason: Refusal,
+    ) -> Result<(), Refusal> {
+        let timeout = match held.1 {
+            Target::Queue(id) => self
+                .queues
+                .get(id)
+                .and_then(|queue| queue.rules().handling.block_timeout),
+            Target::Topic(id) => self
+                .topics
+                .get_mut(id)
+                .and_then(|topic| topic.policy.handling.block_timeout),
+        };
+        self.holds.hold(cx, held, is_durable, (reason, timeout))
+    }
+
+    pub fn review_holds(&mut self, cx: &mut Context) {
+        (self.holds).review(cx, |cx, target, is_durable| {
+            room(&mut self.topics, &self.queues, cx, target, is_durable)
+        });
+    }
+
+    fn count_refusal(&mut self, target: Target) {
+        self.refused += 1;
+        match target {
+            Target::Queue(id) => self.queues.count_refusal(id),
+            Target::Topic(id) => self.topics.get_mut(id).expect("it refused").refused += 1,
+        }
     }
 
     #[inline]
     fn still_there(&mut self, target: Option<Target>) -> Option<Target> {
         target.filter(|target| match *target {
-            Target::Queue(id) => self.queues.contains(id),
+            Target::Queue(id) => self.queues.get(id).is_some(),
             Target::Topic(id) => self.topics.get_mut(id).is_some(),
         })
     }
@@ -225,71 +265,20 @@ impl Home {
         }
     }
 
-    pub fn put_letter(&mut self, cx: &mut Context, (kind, name, letter): (Kind, Name, Message)) {
-        let target = self.resolve(cx, Some(kind), &name, Cause::Promised);
+    pub fn put_promised(
+        &mut self,
+        cx: &mut Context,
+        (kind, name): (Kind, &Name),
+        origin: Origin,
+        message: Message,
+    ) {
+        let target = self.resolve(cx, Some(kind), name, Cause::Promised);
         self.put(
             cx,
-            target.expect("no limit holds for a letter"),
-            Origin::BROKER,
-            letter,
+            target.expect("no limit holds for what was promised"),
+            origin,
+            message,
         );
-    }
-
-    pub fn stage(
-        &mut self,
-        cx: &mut Context,
-        (from, transaction): (ShardId, TransactionId),
-        producer: ProducerId,
-        message: Message,
-    ) -> Result<(), Refusal> {
-        self.check(cx, from, producer, &message)?;
-        let binding = self.bindings[from.index()][producer].clone();
-        let staged = self.staged.entry((from, transaction)).or_default();
-        staged.sends.push((binding, message.into_detached()));
-        Ok(())
-    }
-
-    pub fn obey(&mut self, cx: &mut Context, from: ShardId, (id, seat): SeatAddress, order: Order) {
-        let Some(queue) = self.queues.get_mut(id) else {
-            return;
-        };
-        if let Order::Settle {
-            transaction: Some(transaction),
-            ..
-        } = order
-        {
-            let staged = self.staged.entry((from, transaction)).or_default();
-            staged.queues.insert(id);
-        }
-        queue.obey(cx, from, seat, order);
-    }
-
-    pub fn discharge(
-        &mut self,
-        cx: &mut Context,
-        transaction: (ShardId, TransactionId),
-        commits: bool,
-    ) {
-        let staged = self.staged.remove(&transaction).unwrap_or_default();
-        for id in staged.queues {
-            if let Some(queue) = self.queues.get_mut(id) {
-                queue.discharge(cx, transaction, commits);
-            }
-        }
-        for (binding, message) in staged.sends.into_iter().filter(|_| commits) {
-            // A destination that was deleted for being idle comes back. A temporary one does not.
-            let Route { kind, name } = &binding.route;
-            let cause = if name.is_temporary() {
-                Cause::Use
-            } else {
-                Cause::Promised
-            };
-            let found = self.still_there(binding.target).map(Ok);
-            match found.unwrap_or_else(|| self.resolve(cx, *kind, name, cause)) {
-                Ok(target) => self.put(cx, target, binding.origin, message),
-                Err(_) => self.refused += 1,
-            }
-        }
     }
 
     pub fn add_to(&self, totals: &mut Totals) {
@@ -301,4 +290,20 @@ impl Home {
     pub fn tallies(&self) -> impl Iterator<Item = Tally> {
         self.topics.tallies().chain(self.queues.tallies())
     }
+}
+
+/// A destination that is gone holds nobody back.
+#[inline]
+fn room(
+    topics: &mut Topics,
+    queues: &Queues,
+    cx: &Context,
+    target: Target,
+    is_durable: bool,
+) -> Room {
+    let room = match target {
+        Target::Queue(id) => queues.get(id).map(|queue| queue.room(cx, is_durable)),
+        Target::Topic(id) => topics.get_mut(id).map(|topic| topic.room(cx, is_durable)),
+    };
+    room.unwrap_or(Room::Enough)
 }

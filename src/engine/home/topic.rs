@@ -8,38 +8,45 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::queues::Queues;
+use super::schedule::Schedule;
 use crate::config::TopicPolicy;
 use crate::engine::context::{Alarm, Context};
 use crate::engine::counters::TopicCounters;
 use crate::engine::envelope::Sink;
 use crate::engine::{
-    Envelope, Origin, QueueId, Refusal, ShardId, Tally, Tick, Timer, TopicId, lifetime,
+    Envelope, Origin, Refusal, Room, ShardId, Tally, Tick, Timer, TopicId, lifetime,
 };
 use crate::message::{Message, Name};
+use crate::store::{Intent, Item, Key};
 
 /// Scheduled messages sent at a time. The timer comes back for the rest.
 const DUE_BATCH_MAX: usize = 1024;
 
-/// What a scheduled message takes beside its bytes.
-const SCHEDULED_BYTES: usize = 192;
-
 pub type Subscriber = (ShardId, Sink);
+
+/// A durable or shared subscription.
+struct Named {
+    shard: ShardId,
+    key: Key,
+    is_durable: bool,
+    not_from: Option<Origin>,
+}
 
 pub struct Topic {
     id: TopicId,
     pub name: Name,
-    policy: Arc<TopicPolicy>,
+    pub policy: Arc<TopicPolicy>,
     next_sequence: u64,
     /// The shards that have plain subscriptions, and how many each has.
     audience: SmallVec<[(ShardId, u32); 2]>,
     /// Those whose messages some plain subscription leaves out, once for each.
     left_out: Vec<Origin>,
-    named: Vec<(ShardId, QueueId)>,
-    /// Whether the three fields above and the policy leave `publish_plain` nothing to miss.
+    named: Vec<Named>,
+    /// The subscribers that can take no more.
+    congested: BTreeMap<Subscriber, Room>,
+    /// Whether the fields above and the policy leave `publish_plain` nothing to miss.
     is_plain: bool,
-    /// By time, and then by arrival.
-    scheduled: BTreeMap<(Tick, u64), (Origin, Message)>,
-    scheduled_bytes: usize,
+    pub schedule: Schedule,
     producers: u32,
     idle_delete: Option<Duration>,
     last_used: Tick,
@@ -54,6 +61,7 @@ impl Topic {
         name: Name,
         policy: Arc<TopicPolicy>,
         idle_delete: Option<Duration>,
+        key: Option<Key>,
     ) -> Self {
         Self {
             id,
@@ -64,8 +72,8 @@ impl Topic {
             audience: SmallVec::new(),
             left_out: Vec::new(),
             named: Vec::new(),
-            scheduled: BTreeMap::new(),
-            scheduled_bytes: 0,
+            congested: BTreeMap::new(),
+            schedule: Schedule::new(key),
             producers: 0,
             idle_delete,
             last_used: Tick::ZERO,
@@ -117,12 +125,44 @@ impl Topic {
         deliver(cx, last, self.id, message);
     }
 
-    pub fn check_room(&self, message: &Message) -> Result<(), Refusal> {
+    /// Scheduled messages do not page.
+    pub fn schedule_fullness(&self, cx: &Context) -> Option<Refusal> {
         let bytes_max = self.policy.handling.size_bytes_max;
-        match message.is_scheduled() && self.scheduled_bytes >= bytes_max {
-            true => Err(Refusal::Full(bytes_max)),
-            false => Ok(()),
+        match self.schedule.bytes >= bytes_max {
+            true => Some(Refusal::Full(bytes_max)),
+            false => cx.memory.is_full().then(|| cx.memory.refusal()),
         }
+    }
+
+    /// Whether the message may be written to the journal.
+    pub fn may_keep(&self, message: &Message) -> bool {
+        message.is_durable() && (message.is_scheduled() || !self.named.is_empty())
+    }
+
+    pub fn room(&self, cx: &Context, is_durable: bool) -> Room {
+        let disk = || {
+            cx.disk_strain()
+                .filter(|_| is_durable && !self.named.is_empty())
+        };
+        let congested = self.congested.values().next().copied();
+        congested
+            .or_else(|| disk().map(Room::Hold))
+            .unwrap_or(Room::Enough)
+    }
+
+    pub fn note_room(&mut self, subscriber: Subscriber, room: Room) {
+        match room {
+            Room::Enough => self.congested.remove(&subscriber),
+            _ => self.congested.insert(subscriber, room),
+        };
+        self.update_plain();
+    }
+
+    fn update_plain(&mut self) {
+        self.is_plain = self.named.is_empty()
+            && self.left_out.is_empty()
+            && self.congested.is_empty()
+            && !lifetime::has_rules(&self.policy.handling.expiry);
     }
 
     pub fn publish(
@@ -138,13 +178,14 @@ impl Topic {
         let Some(due_at) = message.due_at(cx.now.wall) else {
             return self.spread(cx, queues, origin, message);
         };
-        let due = cx
-            .now
-            .tick_at(due_at.min(message.expires_at().unwrap_or(due_at)));
-        self.scheduled_bytes += SCHEDULED_BYTES + message.bytes();
-        let message = message.into_detached().into_due();
-        (self.scheduled).insert((due, self.counters.published), (origin, message));
-        self.arm(cx, due);
+        self.schedule.push(cx, origin, message, due_at);
+        self.note_change(cx);
+    }
+
+    pub fn restore(&mut self, cx: &mut Context, sequence: u64, item: Item) {
+        self.counters.published += 1;
+        self.schedule.restore(cx, sequence, item);
+        self.note_change(cx);
     }
 
     fn spread(
@@ -162,13 +203,19 @@ impl Topic {
             // Once, for all the subscriptions that will keep it.
             message = message.into_detached();
         }
-        for &(shard, queue) in &self.named {
-            if shard == cx.shard {
-                queues.feed(cx, queue, &self.name, origin, &message);
-            } else {
-                let fed = Box::new((self.name.clone(), origin, message.clone()));
-                cx.pass_on(shard, Envelope::Feed(queue, fed));
+        for named in self.named.iter().filter(|own| own.not_from != Some(origin)) {
+            let (key, topic) = (named.key, &self.name);
+            if named.shard == cx.shard {
+                queues.feed(cx, key, topic, &message);
+                continue;
             }
+            let intent = (named.is_durable && message.is_durable()).then(|| Intent::Feed {
+                key,
+                topic: topic.clone(),
+                message: message.clone(),
+            });
+            let fed = Box::new((topic.clone(), message.clone()));
+            cx.pass_message(named.shard, Envelope::Feed(key, fed), intent);
         }
         let names_origin = self.left_out.contains(&origin);
         self.send_to_audience(cx, message, |cx, shard, topic, message| {
@@ -181,7 +228,12 @@ impl Topic {
 
     pub fn add(&mut self, cx: &mut Context, (shard, sink): Subscriber, not_from: Option<Origin>) {
         match sink {
-            Sink::Named(queue) => self.named.push((shard, queue)),
+            Sink::Named { key, is_durable } => self.named.push(Named {
+                shard,
+                key,
+                is_durable,
+                not_from,
+            }),
             Sink::Plain(subscription) => {
                 match self.audience.iter_mut().find(|(known, _)| *known == shard) {
                     Some((_, count)) => *count += 1,
@@ -207,14 +259,17 @@ impl Topic {
         not_from: Option<Origin>,
     ) {
         match sink {
-            Sink::Named(queue) => self.named.retain(|&other| other != (shard, queue)),
-            Sink::Plain(_) => self.audience.retain(|(other, count)| {
-                *count -= u32::from(*other == shard);
-                *count > 0
-            }),
+            Sink::Named { key, .. } => self.named.retain(|other| other.key != key),
+            Sink::Plain(_) => {
+                self.audience.retain(|(other, count)| {
+                    *count -= u32::from(*other == shard);
+                    *count > 0
+                });
+                let place = (self.left_out.iter()).position(|&other| Some(other) == not_from);
+                place.map(|place| self.left_out.swap_remove(place));
+            }
         }
-        let place = not_from.and_then(|own| self.left_out.iter().position(|&other| other == own));
-        place.map(|place| self.left_out.swap_remove(place));
+        self.congested.remove(&(shard, sink));
         self.note_change(cx);
     }
 
@@ -224,11 +279,9 @@ impl Topic {
     }
 
     pub fn note_change(&mut self, cx: &mut Context) {
-        self.is_plain = self.named.is_empty()
-            && self.left_out.is_empty()
-            && !lifetime::has_rules(&self.policy.handling.expiry);
+        self.update_plain();
         self.last_used = cx.now.tick;
-        if let Some(deadline) = self.idle_deadline() {
+        if let Some(deadline) = self.schedule.next_due().or(self.idle_deadline()) {
             self.arm(cx, deadline);
         }
     }
@@ -237,7 +290,7 @@ impl Topic {
         let is_unused = self.producers == 0
             && self.audience.is_empty()
             && self.named.is_empty()
-            && self.scheduled.is_empty();
+            && self.schedule.len() == 0;
         Some(self.last_used + self.idle_delete.filter(|_| is_unused)?)
     }
 
@@ -254,20 +307,13 @@ impl Topic {
             0
         };
         for _ in 0..count_max {
-            let Some(first) = self
-                .scheduled
-                .first_entry()
-                .filter(|own| own.key().0 <= now)
-            else {
+            let Some((origin, message)) = self.schedule.pop_due(cx) else {
                 break;
             };
-            let (origin, message) = first.remove();
-            self.scheduled_bytes -= SCHEDULED_BYTES + message.bytes();
             self.last_used = now;
             self.spread(cx, queues, origin, message);
         }
-        let due = self.scheduled.first_key_value();
-        let due = due.map(|(&(due, _), _)| due.max(now + Duration::from_nanos(1)));
+        let due = (self.schedule.next_due()).map(|due| due.max(now + Duration::from_nanos(1)));
         match due.or(self.idle_deadline()) {
             Some(deadline) if deadline <= now => return true,
             Some(deadline) => self.arm(cx, deadline),
@@ -278,13 +324,9 @@ impl Topic {
 
     pub fn counters(&self) -> TopicCounters {
         TopicCounters {
-            scheduled: self.scheduled.len() as u64,
+            scheduled: self.schedule.len() as u64,
             ..self.counters
         }
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.scheduled_bytes
     }
 
     pub fn tally(&self) -> Tally {

@@ -9,12 +9,14 @@ use super::queues::Queues;
 use super::topic::{Subscriber, Topic};
 use crate::engine::context::Context;
 use crate::engine::counters::TopicCounters;
-use crate::engine::{Envelope, Origin, Refusal, Tally, TopicId, Totals};
+use crate::engine::{Envelope, Origin, Refusal, Room, Tally, TopicId, Totals};
 use crate::message::{Kind, Name, Pattern};
+use crate::store::{Held, Holder, Key};
 
 struct Subscribed {
     topics: Vec<TopicId>,
     not_from: Option<Origin>,
+    room: Room,
 }
 
 #[derive(Default)]
@@ -50,25 +52,25 @@ impl Topics {
         if let Some(id) = self.find(name) {
             return Ok(id);
         }
-        let policy = cx.config.topics.lookup(name).clone();
+        let policy = cx.config.topics.lookup(name);
         cause.allows(
             (Kind::Topic, name),
             &policy.handling,
             &cx.config.limits,
             self.topics.len(),
         )?;
-        let idle_delete = cause.idle_delete(&policy.handling);
-        let id =
-            (self.topics).insert_with_key(|id| Topic::new(id, name.clone(), policy, idle_delete));
-        self.topics[id].note_change(cx);
-        self.by_name.insert(name.clone(), id);
+        let key = (cx.keeping.is_some() && cause != Cause::Temporary).then(|| cx.new_key());
+        if let (Some(key), Some(log)) = (key, cx.log()) {
+            log.declare(key, &Holder::Topic(name.clone()));
+        }
+        let id = self.host(cx, name, cause, key);
 
         let matching = self.wildcards.iter().filter(|(_, own)| own.matches(name));
         for subscriber in matching
             .map(|(&subscriber, _)| subscriber)
             .collect::<Vec<_>>()
         {
-            match self.count_matches(cx, 1) {
+            match self.count_matches(cx, 1, Cause::Use) {
                 Ok(()) => {
                     let subscribed = self
                         .subscribed
@@ -76,6 +78,7 @@ impl Topics {
                         .expect("it has a pattern");
                     subscribed.topics.push(id);
                     self.topics[id].add(cx, subscriber, subscribed.not_from);
+                    self.topics[id].note_room(subscriber, subscribed.room);
                 }
                 // It must not go on without the topic and not know.
                 Err(reason) => self.dismiss(cx, subscriber, reason),
@@ -84,9 +87,43 @@ impl Topics {
         Ok(id)
     }
 
-    fn count_matches(&mut self, cx: &Context, more: usize) -> Result<(), Refusal> {
+    fn host(&mut self, cx: &mut Context, name: &Name, cause: Cause, key: Option<Key>) -> TopicId {
+        let policy = cx.config.topics.lookup(name).clone();
+        let idle_delete = cause.idle_delete(&policy.handling);
+        let id = (self.topics)
+            .insert_with_key(|id| Topic::new(id, name.clone(), policy, idle_delete, key));
+        self.topics[id].note_change(cx);
+        self.by_name.insert(name.clone(), id);
+        id
+    }
+
+    pub fn restore(&mut self, cx: &mut Context, name: &Name, cause: Cause, held: Held) {
+        let id = self.host(cx, name, cause, Some(held.key));
+        for (sequence, item) in held.items {
+            self.topics[id].restore(cx, sequence, item);
+        }
+    }
+
+    /// `None` is each of the subscriber's topics.
+    pub fn note_room(&mut self, subscriber: Subscriber, topic: Option<TopicId>, room: Room) {
+        let Some(subscribed) = self.subscribed.get_mut(&subscriber) else {
+            return;
+        };
+        let topics = match &topic {
+            Some(topic) => std::slice::from_ref(topic),
+            None => {
+                subscribed.room = room;
+                &subscribed.topics
+            }
+        };
+        for &id in topics {
+            self.topics[id].note_room(subscriber, room);
+        }
+    }
+
+    fn count_matches(&mut self, cx: &Context, more: usize, cause: Cause) -> Result<(), Refusal> {
         let matches_max = cx.config.limits.matches_max;
-        if self.matches + more > matches_max {
+        if cause == Cause::Use && self.matches + more > matches_max {
             return Err(Refusal::MatchesMax(matches_max));
         }
         self.matches += more;
@@ -105,10 +142,11 @@ impl Topics {
         subscriber: Subscriber,
         pattern: Pattern,
         not_from: Option<Origin>,
+        cause: Cause,
     ) -> Result<(), Refusal> {
         let topics = match pattern.exact() {
             Some(name) => {
-                let id = self.find_or_create(cx, &name, Cause::Use)?;
+                let id = self.find_or_create(cx, &name, cause)?;
                 if name.is_temporary() {
                     self.of_temporary.entry(id).or_default().insert(subscriber);
                 }
@@ -120,7 +158,7 @@ impl Topics {
                     .iter()
                     .filter(|(_, topic)| pattern.matches(&topic.name));
                 let matching: Vec<_> = matching.map(|(id, _)| id).collect();
-                self.count_matches(cx, matching.len())?;
+                self.count_matches(cx, matching.len(), cause)?;
                 self.wildcards.insert(subscriber, pattern);
                 matching
             }
@@ -128,12 +166,22 @@ impl Topics {
         for &id in &topics {
             self.topics[id].add(cx, subscriber, not_from);
         }
-        (self.subscribed).insert(subscriber, Subscribed { topics, not_from });
+        (self.subscribed).insert(
+            subscriber,
+            Subscribed {
+                topics,
+                not_from,
+                room: Room::Enough,
+            },
+        );
         Ok(())
     }
 
     pub fn unsubscribe(&mut self, cx: &mut Context, subscriber: Subscriber) {
-        let Some(Subscribed { topics, not_from }) = self.subscribed.remove(&subscriber) else {
+        let Some(Subscribed {
+            topics, not_from, ..
+        }) = self.subscribed.remove(&subscriber)
+        else {
             return;
         };
         if self.wildcards.remove(&subscriber).is_some() {
@@ -160,6 +208,10 @@ impl Topics {
         let topic = self.topics.remove(id).expect("the caller found it");
         cx.timers.cancel(&topic.timer);
         self.by_name.remove(&topic.name);
+        cx.memory.release(topic.schedule.bytes);
+        if let (Some(key), Some(log)) = (topic.schedule.key, cx.log()) {
+            log.delete(key);
+        }
         let mut last = topic.counters();
         last.unrouted += std::mem::take(&mut last.scheduled);
         self.ended += last;
@@ -169,7 +221,6 @@ impl Topics {
         totals.topics += self.ended;
         for topic in self.topics.values() {
             totals.topics += topic.counters();
-            totals.held_bytes += topic.bytes();
         }
     }
 

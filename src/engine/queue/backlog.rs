@@ -198,6 +198,15 @@ impl Backlog {
         Some(entry)
     }
 
+    /// For changing where their bytes are, and nothing else.
+    pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut Message> {
+        let entries = self
+            .blocks
+            .values_mut()
+            .flat_map(|block| &mut block.entries);
+        entries.map(|entry| &mut entry.message)
+    }
+
     /// Nothing expires before this.
     pub fn next_expiry(&self) -> Option<UnixMillis> {
         self.by_expiry.first().map(|&(time, _)| time)
@@ -219,9 +228,5 @@ impl Backlog {
         block.earliest = after;
         self.reindex(key, Some(before), after);
         Some(places)
-    }
-
-    pub fn into_entries(self) -> impl Iterator<Item = Entry> {
-        self.blocks.into_values().flat_map(|block| block.entries)
     }
 }

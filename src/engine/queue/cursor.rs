@@ -28,6 +28,13 @@ impl Cursor {
         }
     }
 
+    pub fn skip_through(&mut self, sequence: u64) {
+        for priority in 0..RANKS as u8 {
+            let place = Place::new(priority, sequence);
+            self.unseen[place.rank()] = place.next();
+        }
+    }
+
     /// The first message in line that it has not looked at.
     pub fn next<'a>(&mut self, backlog: &'a Backlog) -> Option<&'a Entry> {
         let mut unseen = backlog.first();

@@ -4,12 +4,14 @@ use std::collections::{HashMap, hash_map};
 use std::sync::Arc;
 
 use super::backlog::{Entry, Place};
-use crate::message::Key;
+use crate::message::{Key, Message};
 
 struct Known {
     newest: Place,
     /// The queue's messages with this key, waiting or not.
     holders: u32,
+    /// Whether the pages may have a newer one.
+    may_be_paged: bool,
 }
 
 pub struct Keys {
@@ -19,6 +21,9 @@ pub struct Keys {
 }
 
 impl Keys {
+    /// What a key takes, in a table that is half full. Each message is charged it, which errs high.
+    pub const ENTRY_BYTES: usize = 2 * size_of::<((u32, Key), Known)>();
+
     pub fn new(property: Arc<str>) -> Self {
         let known = HashMap::new();
         Self { property, known }
@@ -32,8 +37,26 @@ impl Keys {
         Some((entry.source, entry.message.key(&self.property)?))
     }
 
+    /// The place of the newest message that has this one's key, if that is surely in memory.
+    pub fn newest(&self, source: u32, message: &Message, has_pages: bool) -> Option<Place> {
+        let known = self.known.get(&(source, message.key(&self.property)?))?;
+        (!has_pages || !known.may_be_paged).then_some(known.newest)
+    }
+
+    pub fn note_paged(&mut self, source: u32, message: &Message) {
+        let key = message.key(&self.property);
+        if let Some(known) = key.and_then(|key| self.known.get_mut(&(source, key))) {
+            known.may_be_paged = true;
+        }
+    }
+
     /// Notes a new message, which takes the place of its key's last one if `replaces` says so.
-    pub fn enter(&mut self, entry: &mut Entry, replaces: impl FnOnce(Place) -> bool) {
+    pub fn enter(
+        &mut self,
+        entry: &mut Entry,
+        may_be_paged: bool,
+        replaces: impl FnOnce(Place) -> bool,
+    ) {
         let Some(key) = self.key_of(entry) else {
             return;
         };
@@ -42,11 +65,12 @@ impl Keys {
             if replaces(known.newest) {
                 entry.place = known.newest;
             }
-            known.newest = entry.place;
+            (known.newest, known.may_be_paged) = (entry.place, may_be_paged);
         });
         known.or_insert(Known {
             newest: entry.place,
             holders: 1,
+            may_be_paged,
         });
     }
 
@@ -69,10 +93,11 @@ impl Keys {
     }
 
     /// Moves each message to the place of the first of its key. Of those that then share a place,
-    /// the last is the newest.
-    pub fn conflate(&mut self, entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
+    /// the last is the newest. Each comes with the place that it had.
+    pub fn conflate(&mut self, entries: impl Iterator<Item = Entry>) -> Vec<(Place, Entry)> {
         let mut firsts = HashMap::new();
         let moved = entries.map(|mut entry| {
+            let before = entry.place;
             if let Some(key) = self.key_of(&entry) {
                 let known = self.known.get_mut(&key).expect("it has entered");
                 let first = *firsts.entry(key).or_insert(entry.place);
@@ -81,7 +106,7 @@ impl Keys {
                 }
                 entry.place = first;
             }
-            entry
+            (before, entry)
         });
         moved.collect()
     }

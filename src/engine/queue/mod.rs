@@ -4,6 +4,7 @@
 //! only noted; `run` then does all that follows from it, once a turn.
 
 mod backlog;
+mod browsing;
 mod cursor;
 mod groups;
 mod keys;
@@ -11,25 +12,30 @@ mod pressure;
 mod rules;
 mod seat;
 mod seats;
+mod shelf;
 mod stock;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use backlog::{Backlog, Entry};
+use backlog::{Backlog, Entry, Place, RANKS};
 use pressure::Pressure;
 pub use rules::Rules;
 use seat::Seat;
 use seats::Seats;
+pub use shelf::Shelf;
+use slotmap::KeyData;
 use stock::Stock;
 
 use super::context::Context;
 use super::envelope::{Joining, Notice, Order};
+use super::home::REVIEW_INTERVAL;
 use super::{
-    Counters, Envelope, Leaving, Outcome, Refusal, SeatId, ShardId, Source, SubscriptionName,
+    Counters, Envelope, Leaving, Outcome, Refusal, Room, SeatId, ShardId, Source, SubscriptionName,
     Terms, Tick, TransactionId,
 };
 use crate::message::{Message, Name};
+use crate::store::{Held, Intent, Items, Position};
 
 /// Messages that one queue may look at for its consumers in a turn.
 const DISPATCH_WORK_MAX: usize = 16_384;
@@ -37,12 +43,14 @@ const DISPATCH_WORK_MAX: usize = 16_384;
 /// Messages that may expire or fall due in one queue in a turn.
 const TIMED_WORK_MAX: usize = 1024;
 
+type Enlisted = (Entry, Outcome, SeatId);
+
 pub struct Queue {
     stock: Stock,
     seats: Seats,
     pressure: Pressure,
     /// Outcomes that wait for their transaction to be discharged.
-    enlisted: BTreeMap<(ShardId, TransactionId), Vec<(Entry, Outcome, SeatId)>>,
+    enlisted: BTreeMap<(ShardId, TransactionId), Vec<Enlisted>>,
 }
 
 /// When a queue must run again, even if nothing happens to it.
@@ -52,9 +60,17 @@ pub enum Next {
 }
 
 impl Queue {
-    pub fn new(rules: Rules, subscription: Option<SubscriptionName>) -> Self {
+    /// `source` is where its messages come from, unless that is a wildcard.
+    pub fn new(
+        rules: Rules,
+        shelf: Shelf,
+        source: Option<&Name>,
+        subscription: Option<SubscriptionName>,
+    ) -> Self {
+        let mut stock = Stock::new(rules, shelf, subscription);
+        source.map(|name| stock.source_number(name));
         Self {
-            stock: Stock::new(rules, subscription),
+            stock,
             seats: Seats::default(),
             pressure: Pressure::default(),
             enlisted: BTreeMap::new(),
@@ -69,8 +85,13 @@ impl Queue {
         self.stock.counters()
     }
 
-    pub fn bytes(&self) -> usize {
-        self.stock.bytes
+    pub fn shelf(&self) -> Shelf {
+        self.stock.shelf
+    }
+
+    #[inline]
+    pub fn room(&self, cx: &Context, is_durable: bool) -> Room {
+        self.stock.room(cx, is_durable)
     }
 
     pub fn consumers(&self) -> usize {
@@ -83,7 +104,10 @@ impl Queue {
 
     #[inline]
     pub fn enter(&mut self, cx: &mut Context, source: &Name, message: Message) {
-        let source = self.stock.source_number(source);
+        let source = match self.stock.shelf.has_sources {
+            true => self.stock.source_number(source),
+            false => 0,
+        };
         self.stock.enter(cx, source, message);
     }
 
@@ -158,10 +182,10 @@ impl Queue {
     /// that uses transactions has said which it saw, and their rollback blames those.
     fn unseat(&mut self, cx: &mut Context, id: SeatId, unsent_from: u64, leaving: Leaving) {
         let mut seat = self.seats.remove(id).expect("the caller found it");
-        let mut blames = !seat.is_transacted;
+        let mut blames = leaving == Leaving::Lost && !seat.is_transacted;
         seat.in_flight.take(0..=u64::MAX, |ticket, mut entry| {
             let mut outcome = Outcome::Released;
-            if leaving == Leaving::Lost && ticket < unsent_from {
+            if matches!(leaving, Leaving::Lost | Leaving::Interrupted) && ticket < unsent_from {
                 match std::mem::take(&mut blames) {
                     true => outcome = Outcome::Failed,
                     false => entry.tries.deliveries = entry.tries.deliveries.saturating_add(1),
@@ -174,8 +198,16 @@ impl Queue {
         }
     }
 
-    /// Closes every consumer, ahead of the queue's own end.
-    pub fn dismiss_all(&mut self, cx: &mut Context, reason: Refusal) {
+    /// Closes every consumer, and lets go of every message. Returns what became of them.
+    pub fn end(&mut self, cx: &mut Context, reason: Refusal) -> Counters {
+        cx.memory.release(self.stock.bytes);
+        if let Some(log) = cx.log() {
+            log.delete(self.stock.shelf.key);
+            // Nobody waits for this, but a subscription that came back would fill up unseen.
+            if self.stock.shelf.is_kept && self.stock.subscription.is_some() {
+                log.sync();
+            }
+        }
         let ids = self.seats.ids();
         for seat in ids.iter().filter_map(|&id| self.seats.remove(id)) {
             seat.notify(cx, Notice::Ended(reason));
@@ -183,6 +215,7 @@ impl Queue {
                 tell_left(cx, name, true);
             }
         }
+        self.counters().ended()
     }
 
     pub fn discharge(
@@ -197,6 +230,51 @@ impl Queue {
         }
     }
 
+    /// What recovery must do here if the transaction commits.
+    pub fn intents(&self, transaction: (ShardId, TransactionId)) -> impl Iterator<Item = Intent> {
+        let (shelf, enlisted) = (self.stock.shelf, self.enlisted.get(&transaction));
+        enlisted
+            .into_iter()
+            .flatten()
+            .filter_map(move |(entry, outcome, _)| {
+                let rejects = matches!(outcome, Outcome::Rejected(_));
+                let is_final = rejects || *outcome == Outcome::Accepted;
+                let (key, sequence) = (shelf.key, entry.place.sequence());
+                (is_final && shelf.keeps(&entry.message)).then_some(Intent::Settle {
+                    key,
+                    sequence,
+                    rejects,
+                })
+            })
+    }
+
+    pub fn restore(&mut self, cx: &mut Context, held: Held) {
+        self.stock.restore(cx, held);
+    }
+
+    pub fn settle_restored(&mut self, cx: &mut Context, sequence: u64, rejects: bool) {
+        let mut places = (0..RANKS as u8).map(|priority| Place::new(priority, sequence));
+        if let Some(entry) = places.find_map(|place| self.stock.backlog.remove(place)) {
+            let outcome = if rejects {
+                Outcome::Rejected(None)
+            } else {
+                Outcome::Accepted
+            };
+            self.stock.settle(cx, entry, &outcome, SeatId::default());
+        }
+    }
+
+    pub fn paged_in(&mut self, cx: &mut Context, items: Items, end: Position) {
+        self.stock.paged_in(cx, items, end);
+    }
+
+    pub fn peeked(&mut self, token: u64, items: Items, end: Position) {
+        let seat = self.seats.get_mut(KeyData::from_ffi(token).into());
+        if let Some(browsing) = seat.and_then(|seat| seat.browsing.as_mut()) {
+            browsing.receive(items, end);
+        }
+    }
+
     /// An error means that a subscription has passed a hard limit, and cannot go on.
     pub fn run(&mut self, cx: &mut Context) -> Result<Next, Refusal> {
         let (now, stock) = (cx.now.tick, &mut self.stock);
@@ -208,16 +286,19 @@ impl Queue {
             }
         }
         let dispatched = self.seats.dispatch(cx, stock, DISPATCH_WORK_MAX);
-        let grace_ends = (self.pressure).trim(now, stock, &self.seats, dispatched.is_cut);
-        if stock.subscription.is_some() {
-            self.pressure.bound(stock)?;
-        }
+        stock.end_dispatch(self.seats.len() > 0);
+        let grace_ends = (self.pressure).trim(cx, stock, &self.seats, dispatched.is_cut);
+        self.pressure.bound(cx, stock)?;
         let due = stock.next_due(cx).map(|due| due.max(not_before));
         // Conflating can put a newer message where a consumer has already looked.
         if dispatched.is_cut || due == Some(now) || !stock.refilled.is_empty() {
             return Ok(Next::Turn);
         }
-        let times = [due, grace_ends, dispatched.resumes_at];
+        // Memory that other queues free wakes nobody.
+        let waits_for_memory =
+            !stock.spool.is_empty() && self.seats.len() > 0 && cx.memory.is_full();
+        let retry = waits_for_memory.then(|| now + 10 * REVIEW_INTERVAL);
+        let times = [due, grace_ends, dispatched.resumes_at, retry];
         Ok(Next::At(times.into_iter().flatten().min()))
     }
 }

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use tracing::warn;
 
+use super::rules::Overflow;
 use super::seats::Seats;
 use super::stock::Stock;
 use crate::config::Eviction;
+use crate::engine::context::Context;
+use crate::engine::memory::SQUEEZED_BYTES_MAX;
 use crate::engine::{Refusal, Tick};
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -29,16 +32,16 @@ impl Pressure {
     /// Applies the pending limit. Returns when a grace will run out.
     pub fn trim(
         &mut self,
-        now: Tick,
+        cx: &mut Context,
         stock: &mut Stock,
         seats: &Seats,
         is_cut: bool,
     ) -> Option<Tick> {
         if stock.backlog.is_empty() {
-            (*self, stock.is_conflating) = (Self::default(), false);
+            (*self, stock.conflated_through) = (Self::default(), 0);
             return None;
         }
-        let trim = stock.rules.trim.as_ref()?;
+        let (now, trim) = (cx.now.tick, stock.rules.trim.as_ref()?);
         let (limit, bytes_max) = (
             trim.pending_limit.count(seats.prefetch),
             trim.pending_bytes_max,
@@ -65,10 +68,10 @@ impl Pressure {
         }
         self.state = State::Evicting;
         let pick = match trim.eviction {
-            Eviction::Oldest => super::Backlog::oldest,
+            Eviction::None | Eviction::Oldest => super::Backlog::oldest,
             Eviction::OldestLowestPriority => super::Backlog::oldest_of_lowest_priority,
             Eviction::ByKey(_) => {
-                stock.conflate();
+                stock.conflate(cx);
                 return None;
             }
         };
@@ -76,39 +79,46 @@ impl Pressure {
             || (stock.backlog.len() > 1 && stock.backlog.bytes() > bytes_max))
             && let Some(place) = pick(&stock.backlog)
         {
-            stock.evict(place);
+            stock.evict(cx, place);
         }
         None
     }
 
-    /// Applies a subscription's hard limits, since it cannot refuse a publisher as a queue does.
-    /// Dropping a key would leave it without a price and without knowing, so that is an error.
-    pub fn bound(&mut self, stock: &mut Stock) -> Result<(), Refusal> {
-        let bytes_max = stock.rules.handling.size_bytes_max;
-        if let (Some(keys), Some(trim)) = (stock.key_count(), &stock.rules.trim) {
-            if keys > trim.keys_max {
-                return Err(Refusal::KeysMax(trim.keys_max));
-            }
-            if stock.bytes > bytes_max {
-                stock.conflate();
-            }
-            return match stock.bytes > bytes_max {
-                true => Err(Refusal::Full(bytes_max)),
-                false => Ok(()),
-            };
+    /// Applies the hard limits of a queue that neither pages nor stops its producers. Dropping a key
+    /// would leave a subscriber without a price and without knowing, so that is an error.
+    pub fn bound(&mut self, cx: &mut Context, stock: &mut Stock) -> Result<(), Refusal> {
+        let keys = stock.key_count().zip(stock.rules.trim.as_ref());
+        if let Some((_, trim)) = keys.filter(|(count, trim)| *count > trim.keys_max) {
+            return Err(Refusal::KeysMax(trim.keys_max));
         }
-        while stock.bytes > bytes_max
+        if stock.rules.overflow != Overflow::Evict {
+            return Ok(());
+        }
+        if stock.key_count().is_some() && excess(cx, stock).is_some() {
+            stock.conflate(cx);
+            return excess(cx, stock).map_or(Ok(()), Err);
+        }
+        while let Some(reason) = excess(cx, stock)
             && let Some(place) = stock.backlog.oldest()
         {
             if !std::mem::replace(&mut self.has_warned, true) {
+                let destination = stock.source(0).as_str();
                 let subscription = stock.subscription.as_ref().map(ToString::to_string);
                 warn!(
-                    subscription,
-                    "a subscription has reached `max-size-bytes`, and is losing its oldest messages"
+                    destination,
+                    subscription, "losing the oldest messages: {reason}"
                 );
             }
-            stock.evict(place);
+            stock.evict(cx, place);
         }
         Ok(())
     }
+}
+
+fn excess(cx: &Context, stock: &Stock) -> Option<Refusal> {
+    let handling = &stock.rules.handling;
+    let is_over = stock.bytes > handling.size_bytes_max
+        || stock.held > handling.size_messages_max
+        || stock.backlog.bytes() > SQUEEZED_BYTES_MAX;
+    stock.fullness(cx).filter(|_| is_over)
 }

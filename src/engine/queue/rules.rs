@@ -2,14 +2,26 @@
 
 use std::time::Duration;
 
-use crate::config::{Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy};
+use crate::config::{Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy, WhenFull};
 
 pub struct Rules {
     pub handling: Handling,
     pub orders_by_priority: bool,
     pub all_exclusive: bool,
+    pub overflow: Overflow,
     /// `None` keeps every message.
     pub trim: Option<Trim>,
+}
+
+/// What `when_full` comes to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overflow {
+    Page,
+    Block,
+    Fail,
+    Drop,
+    /// Where paging is impossible, or would keep what is meant to be lost.
+    Evict,
 }
 
 /// When waiting messages give way to newer ones, and which. The words are a topic policy's.
@@ -23,7 +35,7 @@ pub struct Trim {
 }
 
 impl Rules {
-    pub fn of_queue(policy: &QueuePolicy) -> Self {
+    pub fn of_queue(policy: &QueuePolicy, has_store: bool) -> Self {
         let last_value = (policy.last_value_key.clone()).map(|key| (Eviction::ByKey(key), 0));
         let ring = policy.ring_size.map(|size| (Eviction::Oldest, size));
         let trim = last_value.or(ring).map(|(eviction, limit)| Trim {
@@ -34,12 +46,21 @@ impl Rules {
             socket_grace: Duration::from_secs(1),
             keys_max: usize::MAX,
         });
-        Self::new(&policy.handling, policy.exclusive, trim)
+        let paging = if has_store {
+            Overflow::Page
+        } else {
+            Overflow::Fail
+        };
+        Self::new(&policy.handling, policy.exclusive, trim, paging)
     }
 
     /// A durable subscription gives up only what a newer message has made worthless.
-    pub fn of_subscription(policy: &TopicPolicy, is_durable: bool) -> Self {
-        let trims = !is_durable || matches!(policy.eviction, Eviction::ByKey(_));
+    pub fn of_subscription(policy: &TopicPolicy, is_durable: bool, has_store: bool) -> Self {
+        let trims = match policy.eviction {
+            Eviction::None => false,
+            Eviction::Oldest | Eviction::OldestLowestPriority => !is_durable,
+            Eviction::ByKey(_) => true,
+        };
         let trim = trims.then(|| Trim {
             eviction: policy.eviction.clone(),
             pending_limit: policy.pending_limit,
@@ -48,20 +69,34 @@ impl Rules {
             socket_grace: policy.socket_grace,
             keys_max: policy.keys_max,
         });
-        Self::new(&policy.handling, false, trim)
+        let paging = if has_store {
+            Overflow::Page
+        } else {
+            Overflow::Evict
+        };
+        Self::new(&policy.handling, false, trim, paging)
     }
 
-    fn new(handling: &Handling, all_exclusive: bool, trim: Option<Trim>) -> Self {
+    fn new(handling: &Handling, all_exclusive: bool, trim: Option<Trim>, paging: Overflow) -> Self {
+        let loses_oldest =
+            (trim.as_ref()).is_some_and(|trim| !matches!(trim.eviction, Eviction::ByKey(_)));
         let orders_by_priority = match trim.as_ref().map(|trim| &trim.eviction) {
             // An older message of a key must never come after a newer one.
             Some(Eviction::ByKey(_)) => false,
             Some(Eviction::OldestLowestPriority) => true,
-            Some(Eviction::Oldest) | None => handling.priority_order,
+            Some(Eviction::None | Eviction::Oldest) | None => handling.priority_order,
         };
         Self {
             handling: handling.clone(),
             orders_by_priority,
             all_exclusive,
+            overflow: match handling.when_full {
+                WhenFull::Page if loses_oldest => Overflow::Evict,
+                WhenFull::Page => paging,
+                WhenFull::Block => Overflow::Block,
+                WhenFull::Fail => Overflow::Fail,
+                WhenFull::Drop => Overflow::Drop,
+            },
             trim,
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::backlog::Entry;
+use super::browsing::Browsing;
 use super::cursor::Cursor;
 use super::stock::Stock;
 use crate::engine::consumers::{WINDOW, WINDOW_BYTES};
@@ -11,6 +12,7 @@ use crate::engine::context::Context;
 use crate::engine::envelope::{Credit, Notice};
 use crate::engine::unsettled::Unsettled;
 use crate::engine::{ConsumerId, Envelope, ShardId, Terms, Tick};
+use crate::message::Message;
 use crate::selector::Selector;
 
 /// How late a timer may be and still have its messages made up for.
@@ -29,6 +31,8 @@ pub struct Seat {
     /// By ticket.
     pub in_flight: Unsettled<Entry>,
     pub cursor: Option<Box<Cursor>>,
+    /// Present while a browser is in the pages.
+    pub browsing: Option<Box<Browsing>>,
     last_source: Option<u32>,
     /// Under a rate cap, when it may next be handed a message.
     pub rests_until: Tick,
@@ -55,6 +59,7 @@ impl Seat {
             handed_bytes: 0,
             in_flight: Unsettled::default(),
             cursor: None,
+            browsing: None,
             last_source: None,
             rests_until: Tick::ZERO,
             is_listed: false,
@@ -94,15 +99,21 @@ impl Seat {
 
     /// Sends a copy to the consumer's shard, and returns its ticket.
     #[inline]
-    pub fn hand(&mut self, cx: &mut Context, stock: &Stock, entry: &Entry) -> u64 {
-        if self.last_source.replace(entry.source) != Some(entry.source) {
-            self.notify(cx, Notice::From(stock.source(entry.source).clone()));
+    pub fn hand(
+        &mut self,
+        cx: &mut Context,
+        stock: &Stock,
+        (source, deliveries): (u32, u16),
+        message: Message,
+    ) -> u64 {
+        if self.last_source.replace(source) != Some(source) {
+            self.notify(cx, Notice::From(stock.source(source).clone()));
         }
-        self.handed_bytes += entry.message.bytes() as u64;
+        self.handed_bytes += message.bytes() as u64;
         let hand = Envelope::Hand {
             consumer: self.consumer,
-            failures: entry.tries.deliveries.into(),
-            message: entry.message.clone(),
+            failures: deliveries.into(),
+            message,
         };
         cx.post.send(self.shard, hand);
         self.next_ticket += 1;

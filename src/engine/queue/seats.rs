@@ -30,6 +30,8 @@ pub struct Seats {
     asking: Vec<SeatId>,
     exclusive: Option<SeatId>,
     groups: Groups,
+    /// Whether any browser is.
+    are_in_pages: bool,
     /// The most credit that any has had at once.
     pub prefetch: Option<u32>,
 }
@@ -168,23 +170,50 @@ impl Seats {
             }
             for id in passed.into_iter().rev() {
                 turns.push_front(id);
-                if cut_at.is_some() {
+                if cut_at.is_some() && stock.spool.is_empty() {
                     self.seats[id].answer_dry(cx);
                 }
             }
         }
         self.ready = ready;
-        self.asking.retain(|&id| match self.seats.get_mut(id) {
-            Some(seat) if cut_at == Some(tier_of(seat.terms)) => seat.credit.question.is_some(),
-            Some(seat) if seat.terms.browses && cut_at.is_some() => seat.credit.question.is_some(),
-            Some(seat) => {
+        if cut_at.is_none() && (!stock.spool.is_empty() || self.are_in_pages) {
+            self.use_pages(cx, stock);
+        }
+        self.asking.retain(|&id| {
+            let Some(seat) = self.seats.get_mut(id) else {
+                return false;
+            };
+            let may_get_more = cut_at.is_some_and(|cut| tier_of(seat.terms) >= cut)
+                || match seat.terms.browses {
+                    true => (seat.browsing.as_ref()).is_some_and(|own| !own.is_at_end()),
+                    false => stock.spool.is_reading(),
+                };
+            if !may_get_more {
                 seat.answer_dry(cx);
-                false
             }
-            None => false,
+            may_get_more && seat.credit.question.is_some()
         });
         dispatched.is_cut |= cut_at.is_some();
         dispatched
+    }
+
+    /// Every seat that still has room has found nothing more in memory.
+    fn use_pages(&mut self, cx: &mut Context, stock: &mut Stock) {
+        let (mut is_wanted, mut is_starved) = (false, false);
+        self.are_in_pages = false;
+        for (id, seat) in &mut self.seats {
+            if !seat.terms.browses {
+                let stands_by = self.exclusive.is_some_and(|other| other != id);
+                is_wanted |= seat.credit_left() > 0 || seat.in_flight.len() > 0;
+                is_starved |= seat.has_room() && !stands_by && seat.rests_until <= cx.now.tick;
+            } else if seat.browsing.is_some() || (seat.has_room() && !stock.spool.is_empty()) {
+                seat.browse_pages(cx, id, stock);
+                self.are_in_pages |= seat.browsing.is_some();
+            }
+        }
+        if is_wanted || is_starved {
+            stock.read_pages(cx, is_starved);
+        }
     }
 
     fn note_refilled(&mut self, stock: &mut Stock) {
@@ -218,11 +247,16 @@ impl Seats {
         if seat.terms.browses {
             let entry = stock.backlog.get(place).expect("it was just chosen");
             if !entry.message.is_expired(cx.now.wall) {
-                seat.hand(cx, stock, entry);
+                seat.hand(
+                    cx,
+                    stock,
+                    (entry.source, entry.tries.deliveries),
+                    entry.message.clone(),
+                );
             }
             return Turn::Taken;
         }
-        let entry = stock.backlog.remove(place).expect("it was just chosen");
+        let mut entry = stock.backlog.remove(place).expect("it was just chosen");
         if entry.message.is_expired(cx.now.wall) {
             stock.expire(cx, entry);
             return Turn::Taken;
@@ -239,13 +273,16 @@ impl Seats {
                 self.groups.claim(group, id, handling.groups_max);
             }
             Some((group, true)) => {
-                // Without a selector, it has taken all of the group that lay before this.
-                let passed_over = self.groups.close(group);
+                // Unless it is picky, it has taken all of the group that lay before this.
+                let is_picky = seat.selector.is_some() || stock.has_refusers();
                 frees_others =
-                    passed_over.is_some_and(|last| last > place || seat.selector.is_some());
+                    (self.groups.close(group)).is_some_and(|last| last > place || is_picky);
             }
         }
-        let ticket = seat.hand(cx, stock, &entry);
+        stock.shelf.handed(cx, &entry);
+        let kept = entry.message.detached();
+        let lent = std::mem::replace(&mut entry.message, kept);
+        let ticket = seat.hand(cx, stock, (entry.source, entry.tries.deliveries), lent);
         seat.in_flight.push(ticket, entry);
         if frees_others {
             self.rewind();
@@ -259,7 +296,8 @@ impl Seats {
     fn choose(&mut self, stock: &Stock, id: SeatId, work: &mut usize) -> Result<Place, Turn> {
         let seat = &mut self.seats[id];
         let browses = seat.terms.browses;
-        if !browses && self.exclusive.is_some_and(|other| other != id) {
+        if seat.browsing.is_some() || (!browses && self.exclusive.is_some_and(|other| other != id))
+        {
             return Err(Turn::Passed);
         }
         let mut is_free = |entry: &Entry| {

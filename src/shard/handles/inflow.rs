@@ -102,22 +102,23 @@ impl Inflow {
         matches!(self.origin, Origin::Ring(_))
     }
 
-    pub fn has_work(&mut self) -> bool {
+    pub fn has_work(&mut self, engine: &Engine) -> bool {
         match &mut self.origin {
-            _ if self.is_closing => false,
+            _ if self.is_closing || engine.window(self.producer) == 0 => false,
             Origin::Ring(ring) => ring.has_items() || ring.is_closed(),
             Origin::Source(_) => self.is_due,
         }
     }
 
     pub fn take(&mut self, engine: &mut Engine) -> Result<(), Ended> {
-        if self.is_closing {
+        let left = BATCH_MAX.min(engine.window(self.producer) as usize);
+        if self.is_closing || left == 0 {
             return Ok(());
         }
         let mut batch = Batch {
             engine,
             producer: self.producer,
-            left: BATCH_MAX,
+            left,
             refusals: &self.refusals,
         };
         match &mut self.origin {

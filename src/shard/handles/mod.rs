@@ -106,7 +106,7 @@ impl Handles {
     pub fn has_work(&mut self, engine: &Engine) -> bool {
         let (mut inflows, mut commits) = (self.inflows.iter_mut(), self.commits.iter());
         (engine.takes_messages()
-            && (inflows.any(|(_, inflow)| inflow.has_work())
+            && (inflows.any(|(_, inflow)| inflow.has_work(engine))
                 || commits.any(|(_, commit)| commit.has_work())))
             || !self.to_refill.is_empty()
             || self.consumers.has_work()

@@ -117,7 +117,7 @@ impl Sim {
         let ringers: Vec<_> = doorbells.iter().map(Doorbell::ringer).collect();
         let meshes = Mesh::connect(&ringers, ring_capacity);
         let core = |(doorbell, mesh)| Core {
-            shard: Shard::new(mesh, config.clone(), at(Tick::ZERO)),
+            shard: Shard::new(mesh, config.clone(), at(Tick::ZERO), None),
             doorbell,
             awake: Arc::new(Awake(true.into())),
             clients: Vec::new(),

@@ -76,6 +76,10 @@ impl From<Refusal> for Fault {
             | Refusal::KeysMax(_)
             | Refusal::KeyBytesMax(_)
             | Refusal::Full(_)
+            | Refusal::TooMany(_)
+            | Refusal::BrokerFull(_)
+            | Refusal::SlowSubscriber
+            | Refusal::Disk
             | Refusal::TransactionBytesMax(_) => condition::RESOURCE_LIMIT_EXCEEDED,
             // Qpid JMS knows an `InvalidClientIDException` by this.
             Refusal::ClientIdInUse => {

@@ -133,7 +133,7 @@ impl Link {
         self.answer = None;
         out.extend_from_slice(&frame);
         match &mut self.end {
-            End::Producer(producer) => producer.grant(session, out),
+            End::Producer(producer) => producer.grant(engine, session, out),
             End::Coordinator(coordinator) => coordinator.grant(session, out),
             End::Consumer(_) | End::Detached => {}
         }

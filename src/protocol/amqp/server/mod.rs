@@ -251,25 +251,23 @@ impl Connection {
     pub fn stop(&mut self, engine: &mut Engine) {
         let _span = self.span.clone().entered();
         let fault = Fault::new(condition::CONNECTION_FORCED, "the broker is shutting down");
-        self.close(engine, &fault);
+        self.close(engine, &fault, Leaving::Interrupted);
     }
 
     #[cold]
     fn fail(&mut self, engine: &mut Engine, fault: &Fault) {
         warn!("closing the connection: {fault}");
-        self.close(engine, fault);
+        self.close(engine, fault, Leaving::Lost);
     }
 
-    fn close(&mut self, engine: &mut Engine, fault: &Fault) {
+    fn close(&mut self, engine: &mut Engine, fault: &Fault, leaving: Leaving) {
         let close = Close {
             error: fault.error(),
         };
-        let deferred = self.deferred.take().unwrap_or_default();
+        // A deferred reply would tell the peer of something that is not yet so.
+        self.deferred = None;
         let refuses = match self.state {
-            State::Open(_) | State::Closing => {
-                self.control.extend(deferred);
-                false
-            }
+            State::Open(_) | State::Closing => false,
             State::Login(login) => login.refuse(fault, &mut self.control),
             State::Claiming(_) => true,
             State::Closed => false,
@@ -278,10 +276,10 @@ impl Connection {
             let refusal = [("amqp:connection-establishment-failed", Value::Bool(true))];
             self.write_open(engine, &refusal);
         }
-        if refuses || matches!(self.state, State::Open(_)) {
+        if refuses || matches!(self.state, State::Open(_) | State::Closing) {
             write_frame(&mut self.control, 0, &close);
         }
-        self.release(engine, State::Closed, Leaving::Lost);
+        self.release(engine, State::Closed, leaving);
     }
 
     /// Returns whether it had a client id, whose release the engine answers with `Synced`.

@@ -10,7 +10,7 @@ use super::fault::{Failure, Fault};
 use super::route;
 use super::session::{LinkFlow, Session};
 use crate::codec::amqp::{Attach, DeliveryState, Rejected, TransactionalState, Transfer, scan};
-use crate::engine::{Engine, PRODUCER_WINDOW, ProducerId, TransactionId};
+use crate::engine::{Engine, ProducerId, TransactionId};
 use crate::message::{Message, Storage};
 use crate::protocol::amqp::join::{Delivery, Joined, Joiner};
 
@@ -90,7 +90,7 @@ impl Producer {
             }
             Joined::Partial => return Ok(()),
             Joined::Aborted => {
-                self.grant(session, out);
+                self.grant(engine, session, out);
                 return Ok(());
             }
         };
@@ -98,7 +98,7 @@ impl Producer {
             Err(Failure::Link(fault)) if !delivery.settled => {
                 self.transaction.inspect(|&id| open.spoil(engine, id));
                 self.reject(session, out, delivery.id, &fault);
-                self.grant(session, out);
+                self.grant(engine, session, out);
                 Ok(())
             }
             result => result,
@@ -169,7 +169,7 @@ impl Producer {
     }
 
     /// Accepts the messages below a number, in as few ranges as their delivery ids allow.
-    pub fn taken(&mut self, session: &mut Session, out: &mut Vec<u8>, below: u32) {
+    pub fn taken(&mut self, engine: &Engine, session: &mut Session, out: &mut Vec<u8>, below: u32) {
         let from = std::mem::replace(&mut self.taken_below, below);
         let is_taken = |number: u32| number.wrapping_sub(from) < below.wrapping_sub(from);
         let unconfirmed = &mut self.unconfirmed;
@@ -188,15 +188,17 @@ impl Producer {
             });
             session.settle(out, (first.delivery_id, last), state);
         }
-        self.grant(session, out);
+        self.grant(engine, session, out);
     }
 
     /// Tops up the peer's credit to what the engine's window allows, once that is worth a frame.
-    pub fn grant(&mut self, session: &mut Session, out: &mut Vec<u8>) {
-        let allowed = PRODUCER_WINDOW - self.next_number.wrapping_sub(self.taken_below);
+    pub fn grant(&mut self, engine: &Engine, session: &mut Session, out: &mut Vec<u8>) {
+        let window = engine.window(self.id);
         // A message that is still arriving has used its credit, but has no number yet.
-        let allowed = allowed - u32::from(!self.joiner.is_idle());
-        if allowed - self.credit >= PRODUCER_WINDOW / 4 {
+        let on_the_way =
+            self.next_number.wrapping_sub(self.taken_below) + u32::from(!self.joiner.is_idle());
+        let allowed = window.saturating_sub(on_the_way);
+        if allowed > self.credit && allowed - self.credit >= window / 4 {
             self.credit = allowed;
             session.write_link_flow(out, self.flow());
         }

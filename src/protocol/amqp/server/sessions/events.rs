@@ -14,6 +14,9 @@ impl Sessions {
         id: LinkId,
         event: Event,
     ) {
+        if event == Event::Kept {
+            return self.receipts.kept(engine, self.party.client, out);
+        }
         let Some(link) = self.links.get_mut(id) else {
             return;
         };
@@ -33,7 +36,7 @@ impl Sessions {
                 coordinator.discharged(session, out, transaction, result)
             }
             (End::Producer(producer), Event::Taken { below }) => {
-                producer.taken(session, out, below)
+                producer.taken(engine, session, out, below)
             }
             (End::Producer(producer), Event::Refused { number, reason }) => {
                 if let Err(fault) = producer.refused(session, out, number, reason.into()) {

@@ -3,10 +3,12 @@
 //! A peer that breaks a session's rules has lost track of the connection, so that is what ends.
 
 mod events;
+mod receipts;
 mod traffic;
 
 use std::collections::{BTreeMap, VecDeque};
 
+use receipts::Receipts;
 use slotmap::SlotMap;
 
 use super::consumer::Consumer;
@@ -24,6 +26,7 @@ pub struct Sessions {
     links: SlotMap<LinkId, Link>,
     /// Consumers that have something to send, taken in turn.
     ready: VecDeque<LinkId>,
+    receipts: Receipts,
     publishes: bool,
     /// At least what all producers' unfinished messages take. It is counted exactly at the limit.
     unfinished_bytes: usize,
@@ -36,6 +39,7 @@ impl Sessions {
             sessions: BTreeMap::new(),
             links: SlotMap::default(),
             ready: VecDeque::new(),
+            receipts: Receipts::default(),
             publishes: false,
             unfinished_bytes: 0,
         }
@@ -95,6 +99,7 @@ impl Sessions {
             self.links.remove(*id);
         }
         self.sessions.remove(&channel);
+        self.receipts.forget(channel);
         self.ready.retain(|&id| self.links.contains_key(id));
         write_frame(out, channel, &amqp::End::default());
         Ok(is_noticed)

@@ -36,22 +36,28 @@ impl Sessions {
             return Ok(());
         }
         let (first, last) = (disposition.first, disposition.last);
+        let mut settles_any = false;
         (session.deliveries).settle(first, last.unwrap_or(first), |id, tokens| {
             let End::Consumer(consumer) = &self.links[id].end else {
                 unreachable!("a detached link's deliveries are forgotten");
             };
             let outcome = stated.as_ref().unwrap_or(&consumer.default_outcome);
-            engine.settle(consumer.id, tokens, outcome, transaction)
+            let count = engine.settle(consumer.id, tokens, outcome, transaction);
+            settles_any |= count > 0;
+            count
         });
         if !disposition.settled {
-            // The peer settles second, and waits for us (2.6.12).
             let answer = Disposition {
                 role: Role::Sender,
                 settled: true,
                 state: (disposition.state).filter(|state| *state == DeliveryState::Accepted),
                 ..*disposition
             };
-            write_frame(out, channel, &answer);
+            // Waiting answers are bounded by deliveries, since only news has to wait.
+            match settles_any {
+                true => (self.receipts).answer(engine, self.party.client, out, channel, &answer),
+                false => write_frame(out, channel, &answer),
+            }
         }
         Ok(())
     }

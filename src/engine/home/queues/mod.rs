@@ -1,18 +1,21 @@
 //! The queues and named subscriptions whose home is this shard: finds them, runs those that
 //! something has happened to, and ends them.
 
+mod subscriptions;
+
 use std::collections::HashMap;
 use std::time::Duration;
 
 use slotmap::SlotMap;
+use subscriptions::Subscription;
+pub use subscriptions::homes;
 
 use super::creation::Cause;
 use crate::engine::context::{Alarm, Context};
-use crate::engine::queue::{Next, Queue, Rules};
-use crate::engine::{
-    Counters, Origin, QueueId, Refusal, Selection, SubscriptionName, Tally, Tick, Timer, Totals,
-};
+use crate::engine::queue::{Next, Queue, Rules, Shelf};
+use crate::engine::{Counters, QueueId, Refusal, SubscriptionName, Tally, Tick, Timer, Totals};
 use crate::message::{Kind, Message, Name};
+use crate::store::{Held, Holder, Key};
 
 struct Hosted {
     queue: Queue,
@@ -23,12 +26,7 @@ struct Hosted {
 
 enum Role {
     Queue(Named),
-    Subscription {
-        name: SubscriptionName,
-        selection: Selection,
-        /// Why it has stopped taking messages. It stays only to tell its next consumer.
-        failure: Option<Refusal>,
-    },
+    Subscription(Box<Subscription>),
 }
 
 struct Named {
@@ -44,6 +42,7 @@ pub struct Queues {
     hosted: SlotMap<QueueId, Hosted>,
     by_name: HashMap<Name, QueueId>,
     by_subscription: HashMap<SubscriptionName, QueueId>,
+    by_key: foldhash::HashMap<Key, QueueId>,
     /// To be run in this turn, or else the next.
     stirred: Vec<QueueId>,
     ended: Totals,
@@ -54,26 +53,36 @@ impl Queues {
         self.by_name.get(name).copied()
     }
 
-    pub fn contains(&self, id: QueueId) -> bool {
-        self.hosted.contains_key(id)
+    #[inline]
+    pub fn get(&self, id: QueueId) -> Option<&Queue> {
+        Some(&self.hosted.get(id)?.queue)
     }
 
     pub fn find_or_create(
         &mut self,
-        cx: &Context,
+        cx: &mut Context,
         name: &Name,
         cause: Cause,
     ) -> Result<QueueId, Refusal> {
         if let Some(id) = self.find(name) {
             return Ok(id);
         }
-        let policy = cx.config.queues.lookup(name);
+        let handling = &cx.config.queues.lookup(name).handling;
         cause.allows(
             (Kind::Queue, name),
-            &policy.handling,
+            handling,
             &cx.config.limits,
             self.hosted.len(),
         )?;
+        let key = cx.new_key();
+        if let Some(log) = cx.log().filter(|_| cause != Cause::Temporary) {
+            log.declare(key, &Holder::Queue(name.clone()));
+        }
+        Ok(self.host_queue(cx, key, name, cause))
+    }
+
+    pub fn host_queue(&mut self, cx: &Context, key: Key, name: &Name, cause: Cause) -> QueueId {
+        let (policy, has_store) = (cx.config.queues.lookup(name), cx.keeping.is_some());
         let role = Role::Queue(Named {
             name: name.clone(),
             producers: 0,
@@ -81,52 +90,35 @@ impl Queues {
             idle_delete: cause.idle_delete(&policy.handling),
             idle_since: None,
         });
-        let id = self.host(Queue::new(Rules::of_queue(policy), None), role);
-        self.by_name.insert(name.clone(), id);
-        Ok(id)
-    }
-
-    /// An error is why the subscription cannot go on.
-    pub fn find_subscription(&self, name: &SubscriptionName) -> Option<Result<QueueId, Refusal>> {
-        let id = *self.by_subscription.get(name)?;
-        Some(match self.hosted[id].role {
-            Role::Subscription {
-                failure: Some(reason),
-                ..
-            } => Err(reason),
-            _ => Ok(id),
-        })
-    }
-
-    pub fn create_subscription(
-        &mut self,
-        cx: &Context,
-        name: &SubscriptionName,
-        selection: &Selection,
-    ) -> Result<QueueId, Refusal> {
-        let queues_max = cx.config.limits.queues_max;
-        if self.hosted.len() >= queues_max {
-            return Err(Refusal::QueuesMax(queues_max));
-        }
-        let role = Role::Subscription {
-            name: name.clone(),
-            selection: selection.clone(),
-            failure: None,
+        let shelf = Shelf {
+            key,
+            is_kept: has_store && cause != Cause::Temporary,
+            has_sources: false,
         };
-        let id = self.host(subscription_queue(cx, name, selection), role);
-        self.by_subscription.insert(name.clone(), id);
-        Ok(id)
+        let id = self.host(
+            Queue::new(Rules::of_queue(policy, has_store), shelf, Some(name), None),
+            role,
+        );
+        self.by_name.insert(name.clone(), id);
+        id
     }
 
     fn host(&mut self, queue: Queue, role: Role) -> QueueId {
+        let key = queue.shelf().key;
         let id = self.hosted.insert(Hosted {
             queue,
             role,
             timer: Timer::default(),
             is_stirred: false,
         });
+        self.by_key.insert(key, id);
         self.wake(id);
         id
+    }
+
+    pub fn restore(&mut self, cx: &mut Context, held: Held) {
+        let queue = self.by_key(held.key).expect("it has just been hosted");
+        queue.restore(cx, held);
     }
 
     /// Has a queue run, without counting that as a use.
@@ -153,6 +145,11 @@ impl Queues {
         Some(&mut self.stir(id)?.queue)
     }
 
+    /// The same.
+    pub fn by_key(&mut self, key: Key) -> Option<&mut Queue> {
+        self.get_mut(*self.by_key.get(&key)?)
+    }
+
     pub fn count_producer(&mut self, id: QueueId, change: i32) {
         if let Some(Hosted {
             role: Role::Queue(named),
@@ -163,16 +160,9 @@ impl Queues {
         }
     }
 
-    #[inline]
-    pub fn check_room(&mut self, id: QueueId) -> Result<(), Refusal> {
-        let Hosted { queue, role, .. } = &mut self.hosted[id];
-        let bytes_max = queue.rules().handling.size_bytes_max;
-        match role {
-            Role::Queue(named) if queue.bytes() >= bytes_max => {
-                named.refused += 1;
-                Err(Refusal::Full(bytes_max))
-            }
-            _ => Ok(()),
+    pub fn count_refusal(&mut self, id: QueueId) {
+        if let Role::Queue(named) = &mut self.hosted[id].role {
+            named.refused += 1;
         }
     }
 
@@ -185,28 +175,6 @@ impl Queues {
         }) = self.stir(id)
         {
             queue.enter(cx, &named.name, message);
-        }
-    }
-
-    /// Offers a topic's message to a subscription.
-    pub fn feed(
-        &mut self,
-        cx: &mut Context,
-        id: QueueId,
-        topic: &Name,
-        origin: Origin,
-        message: &Message,
-    ) {
-        if let Some(hosted) = self.hosted.get_mut(id)
-            && let Role::Subscription {
-                selection,
-                failure: None,
-                ..
-            } = &hosted.role
-            && selection.filter.admits(message, origin)
-        {
-            hosted.queue.enter(cx, topic, message.clone());
-            self.wake(id);
         }
     }
 
@@ -227,11 +195,20 @@ impl Queues {
             return;
         };
         hosted.is_stirred = false;
+        let key = hosted.queue.shelf().key;
         let mut deadline = match hosted.queue.run(cx) {
             Ok(Next::At(deadline)) => deadline,
-            Ok(Next::Turn) => return self.wake(id),
-            Err(reason) => return self.fail(cx, id, reason),
+            Ok(Next::Turn) => {
+                hosted.is_stirred = true;
+                self.stirred.push(id);
+                None
+            }
+            Err(reason) => return self.fail(cx, key, reason),
         };
+        if let Role::Subscription(subscription) = &mut hosted.role {
+            let review = subscription.report_room(cx, &hosted.queue);
+            deadline = deadline.into_iter().chain(review).min();
+        }
         if let Role::Queue(named) = &mut hosted.role
             && let Some(idle_delete) = named.idle_delete
             && named.producers == 0
@@ -248,35 +225,6 @@ impl Queues {
         }
     }
 
-    /// Empties a subscription for good, and tells its consumers why.
-    pub fn fail(&mut self, cx: &mut Context, id: QueueId, reason: Refusal) {
-        if let Some(Hosted { queue, role, .. }) = self.hosted.get_mut(id)
-            && let Role::Subscription {
-                name,
-                selection,
-                failure,
-            } = role
-        {
-            failure.get_or_insert(reason);
-            queue.dismiss_all(cx, reason);
-            self.ended.subscriptions += queue.counters().ended();
-            *queue = subscription_queue(cx, name, selection);
-        }
-    }
-
-    /// Returns what the subscription was, and its id, if there was one.
-    pub fn delete_subscription(
-        &mut self,
-        cx: &mut Context,
-        name: &SubscriptionName,
-    ) -> Option<(QueueId, Selection)> {
-        let id = self.by_subscription.remove(name)?;
-        let Role::Subscription { selection, .. } = self.end(cx, id) else {
-            unreachable!("it was found by a subscription's name");
-        };
-        Some((id, selection))
-    }
-
     pub fn delete(&mut self, cx: &mut Context, id: QueueId) {
         if let Role::Queue(named) = self.end(cx, id) {
             self.by_name.remove(&named.name);
@@ -286,8 +234,8 @@ impl Queues {
     fn end(&mut self, cx: &mut Context, id: QueueId) -> Role {
         let mut hosted = self.hosted.remove(id).expect("the caller found it");
         cx.timers.cancel(&hosted.timer);
-        hosted.queue.dismiss_all(cx, Refusal::Deleted);
-        *hosted.role.total_in(&mut self.ended) += hosted.queue.counters().ended();
+        self.by_key.remove(&hosted.queue.shelf().key);
+        *hosted.role.total_in(&mut self.ended) += hosted.queue.end(cx, Refusal::Deleted);
         hosted.role
     }
 
@@ -295,7 +243,6 @@ impl Queues {
         *totals += self.ended;
         for hosted in self.hosted.values() {
             *hosted.role.total_in(totals) += hosted.queue.counters();
-            totals.held_bytes += hosted.queue.bytes();
         }
     }
 
@@ -309,11 +256,9 @@ impl Queues {
                     refused: named.refused,
                     counters,
                 },
-                Role::Subscription {
-                    name, selection, ..
-                } => Tally::Subscription {
-                    topics: selection.route.name.clone(),
-                    name: Some(name.clone()),
+                Role::Subscription(subscription) => Tally::Subscription {
+                    topics: subscription.definition.selection.route.name.clone(),
+                    name: Some(subscription.definition.name.clone()),
                     consumers,
                     counters,
                 },
@@ -326,15 +271,7 @@ impl Role {
     fn total_in<'a>(&self, totals: &'a mut Totals) -> &'a mut Counters {
         match self {
             Self::Queue(_) => &mut totals.queues,
-            Self::Subscription { .. } => &mut totals.subscriptions,
+            Self::Subscription(_) => &mut totals.subscriptions,
         }
     }
-}
-
-fn subscription_queue(cx: &Context, name: &SubscriptionName, selection: &Selection) -> Queue {
-    let policy = cx.config.topics.lookup(&selection.route.name);
-    Queue::new(
-        Rules::of_subscription(policy, name.is_durable),
-        Some(name.clone()),
-    )
 }

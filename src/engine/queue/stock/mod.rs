@@ -1,6 +1,8 @@
 //! A queue's messages, from when they enter until they are accounted for. Those in flight are lent
 //! to the consumers' seats, and come back through `settle`.
 
+mod intake;
+
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
@@ -9,54 +11,66 @@ use smallvec::SmallVec;
 use super::backlog::{Backlog, Entry, Place};
 use super::keys::Keys;
 use super::rules::Rules;
+use super::shelf::Shelf;
 use crate::config::Eviction;
 use crate::engine::context::Context;
-use crate::engine::fate::{Fate, Tries};
+use crate::engine::fate::Fate;
 use crate::engine::letters::{Reason, Scene};
-use crate::engine::{Counters, Outcome, SeatId, SubscriptionName, Tick, lifetime};
-use crate::message::{Kind, Message, Name};
+use crate::engine::spool::Spool;
+use crate::engine::{Counters, Outcome, SeatId, SubscriptionName, Tick};
+use crate::message::{Kind, Name};
 
 pub struct Stock {
     pub rules: Rules,
+    pub shelf: Shelf,
+    pub spool: Spool,
     /// `None` for a queue that producers send to.
     pub subscription: Option<SubscriptionName>,
     /// The queue itself, or each topic that has fed the subscription.
     sources: Vec<Name>,
     source_numbers: HashMap<Name, u32>,
     pub backlog: Backlog,
+    /// Whether the last dispatch left nothing. The next messages then stay in their read buffers
+    /// until they are handed over, which saves each a shared count of its own.
+    is_flowing: bool,
     /// Scheduled messages, and those that wait out a redelivery delay. By time and sequence.
     later: BTreeMap<(Tick, u64), Entry>,
-    next_sequence: u64,
+    /// The last that was given out.
+    pub next_sequence: u64,
     keys: Option<Keys>,
-    /// While this is set, no key has two messages in the backlog.
-    pub is_conflating: bool,
+    /// Up to this sequence, no key has two messages in the backlog. Those after it have not had
+    /// their chance of a consumer yet.
+    pub conflated_through: u64,
     /// The consumers that must not get a message again.
     refusers: HashMap<Place, SmallVec<[SeatId; 1]>>,
     /// Places in the middle of the line that have had a message put in since the last dispatch.
     pub refilled: Vec<Place>,
-    /// Of all its messages, those in flight too.
+    /// Of its messages in memory, those in flight too.
     pub bytes: usize,
     /// Without the two that `counters` works out.
     counters: Counters,
-    held: usize,
+    pub held: usize,
 }
 
 impl Stock {
-    pub fn new(rules: Rules, subscription: Option<SubscriptionName>) -> Self {
+    pub fn new(rules: Rules, shelf: Shelf, subscription: Option<SubscriptionName>) -> Self {
         let keys = match rules.trim.as_ref().map(|trim| &trim.eviction) {
             Some(Eviction::ByKey(property)) => Some(Keys::new(property.clone())),
             _ => None,
         };
         Self {
             rules,
+            shelf,
+            spool: Spool::new(shelf.key, 0, 0),
             subscription,
             sources: Vec::new(),
             source_numbers: HashMap::new(),
             backlog: Backlog::default(),
+            is_flowing: false,
             later: BTreeMap::new(),
             next_sequence: 0,
             keys,
-            is_conflating: false,
+            conflated_through: 0,
             refusers: HashMap::new(),
             refilled: Vec::new(),
             bytes: 0,
@@ -68,14 +82,14 @@ impl Stock {
     pub fn counters(&self) -> Counters {
         let pending = self.backlog.len() + self.later.len();
         Counters {
-            pending: pending as u64,
+            pending: pending as u64 + self.spool.len(),
             in_flight: (self.held - pending) as u64,
             ..self.counters
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.held == 0
+        self.held == 0 && self.spool.is_empty()
     }
 
     pub fn key_count(&self) -> Option<usize> {
@@ -86,66 +100,41 @@ impl Stock {
         &self.sources[number as usize]
     }
 
-    pub fn source_number(&mut self, name: &Name) -> u32 {
-        if self.sources.first() == Some(name) {
-            return 0;
-        }
-        let number = self.source_numbers.entry(name.clone());
-        *number.or_insert_with(|| {
-            self.sources.push(name.clone());
-            self.sources.len() as u32 - 1
-        })
-    }
-
-    /// A topic has applied its own times to a subscription's messages.
-    #[inline]
-    pub fn enter(&mut self, cx: &mut Context, source: u32, mut message: Message) {
-        if self.subscription.is_none() {
-            message = lifetime::limit(&self.rules.handling.expiry, message, cx.now.wall);
-        }
-        let entry = Entry {
-            message: message.into_detached(),
-            place: self.next_place(0),
-            source,
-            tries: Tries::default(),
-        };
-        self.counters.entered += 1;
-        self.held += 1;
-        self.bytes += entry.bytes();
-        if entry.message.is_scheduled() {
-            let due_at = entry.message.due_at(cx.now.wall).unwrap_or(cx.now.wall);
-            self.put_off(cx, cx.now.tick_at(due_at), entry);
-        } else {
-            self.line_up(entry);
-        }
-    }
-
-    fn next_place(&mut self, priority: u8) -> Place {
+    fn next_place(&mut self) -> Place {
         self.next_sequence += 1;
-        Place::new(priority, self.next_sequence)
+        Place::new(0, self.next_sequence)
     }
 
-    /// Puts a message at the back of its rank, or in the place of its key.
     #[inline]
-    fn line_up(&mut self, mut entry: Entry) {
+    fn bytes_of(&self, entry: &Entry) -> usize {
+        entry.bytes() + self.keys.as_ref().map_or(0, |_| Keys::ENTRY_BYTES)
+    }
+
+    #[inline]
+    fn charge(&mut self, cx: &Context, entry: &Entry) {
+        self.held += 1;
+        self.bytes += self.bytes_of(entry);
+        cx.memory.charge(self.bytes_of(entry));
+    }
+
+    /// Gives a message a place at the back of its rank, or clears that of its key for it.
+    #[inline]
+    fn find_place(&mut self, cx: &mut Context, entry: &mut Entry, may_be_paged: bool) {
         if self.rules.orders_by_priority {
             entry.place = Place::new(entry.message.priority(), entry.place.sequence());
         }
-        let Some(keys) = &mut self.keys else {
-            return self.backlog.insert(entry);
-        };
-        keys.enter(&mut entry, |newest| {
-            self.is_conflating && self.backlog.get(newest).is_some()
-        });
-        self.replace(entry);
+        if let Some(keys) = &mut self.keys {
+            keys.enter(entry, may_be_paged, |newest| {
+                newest.sequence() <= self.conflated_through && self.backlog.get(newest).is_some()
+            });
+            self.clear(cx, entry.place);
+        }
     }
 
-    /// Puts a message at its place, and evicts whatever is there.
-    fn replace(&mut self, entry: Entry) {
-        if self.evict(entry.place) {
-            self.refilled.push(entry.place);
+    fn clear(&mut self, cx: &mut Context, place: Place) {
+        if self.evict(cx, place) {
+            self.refilled.push(place);
         }
-        self.backlog.insert(entry);
     }
 
     /// One that expires sooner is looked at then.
@@ -175,7 +164,7 @@ impl Stock {
                 return self.take_back(cx, entry, delay);
             }
         }
-        self.retire(entry);
+        self.retire(cx, entry);
     }
 
     fn is_superseded(&self, entry: &Entry, outcome: &Outcome) -> bool {
@@ -183,7 +172,9 @@ impl Stock {
             && (self.keys.as_ref()).is_some_and(|keys| keys.is_superseded(entry))
     }
 
-    fn take_back(&mut self, cx: &Context, entry: Entry, delay: Duration) {
+    fn take_back(&mut self, cx: &mut Context, entry: Entry, delay: Duration) {
+        let due_at = (!delay.is_zero()).then(|| cx.now.wall + delay);
+        self.shelf.returned(cx, &entry, due_at);
         if delay.is_zero() {
             self.refilled.push(entry.place);
             self.backlog.insert(entry);
@@ -192,8 +183,12 @@ impl Stock {
         }
     }
 
-    pub fn is_refused_by(&self, place: Place, seat: SeatId) -> bool {
+    pub fn has_refusers(&self) -> bool {
         !self.refusers.is_empty()
+    }
+
+    pub fn is_refused_by(&self, place: Place, seat: SeatId) -> bool {
+        self.has_refusers()
             && (self.refusers.get(&place)).is_some_and(|seats| seats.contains(&seat))
     }
 
@@ -206,26 +201,32 @@ impl Stock {
             },
             name: self.source(entry.source),
             subscription: self.subscription.as_ref(),
+            is_kept: self.shelf.keeps(&entry.message),
         }
     }
 
     pub fn expire(&mut self, cx: &mut Context, entry: Entry) {
         (self.scene(&entry)).send_letter(cx, &entry.message, &Reason::Expired);
         self.counters.expired += 1;
-        self.retire(entry);
+        self.retire(cx, entry);
     }
 
     /// Returns whether a message was waiting there.
-    pub fn evict(&mut self, place: Place) -> bool {
-        let evicted = self.backlog.remove(place).map(|entry| self.retire(entry));
+    pub fn evict(&mut self, cx: &mut Context, place: Place) -> bool {
+        let evicted = self
+            .backlog
+            .remove(place)
+            .map(|entry| self.retire(cx, entry));
         self.counters.evicted += u64::from(evicted.is_some());
         evicted.is_some()
     }
 
     #[inline]
-    fn retire(&mut self, entry: Entry) {
+    fn retire(&mut self, cx: &mut Context, entry: Entry) {
         self.held -= 1;
-        self.bytes -= entry.bytes();
+        self.bytes -= self.bytes_of(&entry);
+        cx.memory.release(self.bytes_of(&entry));
+        self.shelf.removed(cx, &entry);
         if !self.refusers.is_empty() {
             self.refusers.remove(&entry.place);
         }
@@ -235,14 +236,18 @@ impl Stock {
         }
     }
 
-    /// Leaves the newest of each key, and keeps it so until `is_conflating` is cleared.
-    pub fn conflate(&mut self) {
-        let Some(keys) = self.keys.as_mut().filter(|_| !self.is_conflating) else {
+    /// Leaves the newest of each key. A later message takes its place as it enters.
+    pub fn conflate(&mut self, cx: &mut Context) {
+        let Some(keys) = &mut self.keys else {
             return;
         };
-        self.is_conflating = true;
-        for entry in keys.conflate(std::mem::take(&mut self.backlog).into_entries()) {
-            self.replace(entry);
+        let from = Place::new(0, self.conflated_through).next();
+        self.conflated_through = self.next_sequence;
+        let rest = std::iter::from_fn(|| self.backlog.remove(self.backlog.first_from(from)?.place));
+        for (before, entry) in keys.conflate(rest) {
+            self.clear(cx, entry.place);
+            self.shelf.moved(cx, &entry, before.sequence());
+            self.backlog.insert(entry);
         }
     }
 
@@ -258,8 +263,11 @@ impl Stock {
             if entry.message.is_expired(cx.now.wall) {
                 self.expire(cx, entry);
             } else if entry.message.is_scheduled() {
-                (entry.message, entry.place) = (entry.message.into_due(), self.next_place(0));
-                self.line_up(entry);
+                let before = entry.place;
+                (entry.message, entry.place) = (entry.message.into_due(), self.next_place());
+                self.find_place(cx, &mut entry, true);
+                self.shelf.moved(cx, &entry, before.sequence());
+                self.backlog.insert(entry);
             } else {
                 self.settle(cx, entry, &Outcome::Released, SeatId::default());
             }

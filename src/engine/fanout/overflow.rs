@@ -1,0 +1,116 @@
+//! A backlog on a topic that evicts nothing. At the limit it is spooled to pages, loses the newest
+//! messages, or has the topic's home hold producers back.
+
+use super::line::Line;
+use super::tap::Joint;
+use crate::config::{Eviction, TopicPolicy, WhenFull};
+use crate::engine::context::Context;
+use crate::engine::envelope::Sink;
+use crate::engine::home::REVIEW_INTERVAL;
+use crate::engine::memory::SQUEEZED_BYTES_MAX;
+use crate::engine::spool::Spool;
+use crate::engine::{Envelope, Refusal, Room};
+use crate::store::{Item, Items, Position};
+
+/// How much is read back at a time, once less than that is left in memory.
+const READ_BYTES: usize = 512 << 10;
+
+/// `None` if the backlog evicts instead, as it must where it cannot page.
+pub fn when_full(cx: &Context, policy: &TopicPolicy) -> Option<WhenFull> {
+    let when_full = policy.handling.when_full;
+    let is_possible = when_full != WhenFull::Page || cx.keeping.is_some();
+    (policy.eviction == Eviction::None && is_possible).then_some(when_full)
+}
+
+impl Joint<'_> {
+    fn is_full(&self, cx: &Context) -> bool {
+        let policy = &self.feed.policy;
+        let (len, bytes) = (self.tap.line()).map_or((0, 0), |line| (line.len(), line.bytes()));
+        // A line is never left empty, so that there is always a message to send or a page to read.
+        len >= self.subscription.pending_limit(policy.pending_limit).max(1)
+            || (len > 0 && self.subscription.line_bytes >= policy.pending_bytes_max)
+            || (bytes > SQUEEZED_BYTES_MAX && cx.memory.is_full())
+    }
+
+    /// Returns whether one of this turn's messages has been paged or dropped.
+    pub fn overflows(&mut self, cx: &mut Context, when_full: WhenFull, sequence: u64) -> bool {
+        match when_full {
+            WhenFull::Page if self.tap.spool.is_some() || self.is_full(cx) => {
+                let spool = self.tap.spool.get_or_insert_with(|| {
+                    let key = cx.new_key();
+                    self.spooling.insert(key, self.id);
+                    Box::new(Spool::new(key, 0, 0))
+                });
+                let message = self.feed.fresh.messages_since(sequence).next();
+                let item = Item::new(message.expect("it is fresh").clone());
+                spool.push(cx, self.feed.policy.handling.page_bytes, &item, false);
+                true
+            }
+            WhenFull::Drop if self.is_full(cx) => {
+                self.subscription.counters.discarded += 1;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    pub fn read_pages(&mut self, cx: &mut Context) {
+        let bytes = self.tap.line().map_or(0, Line::bytes);
+        if let Some(spool) = self.tap.spool.as_mut().filter(|_| bytes < READ_BYTES) {
+            spool.read(cx, usize::MAX, READ_BYTES);
+        }
+    }
+
+    pub fn paged_in(&mut self, cx: &mut Context, items: Items, end: Position) {
+        let mut spool = self.tap.spool.take().expect("it asked to read");
+        for item in items {
+            spool.pop(&item);
+            let held = self.feed.fresh.hold_old(&item.message);
+            self.push(held);
+        }
+        (cx.log().expect("it has pages")).paged_in(spool.key, end);
+        let is_empty = spool.is_empty();
+        self.tap.spool = Some(spool);
+        if is_empty {
+            self.drop_spool(cx);
+        }
+        self.list();
+        self.review(cx);
+        // Even if all that it read has expired, a consumer may be waiting to hear so.
+        self.subscription.offer(cx);
+    }
+
+    pub fn drop_spool(&mut self, cx: &mut Context) {
+        if let Some(spool) = self.tap.spool.take() {
+            self.spooling.remove(&spool.key);
+            cx.log().expect("it has pages").delete(spool.key);
+        }
+    }
+
+    /// Tells the homes when the subscription starts or stops holding producers back.
+    pub fn report_room(&mut self, cx: &mut Context) {
+        let slow = Refusal::SlowSubscriber;
+        let room = match when_full(cx, &self.feed.policy) {
+            Some(WhenFull::Block) if self.is_full(cx) => Room::Hold(slow),
+            Some(WhenFull::Fail) if self.is_full(cx) => Room::Refuse(slow),
+            Some(WhenFull::Page) if self.tap.spool.is_some() => {
+                cx.disk_strain().map_or(Room::Enough, Room::Hold)
+            }
+            _ => Room::Enough,
+        };
+        if room != Room::Enough {
+            self.arm(cx, cx.now.tick + REVIEW_INTERVAL);
+        }
+        if std::mem::replace(&mut self.tap.room, room) != room {
+            let ((home, topic), sink) = (self.feed.source, Sink::Plain(self.tap.subscription));
+            (cx.post).send(
+                home,
+                Envelope::Congestion {
+                    sink,
+                    topic: Some(topic),
+                    room,
+                },
+            );
+        }
+    }
+}

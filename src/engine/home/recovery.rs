@@ -1,0 +1,118 @@
+//! Sets a home up from what its store has kept, and from the config.
+
+use std::collections::HashSet;
+
+use super::Home;
+use super::creation::Cause;
+use crate::engine::Origin;
+use crate::engine::context::Context;
+use crate::engine::restore::StoredSubscription;
+use crate::message::Kind;
+use crate::store::{Holder, Intent, Recovered};
+
+impl Home {
+    pub fn restore(
+        &mut self,
+        cx: &mut Context,
+        recovered: Recovered,
+        subscriptions: &[StoredSubscription],
+    ) {
+        let config = cx.config.clone();
+        let declared: HashSet<_> = config
+            .declared
+            .iter()
+            .map(|(kind, name)| (*kind, name))
+            .collect();
+        let cause = |kind, name: &_| match declared.contains(&(kind, name)) {
+            true => Cause::Declared,
+            false => Cause::Promised,
+        };
+        for stored in subscriptions
+            .iter()
+            .filter(|stored| stored.home == cx.shard)
+        {
+            (self.queues).host_subscription(cx, stored.key, stored.definition.clone());
+        }
+        for held in recovered.holders {
+            match held.holder.clone() {
+                Holder::Topic(name) => {
+                    self.topics
+                        .restore(cx, &name, cause(Kind::Topic, &name), held)
+                }
+                Holder::Queue(name) => {
+                    (self.queues).host_queue(cx, held.key, &name, cause(Kind::Queue, &name));
+                    self.queues.restore(cx, held);
+                }
+                Holder::Subscription { .. } => self.queues.restore(cx, held),
+            }
+        }
+        self.declare(cx);
+
+        // Every shard knows every subscription from the start, so no message can slip past one.
+        for StoredSubscription {
+            home,
+            key,
+            definition,
+        } in subscriptions
+        {
+            if cx.home_of_subscription(&definition.name) == cx.shard {
+                self.directory.restore(*home, definition.clone());
+            }
+            let (pattern, not_from) = (
+                &definition.selection.route.name,
+                definition.selection.filter.not_from,
+            );
+            if *home == cx.shard || pattern.exact().is_none() {
+                let subscriber = (*home, definition.sink(*key));
+                let subscribed = (self.topics).subscribe(
+                    cx,
+                    subscriber,
+                    pattern.clone(),
+                    not_from,
+                    Cause::Promised,
+                );
+                subscribed.expect("no limit holds for what was promised");
+            }
+        }
+        for (from, number, intents) in recovered.promised {
+            intents
+                .into_iter()
+                .for_each(|intent| self.fulfil(cx, intent));
+            cx.log().expect("it has a store").arrived(from, number);
+        }
+    }
+
+    pub fn declare(&mut self, cx: &mut Context) {
+        for (kind, name) in &cx.config.clone().declared {
+            if cx.home_of(Some(*kind), name) == cx.shard {
+                let created = self.resolve(cx, Some(*kind), name, Cause::Declared);
+                created.expect("no limit holds for what is declared");
+            }
+        }
+    }
+
+    fn fulfil(&mut self, cx: &mut Context, intent: Intent) {
+        match intent {
+            Intent::Send {
+                kind,
+                name,
+                origin,
+                message,
+            } => self.put_promised(cx, (kind, &name), Origin(origin), message),
+            Intent::Feed {
+                key,
+                topic,
+                message,
+            } => self.queues.feed(cx, key, &topic, &message),
+            Intent::Settle {
+                key,
+                sequence,
+                rejects,
+            } => {
+                if let Some(queue) = self.queues.by_key(key) {
+                    queue.settle_restored(cx, sequence, rejects);
+                }
+            }
+        }
+    }
+}

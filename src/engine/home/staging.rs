@@ -1,0 +1,119 @@
+//! What transactions have left at this home, until they are discharged.
+
+use std::collections::BTreeSet;
+
+use super::{Binding, Home, Target};
+use crate::engine::context::Context;
+use crate::engine::envelope::{Order, SeatAddress};
+use crate::engine::memory::SQUEEZED_BYTES_MAX;
+use crate::engine::transactions::STAGED_BYTES;
+use crate::engine::{Origin, ProducerId, QueueId, Refusal, ShardId, TransactionId};
+use crate::message::{Kind, Message, Name};
+use crate::store::Intent;
+
+type Transaction = (ShardId, TransactionId);
+
+#[derive(Default)]
+pub struct Staged {
+    sends: Vec<(Target, Name, Origin, Message)>,
+    bytes: usize,
+    /// Those that hold its acknowledgements.
+    queues: BTreeSet<QueueId>,
+}
+
+impl Home {
+    pub fn stage(
+        &mut self,
+        cx: &mut Context,
+        transaction: Transaction,
+        producer: ProducerId,
+        message: Message,
+    ) -> Result<(), Refusal> {
+        let from = transaction.0;
+        let target = self.check(cx, from, producer, &message)?;
+        let staged = self.staged.entry(transaction).or_default();
+        // What is kept aside cannot page.
+        if staged.bytes > SQUEEZED_BYTES_MAX && cx.memory.is_full() {
+            self.count_refusal(target);
+            return Err(cx.memory.refusal());
+        }
+        staged.bytes += STAGED_BYTES + message.bytes();
+        cx.memory.charge(STAGED_BYTES + message.bytes());
+        let Binding { route, origin, .. } = &self.bindings[from.index()][producer];
+        (staged.sends).push((target, route.name.clone(), *origin, message.into_detached()));
+        Ok(())
+    }
+
+    pub fn obey(&mut self, cx: &mut Context, from: ShardId, (id, seat): SeatAddress, order: Order) {
+        let Some(queue) = self.queues.get_mut(id) else {
+            return;
+        };
+        if let Order::Settle {
+            transaction: Some(transaction),
+            ..
+        } = order
+        {
+            let staged = self.staged.entry((from, transaction)).or_default();
+            staged.queues.insert(id);
+        }
+        queue.obey(cx, from, seat, order);
+    }
+
+    /// What recovery must do here if the transaction commits and this home's journal misses it.
+    pub fn intents(&mut self, transaction: Transaction) -> Vec<Intent> {
+        let Some(staged) = self.staged.get(&transaction) else {
+            return Vec::new();
+        };
+        let mut intents = Vec::new();
+        for &id in &staged.queues {
+            if let Some(queue) = self.queues.get_mut(id) {
+                intents.extend(queue.intents(transaction));
+            }
+        }
+        for (target, name, origin, message) in &staged.sends {
+            let is_kept = match *target {
+                Target::Topic(id) => {
+                    (self.topics.get_mut(id)).is_some_and(|topic| topic.may_keep(message))
+                }
+                Target::Queue(_) => message.is_durable(),
+            };
+            if is_kept && !name.is_temporary() {
+                intents.push(Intent::Send {
+                    kind: target.kind(),
+                    name: name.clone(),
+                    origin: origin.0,
+                    message: message.clone(),
+                });
+            }
+        }
+        intents
+    }
+
+    pub fn discharge(&mut self, cx: &mut Context, transaction: Transaction, commits: bool) {
+        let staged = self.staged.remove(&transaction).unwrap_or_default();
+        cx.memory.release(staged.bytes);
+        for id in staged.queues {
+            if let Some(queue) = self.queues.get_mut(id) {
+                queue.discharge(cx, transaction, commits);
+            }
+        }
+        for (target, name, origin, message) in staged.sends {
+            match self.still_there(Some(target)) {
+                _ if !commits => {}
+                Some(target) => self.put(cx, target, origin, message),
+                None if name.is_temporary() => self.refused += 1,
+                // It was deleted for being idle.
+                None => self.put_promised(cx, (target.kind(), &name), origin, message),
+            }
+        }
+    }
+}
+
+impl Target {
+    fn kind(self) -> Kind {
+        match self {
+            Self::Topic(_) => Kind::Topic,
+            Self::Queue(_) => Kind::Queue,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What must wait for the disk, and how one shard's durable change reaches another exactly once.
+//!
+//! Each shard has a journal of its own, and a crash can keep one's last writes and lose another's.
+//! So a change that spans shards is first written here as a promise, together with whatever it
+//! goes with. Only once that is synced is it sent. Recovery keeps the promises that did not arrive.
+
+use std::collections::VecDeque;
+
+use super::context::{Context, Waiter};
+use super::round::Lane;
+use super::{Envelope, Refusal, ShardId, TransactionId};
+use crate::store::{Intent, Log, Mark};
+
+/// How far the disk may fall behind before producers are held back.
+const UNWRITTEN_BYTES_MAX: usize = 16 << 20;
+
+pub struct Keeping {
+    pub log: Log,
+    waiting: VecDeque<(Mark, AfterSync)>,
+    /// How many of those are envelopes.
+    envelopes: usize,
+}
+
+pub enum AfterSync {
+    /// With its promise's number, unless it waits only to stay in order.
+    Send(ShardId, Option<u64>, Envelope),
+    Confirm(ShardId),
+    Commit(TransactionId),
+}
+
+impl Keeping {
+    pub fn new(log: Log) -> Self {
+        Self {
+            log,
+            waiting: VecDeque::new(),
+            envelopes: 0,
+        }
+    }
+
+    pub fn after_sync(&mut self, then: AfterSync) {
+        self.envelopes += usize::from(matches!(then, AfterSync::Send(..)));
+        self.waiting.push_back((self.log.sync(), then));
+    }
+
+    pub fn has_synced(&self) -> bool {
+        (self.waiting.front()).is_some_and(|(mark, _)| *mark <= self.log.synced())
+    }
+
+    pub fn next_synced(&mut self) -> Option<AfterSync> {
+        let (_, then) = self.has_synced().then(|| self.waiting.pop_front())??;
+        self.envelopes -= usize::from(matches!(then, AfterSync::Send(..)));
+        Some(then)
+    }
+}
+
+impl Context {
+    #[inline]
+    pub fn log(&mut self) -> Option<&mut Log> {
+        self.keeping.as_mut().map(|keeping| &mut keeping.log)
+    }
+
+    /// The lane in which a round also waits for the homes' disks.
+    pub fn kept_lane(&self) -> Lane {
+        match self.keeping {
+            Some(_) => Lane::Kept,
+            None => Lane::Taken,
+        }
+    }
+
+    /// Why nothing more should be written for now.
+    #[inline]
+    pub fn disk_strain(&self) -> Option<Refusal> {
+        let log = &self.keeping.as_ref()?.log;
+        (log.is_disk_full() || log.unwritten_bytes() > UNWRITTEN_BYTES_MAX).then_some(Refusal::Disk)
+    }
+
+    /// Passes on a message, in order with earlier ones. If a crash must not lose it, `intent` says
+    /// what recovery is to do in its stead.
+    pub fn pass_message(&mut self, to: ShardId, envelope: Envelope, intent: Option<Intent>) {
+        // Within a shard, both ends of it are in one batch of the journal.
+        let keeping = self.keeping.as_mut().filter(|_| to != self.shard);
+        match keeping.filter(|keeping| intent.is_some() || keeping.envelopes > 0) {
+            Some(keeping) => {
+                let number = intent.map(|intent| keeping.log.promise(to.index(), &[intent]));
+                keeping.after_sync(AfterSync::Send(to, number, envelope));
+            }
+            None => self.pass_on(to, envelope),
+        }
+    }
+
+    /// Promises must be sent in the order of their numbers.
+    pub fn send_promised(&mut self, to: ShardId, number: u64, envelope: Envelope) {
+        self.passed_on.touch(to);
+        self.ask(to, Envelope::Promised(number, Box::new(envelope)));
+        self.asked.join(Lane::Kept, Waiter::Promise(number));
+    }
+}

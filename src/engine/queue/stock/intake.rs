@@ -1,0 +1,225 @@
+//! How messages get into a queue's memory: from producers, from its pages, and from the journal.
+
+use super::Stock;
+use crate::engine::context::Context;
+use crate::engine::fate::Tries;
+use crate::engine::queue::backlog::{Entry, Place};
+use crate::engine::queue::rules::Overflow;
+use crate::engine::spool::Spool;
+use crate::engine::{Refusal, Room, lifetime};
+use crate::message::{Message, Name, UnixMillis};
+use crate::store::{Held, Item, Items, Position};
+
+/// How much is read back from pages at a time, and in a full broker.
+const READ_BYTES_MAX: usize = 1 << 20;
+const READ_BYTES_SQUEEZED: usize = 64 << 10;
+
+/// How much is read back before consumers need it.
+const READ_AHEAD_BYTES: usize = 4 << 20;
+
+impl Stock {
+    pub fn source_number(&mut self, name: &Name) -> u32 {
+        if self.sources.first() == Some(name) {
+            return 0;
+        }
+        let number = self.source_numbers.entry(name.clone());
+        *number.or_insert_with(|| {
+            self.sources.push(name.clone());
+            self.sources.len() as u32 - 1
+        })
+    }
+
+    /// The limit that it has reached. An empty queue is let go on in a full broker, since its
+    /// consumers may keep up.
+    #[inline]
+    pub fn fullness(&self, cx: &Context) -> Option<Refusal> {
+        let handling = &self.rules.handling;
+        if self.bytes >= handling.size_bytes_max {
+            Some(Refusal::Full(handling.size_bytes_max))
+        } else if self.held >= handling.size_messages_max {
+            Some(Refusal::TooMany(handling.size_messages_max))
+        } else if cx.memory.is_full() && self.backlog.len() + self.later.len() > 0 {
+            Some(cx.memory.refusal())
+        } else {
+            None
+        }
+    }
+
+    #[inline]
+    pub fn room(&self, cx: &Context, is_durable: bool) -> Room {
+        let writes = match (self.fullness(cx), self.rules.overflow) {
+            (Some(reason), Overflow::Block) => return Room::Hold(reason),
+            (Some(reason), Overflow::Fail) => return Room::Refuse(reason),
+            (Some(_), Overflow::Page) => true,
+            _ => !self.spool.is_empty() || (is_durable && self.shelf.is_kept),
+        };
+        match writes.then(|| cx.disk_strain()) {
+            Some(Some(reason)) => Room::Hold(reason),
+            _ => Room::Enough,
+        }
+    }
+
+    /// A topic has applied its own times to a subscription's messages.
+    #[inline]
+    pub fn enter(&mut self, cx: &mut Context, source: u32, mut message: Message) {
+        if self.subscription.is_none() {
+            message = lifetime::limit(&self.rules.handling.expiry, message, cx.now.wall);
+        }
+        self.counters.entered += 1;
+        let due_at = message.due_at(cx.now.wall);
+        if (!self.spool.is_empty() || self.fullness(cx).is_some())
+            && self.overflows(cx, source, &message, due_at)
+        {
+            return;
+        }
+        self.admit(cx, source, message, due_at, false);
+    }
+
+    /// Returns whether the message has been paged or dropped.
+    #[inline(never)]
+    fn overflows(
+        &mut self,
+        cx: &mut Context,
+        source: u32,
+        message: &Message,
+        due_at: Option<UnixMillis>,
+    ) -> bool {
+        self.conflate(cx);
+        if let Some(keys) = self.keys.as_ref().filter(|_| due_at.is_none())
+            && let Some(newest) = keys.newest(source, message, !self.spool.is_empty())
+            && self.backlog.get(newest).is_some()
+        {
+            return false;
+        }
+        let is_full = self.fullness(cx).is_some();
+        if !self.spool.is_empty() || (is_full && self.rules.overflow == Overflow::Page) {
+            if let Some(keys) = &mut self.keys {
+                keys.note_paged(source, message);
+            }
+            let item = self
+                .shelf
+                .item(message.clone(), self.source(source), due_at);
+            let page_bytes = self.rules.handling.page_bytes;
+            (self.spool).push(cx, page_bytes, &item, self.shelf.keeps(message));
+            return true;
+        }
+        let drops = is_full && self.rules.overflow == Overflow::Drop && !message.is_dead_letter();
+        self.counters.discarded += u64::from(drops);
+        drops
+    }
+
+    #[inline]
+    fn admit(
+        &mut self,
+        cx: &mut Context,
+        source: u32,
+        message: Message,
+        due_at: Option<UnixMillis>,
+        is_from_pages: bool,
+    ) {
+        let is_passing = self.is_flowing && due_at.is_none();
+        let mut entry = Entry {
+            message: if is_passing {
+                message
+            } else {
+                message.into_detached()
+            },
+            place: self.next_place(),
+            source,
+            tries: Tries::default(),
+        };
+        self.charge(cx, &entry);
+        if due_at.is_none() {
+            self.find_place(cx, &mut entry, is_from_pages);
+        }
+        self.shelf.put(cx, &entry, self.source(source), due_at);
+        match due_at {
+            Some(due_at) => self.put_off(cx, cx.now.tick_at(due_at), entry),
+            None => self.backlog.insert(entry),
+        }
+    }
+
+    /// Copies what a dispatch has left behind out of the buffers that it arrived in.
+    pub fn end_dispatch(&mut self, has_consumers: bool) {
+        if self.is_flowing {
+            let waiting = self.backlog.messages_mut();
+            for message in waiting.filter(|message| message.is_in_read_buffer()) {
+                *message = message.detached();
+            }
+        }
+        self.is_flowing = has_consumers && self.backlog.is_empty();
+    }
+
+    /// Asks for more from the pages, if there is room for it and a use. `is_starved` says that a
+    /// consumer can take more and has found nothing.
+    pub fn read_pages(&mut self, cx: &mut Context, is_starved: bool) {
+        let handling = &self.rules.handling;
+        let room_bytes = handling.size_bytes_max.saturating_sub(self.bytes);
+        let room = handling.size_messages_max.saturating_sub(self.held);
+        let is_worth_it = room_bytes >= READ_BYTES_MAX.min(handling.size_bytes_max / 4)
+            && self.backlog.bytes() < READ_AHEAD_BYTES;
+        let bytes_max = match cx.memory.is_full() {
+            true if self.backlog.len() + self.later.len() > 0 || !is_starved => return,
+            true => READ_BYTES_SQUEEZED,
+            false => READ_BYTES_MAX,
+        };
+        if room > 0 && room_bytes > 0 && (is_starved || is_worth_it) {
+            // A small message takes about twice as much in memory as in a page.
+            self.spool.read(cx, room, bytes_max.min(room_bytes / 2));
+        }
+    }
+
+    pub fn paged_in(&mut self, cx: &mut Context, items: Items, end: Position) {
+        // Or the pages were those of a subscription that has since been emptied.
+        if !self.spool.is_reading() {
+            return;
+        }
+        for item in items {
+            self.spool.pop(&item);
+            let source = item.source.map_or(0, |name| self.source_number(&name));
+            self.admit(cx, source, item.message, item.due_at, true);
+        }
+        let log = cx.log().expect("it has pages");
+        log.paged_in(self.shelf.key, end);
+    }
+
+    pub fn restore(&mut self, cx: &mut Context, held: Held) {
+        self.spool = Spool::new(held.key, held.paged_count, held.paged_bytes);
+        self.counters.entered = held.paged_count;
+        for (sequence, item) in held.items {
+            let Item {
+                message,
+                source,
+                due_at,
+                deliveries,
+                attempts,
+                ..
+            } = item;
+            // One that has been tried, or has no time, has had its turn in the schedule.
+            let is_scheduled = due_at.is_some() && attempts == 0;
+            let mut entry = Entry {
+                message: if is_scheduled {
+                    message
+                } else {
+                    message.into_due()
+                },
+                place: Place::new(0, sequence),
+                source: source.map_or(0, |name| self.source_number(&name)),
+                tries: Tries {
+                    deliveries,
+                    attempts,
+                },
+            };
+            self.next_sequence = sequence;
+            self.counters.entered += 1;
+            self.charge(cx, &entry);
+            if !entry.message.is_scheduled() {
+                self.find_place(cx, &mut entry, true);
+            }
+            match due_at {
+                Some(due_at) => self.put_off(cx, cx.now.tick_at(due_at), entry),
+                None => self.backlog.insert(entry),
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Opens a store, and gives each shard what it needs to carry on from it.
+
+use std::sync::Arc;
+
+use super::envelope::Sink;
+use super::placement::{home_of, home_of_subscription};
+use super::{Filter, Origin, Route, Selection, ShardId, SubscriptionName};
+use crate::config::Config;
+use crate::message::{Kind, UnixMillis};
+use crate::selector::{Selector, SelectorError};
+use crate::store::{self, Disk, Holder, Keeper, Key, Log, Options, Placed, Recovered, StoreError};
+
+/// One shard's part of a store.
+pub struct Restored {
+    pub(super) log: Log,
+    pub(super) recovered: Recovered,
+    /// Of all shards, since a name's home and a wildcard's topics can be anywhere.
+    pub(super) subscriptions: Arc<[StoredSubscription]>,
+    /// Keys are drawn at random, and must not repeat those of an earlier run.
+    pub(super) seed: u64,
+}
+
+pub(super) struct StoredSubscription {
+    pub home: ShardId,
+    pub key: Key,
+    pub definition: Definition,
+}
+
+/// What a named subscription is.
+#[derive(Clone)]
+pub(super) struct Definition {
+    pub name: SubscriptionName,
+    pub selection: Selection,
+    pub is_shared: bool,
+}
+
+pub struct OpenedStore<D: Disk> {
+    pub shards: Vec<(Restored, Keeper<D>)>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the stored subscription {0:?} has a selector that cannot be used: {1}")]
+    Selector(String, SelectorError),
+}
+
+pub fn open_store<D: Disk>(
+    disk: D,
+    config: &Config,
+    shards: usize,
+    seed: u64,
+) -> Result<OpenedStore<D>, RestoreError> {
+    let options = Options {
+        usage_max: f64::from(config.limits.disk_usage_max) / 100.0,
+        bytes_max: config.limits.disk_bytes_max.map(|bytes| bytes as u64),
+        ..Options::default()
+    };
+    let home = |kind, name: &_| home_of(Some(kind), name, config, shards);
+    let opened = store::open(disk, options, shards, |placed| {
+        let shard = match placed {
+            Placed::Address(kind, name) => home(kind, name),
+            Placed::Holder(Holder::Queue(name)) => home(Kind::Queue, name),
+            Placed::Holder(Holder::Topic(name)) => home(Kind::Topic, name),
+            Placed::Holder(Holder::Subscription {
+                client_id,
+                name,
+                pattern,
+                ..
+            }) => match pattern.exact() {
+                Some(topic) => home(Kind::Topic, &topic),
+                None => home_of_subscription(&durable_name(client_id, name), shards),
+            },
+        };
+        shard.index()
+    })?;
+
+    let mut subscriptions = Vec::new();
+    for (home, (_, _, recovered)) in ShardId::all(shards).zip(&opened.shards) {
+        for held in &recovered.holders {
+            let (key, definition) = (held.key, Definition::of_stored(&held.holder)?);
+            subscriptions.extend(definition.map(|definition| StoredSubscription {
+                home,
+                key,
+                definition,
+            }));
+        }
+    }
+    let subscriptions: Arc<[_]> = subscriptions.into();
+    let mut random = fastrand::Rng::with_seed(seed);
+    let shards = opened.shards.into_iter().map(|(log, keeper, recovered)| {
+        let (subscriptions, seed) = (subscriptions.clone(), random.u64(..));
+        (
+            Restored {
+                log,
+                recovered,
+                subscriptions,
+                seed,
+            },
+            keeper,
+        )
+    });
+    Ok(OpenedStore {
+        shards: shards.collect(),
+        notes: opened.notes,
+    })
+}
+
+fn durable_name(client_id: &Option<smol_str::SmolStr>, name: &str) -> SubscriptionName {
+    SubscriptionName {
+        client_id: client_id.clone(),
+        name: name.into(),
+        is_durable: true,
+    }
+}
+
+impl Definition {
+    fn of_stored(holder: &Holder) -> Result<Option<Self>, RestoreError> {
+        let Holder::Subscription {
+            client_id,
+            name,
+            pattern,
+            selector,
+            not_from,
+            is_shared,
+            ..
+        } = holder
+        else {
+            return Ok(None);
+        };
+        let name = durable_name(client_id, name);
+        let selector = selector.as_deref().map(Selector::parse).transpose();
+        let selector = selector.map_err(|error| RestoreError::Selector(name.to_string(), error))?;
+        let selection = Selection {
+            route: Route {
+                name: pattern.clone(),
+                kind: Some(Kind::Topic),
+            },
+            filter: Filter {
+                selector: selector.map(Arc::new),
+                not_from: not_from.map(Origin),
+            },
+        };
+        Ok(Some(Self {
+            name,
+            selection,
+            is_shared: *is_shared,
+        }))
+    }
+
+    pub fn sink(&self, key: Key) -> Sink {
+        let is_durable = self.name.is_durable;
+        Sink::Named { key, is_durable }
+    }
+
+    pub fn to_stored(&self, created: UnixMillis) -> Holder {
+        let filter = &self.selection.filter;
+        Holder::Subscription {
+            client_id: self.name.client_id.clone(),
+            name: self.name.name.clone(),
+            pattern: self.selection.route.name.clone(),
+            selector: filter.selector.as_ref().map(|own| own.as_str().to_owned()),
+            not_from: filter.not_from.map(|origin| origin.0),
+            is_shared: self.is_shared,
+            created,
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The end of a line of messages that is in pages. The store's thread does the writing and the
+//! reading; this only counts, and asks.
+
+use super::context::Context;
+use crate::store::{Item, Key};
+
+pub struct Spool {
+    pub key: Key,
+    len: u64,
+    bytes: u64,
+    is_reading: bool,
+}
+
+impl Spool {
+    pub fn new(key: Key, len: u64, bytes: u64) -> Self {
+        Self {
+            key,
+            len,
+            bytes,
+            is_reading: false,
+        }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn is_reading(&self) -> bool {
+        self.is_reading
+    }
+
+    pub fn push(&mut self, cx: &mut Context, page_bytes: usize, item: &Item, is_kept: bool) {
+        self.len += 1;
+        self.bytes += item.message.stored_bytes() as u64;
+        let log = cx.log().expect("only a shard with a store pages");
+        log.page_out(self.key, page_bytes, item, is_kept);
+    }
+
+    /// Asks for the next messages: at least one, and about as many as both limits allow.
+    pub fn read(&mut self, cx: &mut Context, count_max: usize, bytes_max: usize) {
+        if self.len > 0 && !std::mem::replace(&mut self.is_reading, true) {
+            let usual_bytes = (self.bytes / self.len) as usize + 1;
+            let log = cx.log().expect("only a shard with a store pages");
+            log.page_in(
+                self.key,
+                bytes_max.min(count_max.saturating_mul(usual_bytes)),
+            );
+        }
+    }
+
+    /// Counts one of the messages that `read` has brought.
+    pub fn pop(&mut self, item: &Item) {
+        self.is_reading = false;
+        self.len -= 1;
+        self.bytes = match self.len {
+            0 => 0,
+            _ => self
+                .bytes
+                .saturating_sub(item.message.stored_bytes() as u64),
+        };
+    }
+}
