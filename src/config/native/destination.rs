@@ -58,6 +58,10 @@ pub(super) fn read_topic(
 ) -> Result<(), ConfigError> {
     let mut policy = match table.get("key") {
         Some(key) => TopicPolicy::by_key(key.text()?),
+        None if table.get("when-full").is_some() => TopicPolicy {
+            eviction: Eviction::None,
+            ..TopicPolicy::default()
+        },
         None => TopicPolicy::default(),
     };
     table.apply(&TOPIC, &mut policy)?;
@@ -73,10 +77,6 @@ pub(super) fn read_topic(
     if policy.eviction == Eviction::None {
         let graces = ["eviction-grace", "socket-grace"];
         note_idle(table, entries, &graces, "with `eviction = \"none\"`");
-    } else if let Some(when_full) = table.get("when-full") {
-        let text = "`when-full` is only for durable and shared subscriptions here; \
-                    for plain subscribers too, set `eviction = \"none\"`";
-        entries.note(when_full.offset, text);
     } else if policy.pending_limit == PendingLimit::Unlimited {
         note_idle(
             table,

@@ -27,7 +27,9 @@ impl Joint<'_> {
         let policy = &self.feed.policy;
         let (len, bytes) = (self.tap.line()).map_or((0, 0), |line| (line.len(), line.bytes()));
         // A line is never left empty, so that there is always a message to send or a page to read.
-        len >= self.subscription.pending_limit(policy.pending_limit).max(1)
+        len >= policy.handling.size_messages_max
+            || bytes >= policy.handling.size_bytes_max
+            || len >= self.subscription.pending_limit(policy.pending_limit).max(1)
             || (len > 0 && self.subscription.line_bytes >= policy.pending_bytes_max)
             || (bytes > SQUEEZED_BYTES_MAX && cx.memory.is_full())
     }

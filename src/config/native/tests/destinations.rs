@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::{assert_refused, loaded};
 use crate::config::{
-    DeadLetters, Expiry, Handling, Loaded, QueuePolicy, Redelivery, Template, Undeliverable,
+    DeadLetters, Eviction, Expiry, Handling, Loaded, QueuePolicy, Redelivery, Template,
+    Undeliverable, WhenFull,
 };
 use crate::message::Kind::{Queue, Topic};
 use crate::message::Name;
@@ -43,6 +44,10 @@ fn every_shared_key_reaches_its_field_for_both_kinds() {
         groups-max = 11
         max-size-bytes = "12KiB"
         shard = 13
+        max-size-messages = 14
+        page-size-bytes = "15MiB"
+        block-timeout = "16s"
+        producer-window-size = "17KiB"
     "#;
     let seconds = Duration::from_secs;
     let expected = Handling {
@@ -75,6 +80,11 @@ fn every_shared_key_reaches_its_field_for_both_kinds() {
         groups_max: 11,
         size_bytes_max: 12 << 10,
         shard: Some(13),
+        size_messages_max: 14,
+        when_full: WhenFull::Page,
+        page_bytes: 15 << 20,
+        block_timeout: Some(seconds(16)),
+        producer_window_bytes: Some(17 << 10),
     };
     for (kind, other) in [(Queue, Topic), (Topic, Queue)] {
         let Loaded { config, notes } = loaded(&format!("[[{kind}]]{keys}"));
@@ -210,4 +220,24 @@ fn a_key_that_can_have_no_effect_gets_a_note() {
     ] {
         assert_eq!(loaded(&queue(keys)).notes, []);
     }
+}
+
+#[test]
+fn when_full_on_a_topic_takes_the_place_of_an_eviction_that_was_not_chosen() {
+    let topic = |keys: &str| {
+        let Loaded { config, notes } = loaded(&format!(
+            "[[topic]]\nmatch = 'A'\nwhen-full = 'block'\n{keys}"
+        ));
+        let policy = config.topics.lookup(&name("A"));
+        assert_eq!(policy.handling.when_full, WhenFull::Block);
+        (policy.eviction.clone(), notes.len())
+    };
+    assert_eq!(topic(""), (Eviction::None, 0));
+    assert_eq!(topic("eviction = 'none'"), (Eviction::None, 0));
+    assert_eq!(topic("eviction = 'oldest'"), (Eviction::Oldest, 0));
+    assert_eq!(topic("key = 'K'"), (Eviction::ByKey("K".into()), 0));
+    assert_eq!(
+        topic("socket-grace = '1s'\npage-size-bytes = '1MiB'"),
+        (Eviction::None, 2)
+    );
 }

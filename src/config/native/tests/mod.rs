@@ -46,6 +46,9 @@ fn every_key_reaches_its_field() {
         queues-max = 4
         transaction-bytes-max = "3KiB"
         matches-max = 77
+        memory-bytes-max = "8MiB"
+        disk-usage-max = 90
+        disk-bytes-max = "1GiB"
         links-max = 6
         unsettled-max = 7_000
         login-timeout = "1m 30s"
@@ -78,6 +81,9 @@ fn every_key_reaches_its_field() {
         login_timeout: Duration::from_secs(90),
         idle_timeout: Duration::ZERO,
         queues_max: 4,
+        memory_bytes_max: Some(8 << 20),
+        disk_usage_max: 90,
+        disk_bytes_max: Some(1 << 30),
         transaction_bytes_max: 3 << 10,
     };
     assert_eq!(config.limits, limits);
