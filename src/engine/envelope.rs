@@ -145,12 +145,6 @@ pub enum Envelope {
 
     // And back.
     Consumer(ConsumerId, Notice),
-    /// The next ticket's message.
-    Hand {
-        consumer: ConsumerId,
-        failures: u32,
-        message: Message,
-    },
 
     // Between the home of a name and the rest.
     ClaimClientId(Owner, SmolStr),
@@ -223,6 +217,8 @@ pub enum Notice {
     /// The name that it gave is a topic's.
     NoQueue(Box<Joining>),
     Ended(Refusal),
+    /// The next tickets' messages, each with its earlier failures.
+    Handed(VecDeque<(Message, u32)>),
     /// Where the messages come from, until further notice.
     From(Name),
     /// There is nothing more, and the credit is void.

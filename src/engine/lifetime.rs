@@ -10,11 +10,16 @@ pub fn has_rules(policy: &Expiry) -> bool {
 }
 
 /// A dead letter keeps the time to live that it was sent there with.
-#[inline]
+#[inline(always)]
 pub fn limit(policy: &Expiry, message: Message, now: UnixMillis) -> Message {
-    if !has_rules(policy) || message.is_dead_letter() {
-        return message;
+    match !has_rules(policy) || message.is_dead_letter() {
+        true => message,
+        false => apply(policy, message, now),
     }
+}
+
+#[inline(never)]
+fn apply(policy: &Expiry, message: Message, now: UnixMillis) -> Message {
     let stated = policy.on_broker_clock.then(|| message.stated_ttl());
     let ttl = (stated.flatten())
         .or(message.expires_at().map(|time| time.since(now)))

@@ -20,11 +20,6 @@ impl Engine {
             Envelope::Deliver { topic, message } => {
                 self.consumers.fanout.arrive(from, topic, message)
             }
-            Envelope::Hand {
-                consumer,
-                failures,
-                message,
-            } => (self.consumers).arrive(&mut self.cx, consumer, message, failures),
             _ => self.receive_rest(from, envelope),
         }
     }
@@ -102,7 +97,7 @@ impl Engine {
     fn receive_rest(&mut self, from: ShardId, envelope: Envelope) {
         let (cx, home, fanout) = (&mut self.cx, &mut self.home, &mut self.consumers.fanout);
         match envelope {
-            Envelope::Publish { .. } | Envelope::Deliver { .. } | Envelope::Hand { .. } => {
+            Envelope::Publish { .. } | Envelope::Deliver { .. } => {
                 unreachable!("`receive` takes these")
             }
 

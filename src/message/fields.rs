@@ -55,6 +55,7 @@ impl Message {
     }
 
     /// When a scheduled message that arrives `now` is to be delivered.
+    #[inline]
     pub fn due_at(&self, now: UnixMillis) -> Option<UnixMillis> {
         let sections = self.is_scheduled().then(|| self.sections())??;
         due_at(&self.payload[sections.message_annotations], now)

@@ -17,7 +17,7 @@ use super::{
     ConsumerId, Counters, Drained, Envelope, Event, Leaving, Outcome, Outlet, Owner, Refusal,
     ShardId, Source, SubscriptionId, Tally, Terms, TransactionId,
 };
-use crate::message::{Kind, Message};
+use crate::message::Kind;
 
 struct Consumer {
     owner: Owner,
@@ -146,22 +146,11 @@ impl Consumers {
                 self.route(cx, id);
             }
             (Notice::Ended(reason), _) => consumer.close(cx, reason),
+            (Notice::Handed(messages), End::Taker(taker)) => taker.arrive(cx, messages),
             (Notice::From(name), End::Taker(taker)) => taker.note_source(name),
             (Notice::Dry(question), End::Taker(taker)) => taker.dry(cx, question),
             (Notice::Recalled, End::Taker(taker)) => taker.recalled(cx),
             (notice, _) => unreachable!("{notice:?} is out of turn"),
-        }
-    }
-
-    #[inline]
-    pub fn arrive(&mut self, cx: &mut Context, id: ConsumerId, message: Message, failures: u32) {
-        // Without a consumer, it has left, and the queue takes the message back.
-        if let Some(Consumer {
-            end: End::Taker(taker),
-            ..
-        }) = self.consumers.get_mut(id)
-        {
-            taker.arrive(cx, message, failures);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::engine::envelope::{Credit, Order, SeatAddress};
 use crate::engine::unsettled::Unsettled;
 use crate::engine::{
     Drained, Envelope, Event, Leaving, Outcome, Outgoing, Outlet, Owner, Settlement, ShardId,
-    Terms, Tick, TransactionId,
+    Terms, TransactionId,
 };
 use crate::message::{Message, Name};
 
@@ -34,7 +34,6 @@ pub struct Taker {
     unsettled_max: usize,
     /// With each one's earlier failures. The first has the ticket `taken`.
     waiting: VecDeque<(Message, u32)>,
-    waits_since: Tick,
     taken: u64,
     taken_bytes: u64,
     /// Where messages come from, each from a ticket on.
@@ -63,7 +62,6 @@ impl Taker {
             credit: 0,
             unsettled_max: cx.config.limits.unsettled_max,
             waiting: VecDeque::new(),
-            waits_since: Tick::ZERO,
             taken: 0,
             taken_bytes: 0,
             sources: VecDeque::new(),
@@ -147,9 +145,7 @@ impl Taker {
                 Envelope::Seat(self.seat, Order::Recall(self.taken)),
             );
             self.is_recalling = true;
-            while !self.waiting.is_empty() {
-                self.pop();
-            }
+            self.drop_waiting();
         }
     }
 
@@ -165,23 +161,25 @@ impl Taker {
         (self.sources).push_back((self.taken + self.waiting.len() as u64, name));
     }
 
-    #[inline]
-    pub fn arrive(&mut self, cx: &mut Context, message: Message, failures: u32) {
+    pub fn arrive(&mut self, cx: &mut Context, messages: VecDeque<(Message, u32)>) {
         if self.waiting.is_empty() {
-            self.waits_since = cx.now.tick;
-        }
-        // Behind a socket that has stalled, it must not keep a read buffer alive.
-        let is_passing = self.waits_since == cx.now.tick;
-        let message = if is_passing {
-            message
+            self.waiting = messages;
+            match self.is_recalling {
+                true => self.drop_waiting(),
+                false => self.offer_or_recall(cx),
+            }
         } else {
-            message.into_detached()
-        };
-        self.waiting.push_back((message, failures));
-        if self.is_recalling {
+            // Behind a socket that has stalled, they must not keep read buffers alive.
+            let detached = messages
+                .into_iter()
+                .map(|(message, failures)| (message.into_detached(), failures));
+            self.waiting.extend(detached);
+        }
+    }
+
+    fn drop_waiting(&mut self) {
+        while !self.waiting.is_empty() {
             self.pop();
-        } else if self.waiting.len() == 1 {
-            self.offer_or_recall(cx);
         }
     }
 
@@ -235,6 +233,9 @@ impl Taker {
                 Settlement::OnOutcome => self.unsettled.push(token, ticket),
                 Settlement::OnSend => self.report(cx, ticket..ticket + 1, &Outcome::Accepted, None),
             }
+        }
+        if self.waiting.is_empty() {
+            self.waiting = VecDeque::new();
         }
         self.tell_progress(cx);
         if self.usable_credit() == 0 {

@@ -254,7 +254,7 @@ impl Home {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, cx: &mut Context, target: Target, origin: Origin, message: Message) {
         match target {
             Target::Queue(id) => self.queues.publish(cx, id, message),

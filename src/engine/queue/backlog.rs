@@ -101,7 +101,7 @@ impl Backlog {
         self.bytes
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, entry: Entry) {
         self.len += 1;
         self.bytes += entry.bytes();
@@ -123,6 +123,7 @@ impl Backlog {
     }
 
     /// The block before it has probably had its last message, and shows how many this will get.
+    #[inline(never)]
     fn new_block(&mut self, key: u64) -> &mut Block {
         let before = (key.checked_sub(1)).and_then(|key| self.blocks.get_mut(&key));
         let capacity = before.map_or(0, |block| {
@@ -172,26 +173,34 @@ impl Backlog {
         Some(self.first_from(Place::start_of(rank))?.place)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, place: Place) -> Option<Entry> {
+        let mut blocks = self.blocks.values_mut();
+        if let Some(Block { entries, .. }) = blocks.next()
+            && entries.len() > 1
+            && entries[0].place == place
+        {
+            self.len -= 1;
+            self.bytes -= entries[0].bytes();
+            return entries.pop_front();
+        }
+        self.remove_any(place)
+    }
+
+    #[inline(never)]
+    fn remove_any(&mut self, place: Place) -> Option<Entry> {
         let btree_map::Entry::Occupied(mut found) = self.blocks.entry(place.block()) else {
             return None;
         };
-        let block = found.get_mut();
-        let entry = if block.entries[0].place == place {
-            block.entries.pop_front()?
-        } else {
-            let index = block.entries.binary_search_by_key(&place, |own| own.place);
-            let entry = block.entries.remove(index.ok()?)?;
-            // A message that nobody selects must not keep a whole block's room.
-            if 4 * block.entries.len() < block.entries.capacity() {
-                block.entries.shrink_to_fit();
-            }
-            entry
-        };
-        if block.entries.is_empty() {
+        let entries = &mut found.get_mut().entries;
+        let index = entries.binary_search_by_key(&place, |own| own.place).ok()?;
+        let entry = entries.remove(index)?;
+        if entries.is_empty() {
             let earliest = found.remove().earliest;
             self.reindex(place.block(), earliest, None);
+        } else if index > 0 && 4 * entries.len() < entries.capacity() {
+            // A message that nobody selects must not keep a whole block's room.
+            entries.shrink_to_fit();
         }
         self.len -= 1;
         self.bytes -= entry.bytes();

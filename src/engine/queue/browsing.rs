@@ -57,6 +57,7 @@ impl Seat {
                 self.hand(cx, stock, (0, 0), message);
             }
         }
+        self.flush(cx);
         if browsing.stage == Stage::Showing && browsing.messages.is_empty() {
             browsing.stage = Stage::Reading;
             let log = cx.log().expect("it has pages");

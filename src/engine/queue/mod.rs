@@ -102,7 +102,7 @@ impl Queue {
         self.stock.is_empty() && self.seats.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, cx: &mut Context, source: &Name, message: Message) {
         let source = match self.stock.shelf.has_sources {
             true => self.stock.source_number(source),
@@ -209,7 +209,7 @@ impl Queue {
             }
         }
         let ids = self.seats.ids();
-        for seat in ids.iter().filter_map(|&id| self.seats.remove(id)) {
+        for mut seat in ids.iter().filter_map(|&id| self.seats.remove(id)) {
             seat.notify(cx, Notice::Ended(reason));
             if let Some(name) = &self.stock.subscription {
                 tell_left(cx, name, true);

@@ -1,5 +1,6 @@
 //! One consumer, as its queue knows it: what it may be handed, and what it has.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,10 @@ pub struct Seat {
     pub credit: Credit,
     next_ticket: u64,
     handed_bytes: u64,
+    /// Handed over in this dispatch. They cross to the consumer's shard in one envelope.
+    outgoing: VecDeque<(Message, u32)>,
+    /// How many the last dispatch handed over.
+    usual_count: usize,
     /// By ticket.
     pub in_flight: Unsettled<Entry>,
     pub cursor: Option<Box<Cursor>>,
@@ -57,6 +62,8 @@ impl Seat {
             credit: Credit::default(),
             next_ticket: 0,
             handed_bytes: 0,
+            outgoing: VecDeque::new(),
+            usual_count: 0,
             in_flight: Unsettled::default(),
             cursor: None,
             browsing: None,
@@ -68,8 +75,21 @@ impl Seat {
         }
     }
 
-    pub fn notify(&self, cx: &mut Context, notice: Notice) {
+    pub fn notify(&mut self, cx: &mut Context, notice: Notice) {
+        self.flush(cx);
         (cx.post).send(self.shard, Envelope::Consumer(self.consumer, notice));
+    }
+
+    pub fn needs_flush(&self) -> bool {
+        !self.outgoing.is_empty()
+    }
+
+    pub fn flush(&mut self, cx: &mut Context) {
+        if self.needs_flush() {
+            self.usual_count = self.outgoing.len();
+            let handed = Notice::Handed(std::mem::take(&mut self.outgoing));
+            (cx.post).send(self.shard, Envelope::Consumer(self.consumer, handed));
+        }
     }
 
     /// Messages that it has credit for.
@@ -97,8 +117,8 @@ impl Seat {
             && self.handed_bytes < self.credit.taken_bytes + WINDOW_BYTES
     }
 
-    /// Sends a copy to the consumer's shard, and returns its ticket.
-    #[inline]
+    /// Returns the message's ticket. It leaves with the next `flush`.
+    #[inline(always)]
     pub fn hand(
         &mut self,
         cx: &mut Context,
@@ -110,12 +130,10 @@ impl Seat {
             self.notify(cx, Notice::From(stock.source(source).clone()));
         }
         self.handed_bytes += message.bytes() as u64;
-        let hand = Envelope::Hand {
-            consumer: self.consumer,
-            failures: deliveries.into(),
-            message,
-        };
-        cx.post.send(self.shard, hand);
+        if self.outgoing.is_empty() {
+            self.outgoing.reserve(self.usual_count);
+        }
+        self.outgoing.push_back((message, deliveries.into()));
         self.next_ticket += 1;
         self.next_ticket - 1
     }

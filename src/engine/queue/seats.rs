@@ -26,6 +26,8 @@ pub struct Seats {
     arrivals: u64,
     /// Those that may have room, each tier in the order of its turns.
     ready: BTreeMap<Tier, VecDeque<SeatId>>,
+    /// Those that have had a turn in this dispatch.
+    served: Vec<SeatId>,
     /// Those that wait to hear that there is nothing more.
     asking: Vec<SeatId>,
     exclusive: Option<SeatId>,
@@ -158,6 +160,9 @@ impl Seats {
                     *at = seat.rests_until.min(*at);
                     passed.push(id);
                 } else {
+                    if !seat.needs_flush() {
+                        self.served.push(id);
+                    }
                     match self.turn(cx, stock, id, &mut work, &mut dispatched) {
                         Turn::Taken => turns.push_back(id),
                         Turn::Passed => passed.push(id),
@@ -176,6 +181,9 @@ impl Seats {
             }
         }
         self.ready = ready;
+        for id in self.served.drain(..) {
+            self.seats[id].flush(cx);
+        }
         if cut_at.is_none() && (!stock.spool.is_empty() || self.are_in_pages) {
             self.use_pages(cx, stock);
         }
@@ -230,7 +238,7 @@ impl Seats {
         stock.refilled = Vec::new();
     }
 
-    #[inline]
+    #[inline(always)]
     fn turn(
         &mut self,
         cx: &mut Context,

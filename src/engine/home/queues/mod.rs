@@ -166,7 +166,7 @@ impl Queues {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, cx: &mut Context, id: QueueId, message: Message) {
         if let Some(Hosted {
             queue,

@@ -60,7 +60,7 @@ impl Stock {
     }
 
     /// A topic has applied its own times to a subscription's messages.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, cx: &mut Context, source: u32, mut message: Message) {
         if self.subscription.is_none() {
             message = lifetime::limit(&self.rules.handling.expiry, message, cx.now.wall);
@@ -108,7 +108,7 @@ impl Stock {
         drops
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(
         &mut self,
         cx: &mut Context,
