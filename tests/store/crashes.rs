@@ -1,0 +1,104 @@
+//! Whatever befalls the disk, the store recovers as its model says.
+
+use fastrand::Rng;
+use freshmq::store::{self, StoreError};
+
+use crate::harness::{self, files};
+use crate::model::{SHARDS_MAX, World};
+
+fn run(world: &mut World, steps: usize) -> Result<(), StoreError> {
+    (0..steps).try_for_each(|_| world.step())
+}
+
+/// `FRESHMQ_STORE_SEEDS` makes the random tests longer.
+fn seeds(count: u64) -> std::ops::Range<u64> {
+    0..std::env::var("FRESHMQ_STORE_SEEDS").map_or(count, |it| it.parse().unwrap())
+}
+
+#[test]
+fn a_power_cut_at_any_operation_keeps_whole_batches_and_all_that_was_synced() {
+    for operations in 0.. {
+        let mut world = World::new(3, 2);
+        world.disk.crash_after(operations);
+        if run(&mut world, 45).is_ok() {
+            let compacted = |name: &String| !name.ends_with("00000001");
+            assert!(files(&world.disk, "snapshot").iter().all(compacted));
+            assert!(operations > 200);
+            return;
+        }
+        assert!(world.disk.has_crashed());
+        world.disk.cut_power();
+        world.recover(2);
+    }
+}
+
+#[test]
+fn a_power_cut_at_any_operation_of_recovery_or_of_changing_the_shards_loses_nothing() {
+    for (before, after) in [(2, 2), (2, 3), (3, 1)] {
+        for operations in 0.. {
+            let mut world = World::new(5, before);
+            run(&mut world, 25).unwrap();
+            world.disk.cut_power();
+            world.disk.crash_after(operations);
+            let is_open = harness::open(&world.disk, harness::small(), after).is_ok();
+            world.disk.cut_power();
+            world.recover(if operations % 2 == 0 { before } else { after });
+            if is_open {
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_store_survives_a_life_of_kills_power_cuts_and_failed_syncs() {
+    for seed in seeds(25) {
+        println!("seed {seed}");
+        let (mut world, mut rng) = (World::new(seed, 2), Rng::with_seed(!seed));
+        let mut shards = 2;
+        for _ in 0..6 {
+            match rng.bool() {
+                true => world.disk.crash_after(rng.u64(..200)),
+                false => world.disk.fail_sync_after(rng.u64(..60)),
+            }
+            while world.step().is_ok() {}
+            match rng.bool() {
+                true => world.disk.cut_power(),
+                false => world.disk.revive(),
+            }
+            assert_eq!(store::check(world.disk.clone()).unwrap().damages, []);
+            if rng.u8(..3) == 0 {
+                shards = rng.usize(1..=SHARDS_MAX);
+            }
+            world.recover(shards);
+        }
+    }
+}
+
+#[test]
+fn running_out_of_space_or_descriptors_only_delays_the_work() {
+    for seed in seeds(20) {
+        println!("seed {seed}");
+        let (mut world, mut rng) = (World::new(seed, 2), Rng::with_seed(!seed));
+        for _ in 0..6 {
+            run(&mut world, 5).unwrap();
+            match rng.u8(..4) {
+                0 => world.disk.set_has_descriptors(false),
+                1 => world.disk.set_capacity(0),
+                _ => world
+                    .disk
+                    .set_capacity(world.disk.used_bytes() + rng.u64(..3000)),
+            }
+            run(&mut world, rng.usize(..30)).unwrap();
+            world.disk.set_has_descriptors(true);
+            world.disk.set_capacity(1 << 30);
+            if rng.bool() {
+                world.catch_up();
+            }
+            if rng.bool() {
+                world.disk.cut_power();
+                world.recover(2);
+            }
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Torn tails, damage, and salvage.
+
+use freshmq::store::{self, Disk, Options, SimDisk, StoreError};
+
+use crate::harness::*;
+
+const JOURNAL: &str = "journal-1-0-00000000";
+const PREAMBLE_BYTES: usize = 28;
+
+fn read(disk: &SimDisk, name: &str) -> Vec<u8> {
+    disk.view(name, 0..u64::MAX).unwrap()
+}
+
+fn write(disk: &SimDisk, name: &str, offset: usize, bytes: &[u8]) {
+    let file = disk.open(name).unwrap();
+    disk.write(&file, offset as u64, bytes).unwrap();
+}
+
+fn flip(disk: &SimDisk, name: &str, offset: usize) {
+    write(disk, name, offset, &[read(disk, name)[offset] ^ 0x10]);
+}
+
+fn find(disk: &SimDisk, name: &str, text: &str) -> usize {
+    let bytes = read(disk, name);
+    (bytes
+        .windows(text.len())
+        .position(|it| it == text.as_bytes()))
+    .unwrap()
+}
+
+fn contents(disk: &SimDisk) -> Vec<(String, Vec<u8>)> {
+    let with_bytes = |name: String| (name.clone(), read(disk, &name));
+    files(disk, "").into_iter().map(with_bytes).collect()
+}
+
+fn refusal(disk: &SimDisk) -> StoreError {
+    let before = contents(disk);
+    let error = open(disk, small(), 1).err().expect("it is refused");
+    assert!(contents(disk) == before);
+    error
+}
+
+fn repaired(disk: &SimDisk) -> Shard<SimDisk> {
+    let (before, copy) = (contents(disk), SimDisk::new(2));
+    let inspection = store::repair(disk.clone(), copy.clone()).unwrap();
+    assert!(!inspection.damages.is_empty() && contents(disk) == before);
+    assert_eq!(store::check(copy.clone()).unwrap().damages, []);
+    restart(&copy)
+}
+
+/// Three messages, each synced by itself.
+fn three() -> (SimDisk, Shard<SimDisk>) {
+    let (disk, mut shard) = fresh(small());
+    for (sequence, text) in (1..).zip(["first", "second", "third"]) {
+        shard.log.put(Q0, sequence, &item(text));
+        shard.sync();
+    }
+    (disk, shard)
+}
+
+/// A snapshot, two journal files and three pages.
+fn of_every_file() -> SimDisk {
+    let (disk, mut shard) = fresh(Options {
+        journal_file_bytes: 512,
+        ..small()
+    });
+    for number in 0..3 {
+        shard.log.page_out(Q0, 128, &numbered(number, 10), true);
+    }
+    for sequence in 1.. {
+        shard.log.put(Q0, sequence, &numbered(sequence, 40));
+        shard.log.settle(Q0, sequence - 1);
+        shard.sync();
+        if files(&disk, "snapshot").len() == 1 && files(&disk, "journal").len() == 2 {
+            break;
+        }
+    }
+    shard.try_idle().unwrap();
+    disk
+}
+
+#[test]
+fn a_torn_tail_is_cut_off_whole_and_reported_once() {
+    let (disk, mut shard) = three();
+    shard.log.put(Q0, 4, &item("fourth"));
+    shard.log.put(Q0, 5, &item("fifth"));
+    shard.work();
+    shard.log.put(Q0, 6, &item("sixth"));
+    shard.work();
+    flip(&disk, JOURNAL, find(&disk, JOURNAL, "fifth"));
+
+    let inspection = store::check(disk.clone()).unwrap();
+    assert_eq!((inspection.notes.len(), inspection.damages.len()), (1, 0));
+    let shard = open(&disk, small(), 1).unwrap().remove(0);
+    assert_eq!(texts(shard.held(Q0)), ["first", "second", "third"]);
+    assert!(shard.notes[0].contains(JOURNAL) && shard.notes[0].contains("torn tail"));
+    assert!(restart(&disk).notes.is_empty());
+}
+
+#[test]
+fn damage_to_what_was_synced_is_refused_with_its_place_and_the_rest_is_salvaged() {
+    let (disk, _) = three();
+    let offset = find(&disk, JOURNAL, "second");
+    flip(&disk, JOURNAL, offset);
+    let StoreError::Damaged(damage) = refusal(&disk) else {
+        panic!("it is not called damage");
+    };
+    assert!(damage.file.ends_with(JOURNAL));
+    assert!((offset - 100..offset).contains(&(damage.offset as usize)));
+    assert_eq!(store::check(disk.clone()).unwrap().damages, [damage]);
+    assert_eq!(texts(repaired(&disk).held(Q0)), ["first", "third"]);
+}
+
+#[test]
+fn a_flipped_bit_anywhere_is_either_reported_or_harmless() {
+    let disk = of_every_file();
+    let sound = store::check(disk.clone()).unwrap();
+    for (name, bytes) in contents(&disk) {
+        let written = bytes
+            .iter()
+            .rposition(|&byte| byte != 0)
+            .map_or(0, |it| it + 1);
+        let mut unreported = 0;
+        for offset in 0..written {
+            flip(&disk, &name, offset);
+            let found = store::check(disk.clone()).unwrap();
+            match found.damages.first() {
+                Some(damage) => {
+                    assert!(damage.file.ends_with(&name) && damage.offset <= offset as u64);
+                    assert_eq!(repaired(&disk).recovered.holders.len(), found.holders.len());
+                }
+                None => {
+                    assert_eq!(
+                        format!("{:?}", found.holders),
+                        format!("{:?}", sound.holders)
+                    );
+                    unreported += 1;
+                }
+            }
+            flip(&disk, &name, offset);
+        }
+        // Only the very last record can pass for a torn tail, and it says nothing but "synced".
+        assert!(unreported <= 17, "{name}");
+    }
+}
+
+#[test]
+fn a_missing_or_shortened_file_is_damage() {
+    let mut names = files(&of_every_file(), "");
+    let last_journal = names.iter().rfind(|it| it.starts_with("journal")).cloned();
+    names.retain(|it| !it.starts_with(['b', 'd']) && Some(it) != last_journal.as_ref());
+    assert_eq!(names.len(), 6);
+    for name in names {
+        for bytes in [None, Some(0), Some(PREAMBLE_BYTES as u64 + 5)] {
+            let disk = of_every_file();
+            match bytes {
+                Some(bytes) => disk.truncate(&disk.open(&name).unwrap(), bytes).unwrap(),
+                None => disk.remove(&name).unwrap(),
+            }
+            assert!(matches!(refusal(&disk), StoreError::Damaged(_)), "{name}");
+            assert_eq!(repaired(&disk).recovered.holders.len(), 1, "{name}");
+        }
+    }
+}
+
+#[test]
+fn messages_whose_queue_was_lost_are_salvaged_into_a_new_one() {
+    let (disk, _) = three();
+    flip(&disk, JOURNAL, find(&disk, JOURNAL, "q0"));
+    let shard = repaired(&disk);
+    assert_eq!(
+        shard.held(Q0).holder.to_string(),
+        "queue salvaged.0000000000000000"
+    );
+    assert_eq!(texts(shard.held(Q0)), ["first", "second", "third"]);
+}
+
+#[test]
+fn a_damaged_page_stops_its_reader_and_loses_only_that_record() {
+    let (disk, mut shard) = fresh(small());
+    for number in [111, 222, 333] {
+        shard
+            .log
+            .page_out(Q0, PAGE_BYTES, &numbered(number, 0), true);
+    }
+    shard.sync();
+    let page = files(&disk, "page").remove(0);
+    flip(&disk, &page, find(&disk, &page, "222"));
+    shard.log.page_in(Q0, 1000);
+    assert!(matches!(shard.try_work(), Err(StoreError::Damaged(it)) if it.file.ends_with(&page)));
+    assert_eq!(numbers(&repaired(&disk).peek_all(Q0)), [111, 333]);
+}
+
+/// Gives a record the checksum of what it now holds.
+fn reseal(disk: &SimDisk, name: &str, offset: usize) {
+    let bytes = read(disk, name);
+    let word = |at: usize| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap());
+    let covered = &bytes[offset + 8..offset + word(offset) as usize];
+    let checksum = crc32c::crc32c_append(word(12) ^ offset as u32, covered);
+    write(disk, name, offset + 4, &checksum.to_le_bytes());
+}
+
+#[test]
+fn nonsense_with_a_good_checksum_is_damage_or_a_message_that_can_be_used() {
+    let mut refused = 0;
+    for (place, byte) in (8..90).flat_map(|place| [1, 0x7f, 0xff].map(|byte| (place, byte))) {
+        let (disk, _) = three();
+        let record = PREAMBLE_BYTES + usize::from(read(&disk, JOURNAL)[PREAMBLE_BYTES]);
+        let length = usize::from(read(&disk, JOURNAL)[record]);
+        write(&disk, JOURNAL, record + place.min(length - 1), &[byte]);
+        reseal(&disk, JOURNAL, record);
+        let Ok(shards) = open(&disk, small(), 1) else {
+            assert_eq!(texts(repaired(&disk).held(Q0)), ["second", "third"]);
+            refused += 1;
+            continue;
+        };
+        for (_, item) in &shards[0].held(Q0).items {
+            let letter = item.message.to_dead_letter(&[], None);
+            assert!(letter.group().is_none() && letter.property("none").is_none());
+        }
+    }
+    assert!(refused > 30);
+}
+
+#[test]
+fn a_newer_format_is_refused_by_its_number() {
+    for name in ["manifest", JOURNAL] {
+        let (disk, _) = three();
+        write(&disk, name, 8, &2u32.to_le_bytes());
+        let checksum = crc32c::crc32c(&read(&disk, name)[..24]);
+        write(&disk, name, 24, &checksum.to_le_bytes());
+        let expected =
+            format!("store/{name} has store format 2, and this freshmq reads formats up to 1");
+        assert!(refusal(&disk).to_string().starts_with(&expected));
+        assert!(matches!(
+            store::check(disk),
+            Err(StoreError::NewerFormat { .. })
+        ));
+    }
+}
