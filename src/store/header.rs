@@ -62,10 +62,6 @@ macro_rules! headers {
         }
 
         impl Header {
-            pub fn is_kind(kind: u8) -> bool {
-                matches!(kind, $($kind)|*)
-            }
-
             /// Validates the header that `bytes` starts with, and returns what follows it too.
             #[inline]
             pub fn read(kind: u8, bytes: &[u8]) -> Option<(Self, &[u8])> {

@@ -81,8 +81,7 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn read(bytes: &'a [u8], salt: u32, offset: u64) -> Option<Self> {
         let record = bytes.get(..length(bytes)?)?;
-        let is_sound = Header::is_kind(record[KIND_OFFSET])
-            && checksum(record, salt, offset) == word(record, 4);
+        let is_sound = checksum(record, salt, offset) == word(record, 4);
         is_sound.then(|| Self::trusted(record))?
     }
 

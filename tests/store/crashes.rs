@@ -21,9 +21,9 @@ fn a_power_cut_at_any_operation_keeps_whole_batches_and_all_that_was_synced() {
         let mut world = World::new(3, 2);
         world.disk.crash_after(operations);
         if run(&mut world, 45).is_ok() {
-            let compacted = |name: &String| !name.ends_with("00000001");
-            assert!(files(&world.disk, "snapshot").iter().all(compacted));
-            assert!(operations > 200);
+            let is_compacted = |name: &String| !name.ends_with("00000001");
+            assert!(files(&world.disk, "snapshot").iter().all(is_compacted));
+            assert!(operations > 200, "the run is too short to prove much");
             return;
         }
         assert!(world.disk.has_crashed());

@@ -39,7 +39,8 @@ fn the_stores_own_limit_lifts_some_way_below_where_it_set_in() {
     let count = fill(&mut shard);
     assert!((100_000..110_000).contains(&disk.used_bytes()));
     assert!(drain(&mut shard, count) < count / 2);
-    assert!(disk.used_bytes() <= 90_000 + small().ballast_bytes);
+    // The ballast does not count, and a spare is made as soon as there is room.
+    assert!(disk.used_bytes() <= 90_000 + small().ballast_bytes + small().journal_file_bytes);
 }
 
 #[test]

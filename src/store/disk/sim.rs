@@ -18,8 +18,7 @@ struct Machine {
     rng: fastrand::Rng,
     names: BTreeMap<String, SimFile>,
     durable_names: BTreeMap<String, SimFile>,
-    /// Each is atomic: a name to remove, and one to add.
-    unsynced_names: Vec<(Option<String>, Option<(String, SimFile)>)>,
+    unsynced_names: Vec<Relink>,
     capacity_bytes: u64,
     operations: u64,
     crash_at: u64,
@@ -27,6 +26,9 @@ struct Machine {
     failing_sync: u64,
     has_descriptors: bool,
 }
+
+/// A name to remove and one to add, atomically.
+type Relink = (Option<String>, Option<(String, SimFile)>);
 
 #[derive(Clone, Default)]
 pub struct SimFile(Arc<Mutex<Contents>>);
@@ -116,10 +118,7 @@ impl Machine {
     }
 }
 
-fn relink(
-    names: &mut BTreeMap<String, SimFile>,
-    (from, to): (Option<String>, Option<(String, SimFile)>),
-) {
+fn relink(names: &mut BTreeMap<String, SimFile>, (from, to): Relink) {
     from.and_then(|name| names.remove(&name));
     names.extend(to);
 }
