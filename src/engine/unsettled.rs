@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 pub struct Unsettled<T> {
     entries: VecDeque<(u64, Option<T>)>,
     len: usize,
+    has_swept: bool,
 }
 
 impl<T> Default for Unsettled<T> {
@@ -15,6 +16,7 @@ impl<T> Default for Unsettled<T> {
         Self {
             entries: VecDeque::new(),
             len: 0,
+            has_swept: false,
         }
     }
 }
@@ -28,6 +30,16 @@ impl<T> Unsettled<T> {
     pub fn push(&mut self, number: u64, delivery: T) {
         self.len += 1;
         self.entries.push_back((number, Some(delivery)));
+    }
+
+    /// Those that have outlasted their neighbours, if holes have been swept since the last call.
+    pub fn stragglers(&mut self) -> impl Iterator<Item = &mut T> {
+        let count = if std::mem::take(&mut self.has_swept) {
+            self.entries.len()
+        } else {
+            0
+        };
+        (self.entries.range_mut(..count)).filter_map(|(_, entry)| entry.as_mut())
     }
 
     /// Removes the deliveries among `numbers`, oldest first, and returns how many there were.
@@ -48,6 +60,7 @@ impl<T> Unsettled<T> {
         while (self.entries.pop_front_if(|(_, entry)| entry.is_none())).is_some() {}
         if self.entries.len() > 2 * self.len {
             self.entries.retain(|(_, entry)| entry.is_some());
+            self.has_swept = true;
         }
         len_before - self.len
     }

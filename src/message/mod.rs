@@ -10,7 +10,7 @@ mod stored;
 mod time;
 
 pub use address::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
-use bytes::{Buf, Bytes};
+use bytes::{Buf, Bytes, BytesMut};
 pub use headers::Headers;
 pub use key::Key;
 pub use parts::{Message as Parts, SharedBatch};
@@ -183,7 +183,24 @@ impl Message {
         }
     }
 
-    /// The same, for a caller that has no more use for this one.
+    /// A copy at the end of `buffer`, which it keeps alive as it would a read buffer.
+    #[inline]
+    pub fn packed(&self, buffer: &mut BytesMut) -> Self {
+        buffer.extend_from_slice(&self.payload);
+        Self {
+            payload: buffer.split().freeze(),
+            properties: None,
+            ..*self
+        }
+    }
+
+    pub fn detach(&mut self) {
+        if self.is_in_read_buffer() {
+            *self = self.detached();
+        }
+    }
+
+    /// `detached`, for a caller that has no more use for this one.
     #[inline]
     pub fn into_detached(self) -> Self {
         match self.is_in_read_buffer() {

@@ -26,14 +26,21 @@ mod record;
 mod recovery;
 
 pub use batch::{Batch, Items, Mark, Reply, Report};
-pub use chore::{Chore, ChoreDone};
-#[cfg(feature = "internals")]
-pub use disk::SimDisk;
-pub use disk::{Disk, RealDisk, Space};
-pub use error::{Damage, StoreError};
+pub use chore::ChoreDone;
+pub use disk::{Disk, RealDisk};
+pub use error::StoreError;
 pub use item::{Holder, Intent, Item, Key, Position};
 pub use keeper::Keeper;
 pub use lock::{Lock, lock, lock_to_read};
 pub use log::Log;
 pub use options::Options;
-pub use recovery::{Held, Inspection, Opened, Placed, Recovered, Tally, check, open, repair};
+pub use recovery::{Held, Inspection, Placed, Recovered, check, open, repair};
+
+// The broker only passes these on. Tests name them.
+#[cfg(feature = "internals")]
+pub use {
+    chore::Chore,
+    disk::{SimDisk, Space},
+    error::Damage,
+    recovery::{Opened, Tally},
+};

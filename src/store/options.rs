@@ -18,7 +18,7 @@ impl Default for Options {
             usage_max: 1.0,
             bytes_max: None,
             journal_file_bytes: 16 << 20,
-            ballast_bytes: 8 << 20,
+            ballast_bytes: 32 << 20,
         }
     }
 }

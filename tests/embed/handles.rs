@@ -245,7 +245,7 @@ fn a_config_files_limits_hold_for_handles() {
                 [[topic]]\nmatch = 'a'\nkey = 'TICKER'\npending-limit = 0\nkeys-max = 1";
     std::io::Write::write_all(&mut file, toml.as_bytes()).unwrap();
     let broker = Builder::from_file(&file).unwrap().start().unwrap();
-    assert_eq!(broker.addresses(), []);
+    assert!(broker.addresses().is_empty());
     let mut publisher = broker.publisher("a").unwrap();
     assert!(
         broker

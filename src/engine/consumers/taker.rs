@@ -197,10 +197,7 @@ impl Taker {
 
     pub fn drain<O: Outlet>(&mut self, cx: &mut Context, outlet: &mut O) -> Drained {
         if O::KEEPS_MESSAGES {
-            let waiting = self.waiting.iter_mut().map(|(message, _)| message);
-            for message in waiting.filter(|message| message.is_in_read_buffer()) {
-                *message = message.detached();
-            }
+            (self.waiting.iter_mut()).for_each(|(message, _)| message.detach());
         }
         while let Some((message, failures)) = self.waiting.front()
             && self.usable_credit() > 0

@@ -150,7 +150,7 @@ impl Queue {
                 transaction: None,
             } => {
                 let tickets = tickets.start..=tickets.end - 1;
-                (seat.in_flight).take(tickets, |_, entry| stock.settle(cx, entry, &outcome, id));
+                seat.take_back(tickets, |_, entry| stock.settle(cx, entry, &outcome, id));
             }
             Order::Settle {
                 tickets,
@@ -160,13 +160,14 @@ impl Queue {
                 seat.is_transacted = true;
                 let enlisted = self.enlisted.entry((from, transaction)).or_default();
                 let tickets = tickets.start..=tickets.end - 1;
-                (seat.in_flight).take(tickets, |_, entry| {
+                seat.take_back(tickets, |_, mut entry| {
+                    entry.message.detach();
                     enlisted.push((entry, outcome.clone(), id))
                 });
             }
             Order::Recall(unsent_from) => {
                 let release = |_, entry| stock.settle(cx, entry, &Outcome::Released, id);
-                seat.in_flight.take(unsent_from..=u64::MAX, release);
+                seat.take_back(unsent_from..=u64::MAX, release);
                 seat.void_credit();
                 seat.notify(cx, Notice::Recalled);
             }
@@ -183,7 +184,7 @@ impl Queue {
     fn unseat(&mut self, cx: &mut Context, id: SeatId, unsent_from: u64, leaving: Leaving) {
         let mut seat = self.seats.remove(id).expect("the caller found it");
         let mut blames = leaving == Leaving::Lost && !seat.is_transacted;
-        seat.in_flight.take(0..=u64::MAX, |ticket, mut entry| {
+        seat.take_back(0..=u64::MAX, |ticket, mut entry| {
             let mut outcome = Outcome::Released;
             if matches!(leaving, Leaving::Lost | Leaving::Interrupted) && ticket < unsent_from {
                 match std::mem::take(&mut blames) {

@@ -1,8 +1,11 @@
 //! One consumer, as its queue knows it: what it may be handed, and what it has.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
+
+use bytes::BytesMut;
 
 use super::backlog::Entry;
 use super::browsing::Browsing;
@@ -19,6 +22,11 @@ use crate::selector::Selector;
 /// How late a timer may be and still have its messages made up for.
 const PACE_SLACK: Duration = Duration::from_millis(10);
 
+/// The copies that a queue keeps of a burst in flight share allocations of up to this size. One that
+/// outlasts its neighbours is then given its own.
+const PACK_BYTES_MAX: usize = 16 << 10;
+const PACK_COUNT_MIN: usize = 8;
+
 pub struct Seat {
     shard: ShardId,
     consumer: ConsumerId,
@@ -33,6 +41,7 @@ pub struct Seat {
     outgoing: VecDeque<(Message, u32)>,
     /// How many the last dispatch handed over.
     usual_count: usize,
+    pack: BytesMut,
     /// By ticket.
     pub in_flight: Unsettled<Entry>,
     pub cursor: Option<Box<Cursor>>,
@@ -64,6 +73,7 @@ impl Seat {
             handed_bytes: 0,
             outgoing: VecDeque::new(),
             usual_count: 0,
+            pack: BytesMut::new(),
             in_flight: Unsettled::default(),
             cursor: None,
             browsing: None,
@@ -86,7 +96,7 @@ impl Seat {
 
     pub fn flush(&mut self, cx: &mut Context) {
         if self.needs_flush() {
-            self.usual_count = self.outgoing.len();
+            (self.usual_count, self.pack) = (self.outgoing.len(), BytesMut::new());
             let handed = Notice::Handed(std::mem::take(&mut self.outgoing));
             (cx.post).send(self.shard, Envelope::Consumer(self.consumer, handed));
         }
@@ -115,6 +125,31 @@ impl Seat {
     pub fn has_room(&self) -> bool {
         self.next_ticket < self.credit.limit.min(self.credit.taken + WINDOW)
             && self.handed_bytes < self.credit.taken_bytes + WINDOW_BYTES
+    }
+
+    /// Hands a message over, and keeps a copy until it is settled.
+    #[inline(always)]
+    pub fn lend(&mut self, cx: &mut Context, stock: &Stock, mut entry: Entry) {
+        let bytes = entry.message.bytes();
+        let pack_bytes = PACK_BYTES_MAX.min(self.usual_count * bytes);
+        let kept = if entry.message.is_in_read_buffer() && pack_bytes >= PACK_COUNT_MIN * bytes {
+            if self.pack.capacity() < bytes {
+                self.pack = BytesMut::with_capacity(pack_bytes);
+            }
+            entry.message.packed(&mut self.pack)
+        } else {
+            entry.message.detached()
+        };
+        let lent = std::mem::replace(&mut entry.message, kept);
+        let ticket = self.hand(cx, stock, (entry.source, entry.tries.deliveries), lent);
+        self.in_flight.push(ticket, entry);
+    }
+
+    /// Takes back the messages of these tickets.
+    #[inline]
+    pub fn take_back(&mut self, tickets: RangeInclusive<u64>, visit: impl FnMut(u64, Entry)) {
+        self.in_flight.take(tickets, visit);
+        (self.in_flight.stragglers()).for_each(|entry| entry.message.detach());
     }
 
     /// Returns the message's ticket. It leaves with the next `flush`.

@@ -264,7 +264,7 @@ impl Seats {
             }
             return Turn::Taken;
         }
-        let mut entry = stock.backlog.remove(place).expect("it was just chosen");
+        let entry = stock.backlog.remove(place).expect("it was just chosen");
         if entry.message.is_expired(cx.now.wall) {
             stock.expire(cx, entry);
             return Turn::Taken;
@@ -288,10 +288,7 @@ impl Seats {
             }
         }
         stock.shelf.handed(cx, &entry);
-        let kept = entry.message.detached();
-        let lent = std::mem::replace(&mut entry.message, kept);
-        let ticket = seat.hand(cx, stock, (entry.source, entry.tries.deliveries), lent);
-        seat.in_flight.push(ticket, entry);
+        seat.lend(cx, stock, entry);
         if frees_others {
             self.rewind();
             dispatched.is_cut = true;

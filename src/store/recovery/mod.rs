@@ -12,6 +12,8 @@ mod sources;
 mod state;
 mod survey;
 
-pub use inspect::{Inspection, Tally, check, repair};
-pub use open::{Held, Opened, Placed, Recovered, open};
+pub use inspect::{Inspection, check, repair};
+pub use open::{Held, Placed, Recovered, open};
 pub use snapshot::compact;
+#[cfg(feature = "internals")]
+pub use {inspect::Tally, open::Opened};

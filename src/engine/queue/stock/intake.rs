@@ -142,10 +142,7 @@ impl Stock {
     /// Copies what a dispatch has left behind out of the buffers that it arrived in.
     pub fn end_dispatch(&mut self, has_consumers: bool) {
         if self.is_flowing {
-            let waiting = self.backlog.messages_mut();
-            for message in waiting.filter(|message| message.is_in_read_buffer()) {
-                *message = message.detached();
-            }
+            self.backlog.messages_mut().for_each(Message::detach);
         }
         self.is_flowing = has_consumers && self.backlog.is_empty();
     }

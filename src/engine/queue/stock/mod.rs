@@ -172,7 +172,8 @@ impl Stock {
             && (self.keys.as_ref()).is_some_and(|keys| keys.is_superseded(entry))
     }
 
-    fn take_back(&mut self, cx: &mut Context, entry: Entry, delay: Duration) {
+    fn take_back(&mut self, cx: &mut Context, mut entry: Entry, delay: Duration) {
+        entry.message.detach();
         let due_at = (!delay.is_zero()).then(|| cx.now.wall + delay);
         self.shelf.returned(cx, &entry, due_at);
         if delay.is_zero() {
