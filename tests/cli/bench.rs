@@ -58,6 +58,25 @@ fn a_queue_bench_shares_the_messages_out_and_leaves_the_queue_empty() {
 }
 
 #[test]
+fn a_durable_bench_keeps_exactly_its_window_unconfirmed_and_times_the_confirms() {
+    let broker = Broker::start("");
+    for window in [1, 100] {
+        let mut bench = broker.bench(&["--queue=Q", "--durable", &format!("--window={window}")]);
+        let report = bench.json();
+        bench.exits_with(0);
+        // On a busy machine a short run may confirm nothing in its measured time.
+        if report["published"].as_u64() > Some(window) {
+            assert_eq!(report["unconfirmed_max"], window, "{report}");
+            assert!(report["confirm_latency_us"]["p50"].is_f64(), "{report}");
+        }
+        assert!(
+            report["unconfirmed_max"].as_u64() <= Some(window),
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn a_drain_finds_exactly_what_a_fill_has_left() {
     let broker = Broker::start("");
     let run = |arguments: &[&str], code| {

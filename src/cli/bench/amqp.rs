@@ -1,9 +1,10 @@
 //! The load's connections in AMQP 1.0.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::confirms::{ConfirmTimer, Confirms};
 use super::{Arguments, Part, Settlement, Wire};
 use crate::cli::broker_url::{BrokerUrl, DEFAULT_URL};
 use crate::cli::remote::unique_name;
@@ -30,6 +31,8 @@ pub struct Amqp {
     data_head: Vec<u8>,
     unsettled: Vec<DeliveryId>,
     ttl_ms: Option<u32>,
+    /// Only for a producer of durable messages.
+    timer: Option<Box<ConfirmTimer>>,
     message: Vec<u8>,
     message_bytes: Option<usize>,
 }
@@ -78,6 +81,7 @@ impl Wire for Amqp {
             data_head: data_head(arguments.body_bytes),
             unsettled: Vec::new(),
             ttl_ms: arguments.ttl,
+            timer: (arguments.durable && part == Part::Publisher).then(Box::default),
             message: Vec::new(),
             message_bytes: None,
         })
@@ -95,6 +99,7 @@ impl Wire for Amqp {
         mut on_body: impl FnMut(&[u8]),
     ) -> Result<usize> {
         let mut failure = None;
+        let mut timing = self.timer.as_mut().map(|timer| (timer, Instant::now()));
         let consumed = self.client.handle_bytes(
             now,
             input,
@@ -128,6 +133,11 @@ impl Wire for Amqp {
                     state: Some(DeliveryState::Released | DeliveryState::Modified(_)),
                     ..
                 } => failure = Some(anyhow!("the broker gave a message back")),
+                Event::Settled { id, .. } => {
+                    if let Some((timer, read_at)) = &mut timing {
+                        timer.confirmed(id, *read_at);
+                    }
+                }
                 Event::Detached {
                     error: Some(error), ..
                 } => failure = Some(anyhow!("the broker closed the link: {error}")),
@@ -156,13 +166,17 @@ impl Wire for Amqp {
             body: Some(Body::Data(body)),
             ..Message::default()
         };
+        let durable = self.timer.is_some();
+        if durable || self.ttl_ms.is_some() {
+            message.header = Some(Header {
+                durable,
+                ttl_ms: self.ttl_ms,
+                ..Header::default()
+            });
+        }
         if let Some(ttl_ms) = self.ttl_ms {
             // Both ways, as JMS clients send it.
             let now_ms = jiff::Timestamp::now().as_millisecond();
-            message.header = Some(Header {
-                ttl_ms: Some(ttl_ms),
-                ..Header::default()
-            });
             message.properties = Some(Properties {
                 absolute_expiry_ms: Some(now_ms + i64::from(ttl_ms)),
                 ..Properties::default()
@@ -173,7 +187,12 @@ impl Wire for Amqp {
             self.message_bytes = Some(self.message.len());
         }
         match self.client.send(self.link, &self.message) {
-            Ok(_) => Ok(true),
+            Ok(id) => {
+                if let Some(timer) = &mut self.timer {
+                    timer.sent(id, Instant::now());
+                }
+                Ok(true)
+            }
             Err(SendError::Blocked) => Ok(false),
             Err(error) => Err(error).context("cannot publish"),
         }
@@ -181,6 +200,12 @@ impl Wire for Amqp {
 
     fn unconfirmed(&self) -> usize {
         self.client.unfinished()
+    }
+
+    fn take_confirms(&mut self, into: &mut Confirms) {
+        if let Some(timer) = &mut self.timer {
+            timer.move_into(into);
+        }
     }
 
     fn message_bytes(&self) -> Option<usize> {

@@ -44,11 +44,14 @@ pub struct Arguments {
     #[arg(long, value_name = "N", requires = "queue", conflicts_with_all = TOPIC_ONLY, conflicts_with_all = TIMED_ONLY, conflicts_with_all = ["drain", "consumers", "credit"], value_parser = within::<u64>(1, BACKLOG_MAX))]
     pub fill: Option<u64>,
     /// Only receive and check the messages of a --fill of this many
-    #[arg(long, value_name = "N", requires = "queue", conflicts_with_all = TOPIC_ONLY, conflicts_with_all = TIMED_ONLY, conflicts_with_all = ["window", "ttl"], value_parser = within::<u64>(1, BACKLOG_MAX))]
+    #[arg(long, value_name = "N", requires = "queue", conflicts_with_all = TOPIC_ONLY, conflicts_with_all = TIMED_ONLY, conflicts_with_all = ["window", "ttl", "durable"], value_parser = within::<u64>(1, BACKLOG_MAX))]
     pub drain: Option<u64>,
     /// How long after it is sent each of the queue's messages expires
     #[arg(long, value_name = "TIME", requires = "queue", conflicts_with_all = TOPIC_ONLY, value_parser = ttl_ms)]
     pub ttl: Option<u32>,
+    /// Send the queue durable messages, and time their confirms
+    #[arg(long, requires = "queue", conflicts_with_all = TOPIC_ONLY)]
+    pub durable: bool,
     /// The size of each message's body
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = within::<usize>(SEQUENCE_BYTES as u64, BODY_BYTES_MAX))]
     pub body_bytes: usize,
@@ -67,7 +70,7 @@ pub struct Arguments {
     /// How messages are settled, on both sides of the broker
     #[arg(long, value_name = "MODE", default_value = "presettled")]
     pub settle: Settlement,
-    /// How many messages the publisher may be ahead of those who receive them [default: chosen]
+    /// How many messages the publisher may be ahead of those who receive them, or with --durable of the confirms [default: chosen]
     #[arg(long, value_name = "N", conflicts_with = "rate", value_parser = within::<u64>(1, 100_000_000))]
     pub window: Option<u64>,
     /// Each subscriber's credit, renewed when half is used [default: ample]

@@ -14,7 +14,7 @@ use super::connection::Connection;
 use super::ledger::Ledger;
 use super::pace::{Schedule, Window};
 use super::publishers::Publishers;
-use super::{Arguments, Part, Wire};
+use super::{Arguments, Confirms, Part, Wire};
 use crate::cli::broker_url::BrokerUrl;
 
 /// Subscribers' tokens count from 0, and publishers' from here.
@@ -85,6 +85,11 @@ impl<'a, W: Wire> Load<'a, W> {
     pub fn confirmed(&self) -> u64 {
         self.published()
             .saturating_sub(self.publishers.unconfirmed())
+    }
+
+    /// What has been seen of confirms since the last call.
+    pub fn take_confirms(&mut self) -> Confirms {
+        self.publishers.take_confirms()
     }
 
     /// Deliveries so far, to all subscribers.
@@ -215,7 +220,7 @@ impl<'a, W: Wire> Load<'a, W> {
         };
         let mut limit = schedule.limit(self.now());
         if let Audit::Queue(_) = self.audit {
-            limit = limit.min(self.slowest() + Window::paced_backlog_max(self.arguments));
+            limit = limit.min(self.slowest() + Window::backlog_max(self.arguments));
         }
         (self.publishers).publish_up_to(limit, self.origin, self.schedule.as_mut())
     }

@@ -8,9 +8,9 @@ use super::audit::Audit;
 use super::ledger::Faults;
 use super::load::Load;
 use super::pace::{Schedule, Window};
-use super::report::{Parties, Percentiles, Report};
+use super::report::{Durable, Parties, Percentiles, Report};
 use super::setup::{self, NAP, STEP_TIMEOUT};
-use super::{Arguments, Part, Wire, cpu};
+use super::{Arguments, Confirms, Part, Wire, cpu};
 
 /// Messages that are still missing after this long without any delivery are lost.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,11 +21,12 @@ const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(1);
 const SPIN: Duration = Duration::from_millis(20);
 
 /// The running totals at one moment.
-#[derive(Clone, Copy)]
 struct Mark {
     time: Duration,
     published: u64,
     delivered: u64,
+    /// Since the mark before.
+    confirms: Confirms,
     load_cpu: Duration,
     broker_cpu: Option<Duration>,
 }
@@ -108,8 +109,7 @@ impl<W: Wire> Run<'_, W> {
                 now - progressed < SILENCE_TIMEOUT,
                 "the broker confirmed only {confirmed} of {messages} messages"
             );
-            let limit = self.window.limit(confirmed, now.saturating_sub(self.start));
-            self.load.publish_up_to(limit.min(messages))?;
+            self.load.publish_up_to(self.limit(now).min(messages))?;
             self.load.turn(NAP)?;
             if self.load.confirmed() > confirmed {
                 (confirmed, progressed) = (self.load.confirmed(), self.load.now());
@@ -125,13 +125,22 @@ impl<W: Wire> Run<'_, W> {
                 return Ok(());
             }
             if self.load.schedule.is_none() {
-                self.load.publish_up_to(
-                    self.window
-                        .limit(self.load.slowest(), now.saturating_sub(self.start)),
-                )?;
+                self.load.publish_up_to(self.limit(now))?;
             }
             self.load.turn(self.patience(now).min(end - now))?;
         }
+    }
+
+    /// How many messages a closed loop may have published by `now`.
+    fn limit(&self, now: Duration) -> u64 {
+        let (slowest, elapsed) = (self.load.slowest(), now.saturating_sub(self.start));
+        if !self.arguments.durable {
+            return self.window.limit(slowest, elapsed);
+        }
+        // Each confirm frees its place at once, so that the whole window stays in flight.
+        let window = self.window.messages(slowest, elapsed);
+        let backlog_max = Window::backlog_max(self.arguments).max(window);
+        (self.load.confirmed() + window).min(slowest + backlog_max)
     }
 
     fn patience(&self, now: Duration) -> Duration {
@@ -182,11 +191,12 @@ impl<W: Wire> Run<'_, W> {
         Ok(())
     }
 
-    fn mark(&self) -> Result<Mark> {
+    fn mark(&mut self) -> Result<Mark> {
         Ok(Mark {
             time: self.load.now(),
             published: self.load.published(),
             delivered: self.load.delivered(),
+            confirms: self.load.take_confirms(),
             load_cpu: cpu::time_of(std::process::id().cast_signed())?,
             // A broker that has died has no clock, and the run is void for that.
             broker_cpu: self
@@ -245,8 +255,18 @@ impl<W: Wire> Run<'_, W> {
                     .collect(),
             },
         };
+        let Confirms {
+            latency,
+            unconfirmed_max,
+        } = last.confirms;
         let report = Report {
             parties,
+            durable: arguments.durable.then(|| Durable {
+                confirmed: latency.len(),
+                confirmed_per_second: latency.len() as f64 / seconds,
+                unconfirmed_max,
+                confirm_latency_us: Percentiles::of(&latency),
+            }),
             body_bytes: arguments.body_bytes,
             message_bytes: load.message_bytes(),
             keys: arguments.keys,

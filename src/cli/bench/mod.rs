@@ -5,6 +5,7 @@ mod amqp;
 mod arguments;
 mod audit;
 mod body;
+mod confirms;
 mod connection;
 mod cpu;
 mod ledger;
@@ -23,6 +24,7 @@ use anyhow::{Result, bail};
 
 pub use amqp::Amqp;
 pub use arguments::{Arguments, Settlement};
+pub use confirms::Confirms;
 pub use wire::{Part, Wire};
 
 /// Runs the load over `W` and prints its report. A void run is an error, after the report.

@@ -42,9 +42,9 @@ impl Window {
         }
     }
 
-    /// How far a queue may fall behind a schedule before the producers wait, which counts as
-    /// latency. Without a bound, a broker that cannot keep up would be measured while it pages.
-    pub fn paced_backlog_max(arguments: &Arguments) -> u64 {
+    /// How far a queue's consumers may fall behind a schedule or the confirms before the producers
+    /// wait. Without a bound, a broker that cannot keep up would be measured while it pages.
+    pub fn backlog_max(arguments: &Arguments) -> u64 {
         Self::PACED_MESSAGES_MAX.min(Self::PACED_BYTES_MAX / arguments.body_bytes as u64)
     }
 

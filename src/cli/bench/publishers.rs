@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::body::Bodies;
 use super::connection::Connection;
 use super::pace::Schedule;
-use super::{Arguments, Wire};
+use super::{Arguments, Confirms, Wire};
 
 /// A publisher queues no more than this for its socket.
 const UNSENT_BYTES_MAX: usize = 256 << 10;
@@ -17,6 +17,7 @@ pub struct Publishers<W> {
     pub bodies: Bodies,
     /// Numbered messages queued so far.
     pub published: u64,
+    unconfirmed_max: u64,
     next_connection: usize,
     keys: Vec<String>,
     next_key: usize,
@@ -35,6 +36,7 @@ impl<W: Wire> Publishers<W> {
             bodies,
             // What a drain looks for was published by the fill before it.
             published: arguments.drain.unwrap_or(0),
+            unconfirmed_max: 0,
             next_connection: 0,
             keys: (0..arguments.keys)
                 .map(|key| format!("K{key:03}"))
@@ -47,6 +49,18 @@ impl<W: Wire> Publishers<W> {
     pub fn unconfirmed(&self) -> u64 {
         let connections = self.connections.iter();
         connections.map(|each| each.wire.unconfirmed() as u64).sum()
+    }
+
+    /// What has been seen of confirms since the last call.
+    pub fn take_confirms(&mut self) -> Confirms {
+        let mut confirms = Confirms {
+            unconfirmed_max: std::mem::take(&mut self.unconfirmed_max),
+            ..Confirms::default()
+        };
+        for connection in &mut self.connections {
+            connection.wire.take_confirms(&mut confirms);
+        }
+        confirms
     }
 
     /// Publishes a message that is not counted, unless flow control forbids it for now.
@@ -79,6 +93,7 @@ impl<W: Wire> Publishers<W> {
             if self.published == before {
                 break;
             }
+            self.unconfirmed_max = self.unconfirmed_max.max(self.unconfirmed());
         }
         Ok(())
     }

@@ -14,6 +14,8 @@ use super::ledger::Faults;
 pub struct Report {
     #[serde(flatten)]
     pub parties: Parties,
+    #[serde(flatten)]
+    pub durable: Option<Durable>,
     pub body_bytes: usize,
     pub message_bytes: Option<usize>,
     pub keys: usize,
@@ -52,6 +54,16 @@ pub enum Parties {
         /// For the whole run.
         received_by_consumer: Vec<u64>,
     },
+}
+
+/// The confirms of durable messages.
+#[derive(Debug, Serialize)]
+pub struct Durable {
+    pub confirmed: u64,
+    pub confirmed_per_second: f64,
+    /// Less than the window if the broker's credit never allowed all of it.
+    pub unconfirmed_max: u64,
+    pub confirm_latency_us: Option<Percentiles>,
 }
 
 #[derive(Debug, Serialize)]
@@ -127,6 +139,17 @@ impl fmt::Display for Report {
         }
         row("measured", format_args!("{:.2} s", self.seconds))?;
         row("published", format_args!("{}", self.published))?;
+        if let Some(durable) = &self.durable {
+            row("confirmed, durable", format_args!("{}", durable.confirmed))?;
+            row(
+                "  per second",
+                format_args!("{:.0}", durable.confirmed_per_second),
+            )?;
+            row(
+                "  most unconfirmed",
+                format_args!("{}", durable.unconfirmed_max),
+            )?;
+        }
         row("delivered", format_args!("{}", self.delivered))?;
         row(
             "  per second",
@@ -146,9 +169,14 @@ impl fmt::Display for Report {
             "load CPU",
             format_args!("{:.0}% of a core", share(self.load_cpu_seconds)),
         )?;
+        let confirms = self.durable.as_ref();
         for (name, percentiles) in [
-            ("latency, µs", &self.latency_us),
-            ("sent late by, µs", &self.send_lateness_us),
+            (
+                "confirmed after, µs",
+                confirms.and_then(|each| each.confirm_latency_us.as_ref()),
+            ),
+            ("latency, µs", self.latency_us.as_ref()),
+            ("sent late by, µs", self.send_lateness_us.as_ref()),
         ] {
             if let Some(Percentiles {
                 p50,

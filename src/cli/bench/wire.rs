@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Arguments;
+use super::{Arguments, Confirms};
 use crate::cli::broker_url::BrokerUrl;
 
 /// What a connection is for.
@@ -44,6 +44,9 @@ pub trait Wire: Sized {
 
     /// Messages published whose outcome the broker still owes.
     fn unconfirmed(&self) -> usize;
+
+    /// Adds the confirms of durable messages that have been timed since the last call.
+    fn take_confirms(&mut self, _into: &mut Confirms) {}
 
     /// The encoded size of a message with a body of the usual size, once one has been published.
     fn message_bytes(&self) -> Option<usize>;
