@@ -15,12 +15,16 @@ class Freshmq:
     arguments: Sequence[str] = ()
     #: The text of a TOML or activemq.xml config.
     config: str = ""
+    #: A data directory that outlives the process. Without one, the default goes with its folder.
+    data: Path | None = None
 
     def version(self) -> str:
         return subprocess.check_output([self.binary, "--version"], text=True).strip()
 
     def launch(self, port: int) -> Launch:
         command = [str(self.binary.resolve()), "serve", "--listen", f"{HOST}:{port}"]
+        if self.data:
+            command += ["--data", str(self.data.resolve())]
         files = {}
         if self.config:
             name = "activemq.xml" if self.config.lstrip().startswith("<") else "freshmq.toml"

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from tools import cargo
 from tools.cache import TOOLS
-from tools.compare import usage
+from tools.compare import disk, usage
 from tools.compare.cases import SUBSCRIBER_COUNTS, Case, Timing
-from tools.compare.contenders import BASELINE, NAMES, Contender, line_up, takes_part
+from tools.compare.contenders import BASELINE, NAMES, Contender, Workload, line_up, takes_part
 from tools.compare.report import report
 from tools.compare.results import Run, Status
 from tools.compare.sections import sections
@@ -46,6 +46,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--cpus", nargs=2, type=int, default=cpus, metavar=("BROKER", "LOAD"), help="to pin to")
     add("--freshmq", type=Path, help="a binary to use, instead of building for release")
     add("--baseline", type=Path, help="another binary, to measure on topics beside that one")
+    add(
+        "--data", type=Path, default=TOOLS.parent / "target", help="a folder on the disk to measure"
+    )
     add("--json", type=Path, default=TOOLS.parent / "target/compare.json", help="for every run")
     args = parser.parse_args()
     if len(set(args.cpus)) < 2:
@@ -93,6 +96,10 @@ def main() -> None:
     keyed_config = args.keyed_config.read_text()
     chosen = [sections(args.subscribers)[name] for name in args.sections]
     cases = [case for section in chosen for case in section.cases]
+    args.data.mkdir(parents=True, exist_ok=True)
+    uses_disk = any(case.workload is Workload.DURABLE for case in cases)
+    if uses_disk and disk.file_system(args.data) in ("tmpfs", "ramfs"):
+        sys.exit(f"{args.data} is in memory; name a folder on a disk with --data")
     # A peer that no chosen section needs is not installed.
     names = [
         name
@@ -106,10 +113,11 @@ def main() -> None:
     turns = [*schedule(cases, contenders, args.repeats)]
 
     broker_cpu, load_cpu = args.cpus
+    spare_cpu = min(os.sched_getaffinity(0) - {*args.cpus}, default=None)
     os.sched_setaffinity(0, [load_cpu])  # The load generators inherit this.
     runs: list[Run] = []
     started, stolen = time.monotonic(), usage.stolen_seconds()
-    with Track(broker_cpu, args.jvm_warmup) as track:
+    with Track(broker_cpu, spare_cpu, args.jvm_warmup, args.data) as track:
         for case, contender in turns:
             outcome = case.measure(track, contender, Timing(args.duration, args.warmup))
             runs.append(Run(case.name, contender.name, outcome))
@@ -118,6 +126,8 @@ def main() -> None:
             print(f"{progress}: {outcome.status}{detail}", file=sys.stderr)
 
     setup = describe(args, runs)
+    if uses_disk:
+        setup["file system"] = disk.file_system(args.data)
     stolen = (usage.stolen_seconds() - stolen) / (time.monotonic() - started)
     setup["taken by the hypervisor"] = f"{100 * stolen:.0f}% of one CPU"
     for name, line in track.ready_lines.items():

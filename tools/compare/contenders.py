@@ -1,19 +1,20 @@
 """The brokers in a comparison, and the load generator that speaks to each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
 from tools import cargo
 from tools.cache import TOOLS
 from tools.freshmq import Freshmq
-from tools.peers import PEERS, Peer
+from tools.peers import DURABLE_PEERS, PEERS, Peer
 
 #: freshmq on its default driver, for which the targets are set, and an identical second one.
 MAIN = "freshmq"
 CONTROL = "control"
-FRESHMQ_ARGUMENTS: Mapping[str, Sequence[str]] = {MAIN: [], CONTROL: [], "epoll": ["--io", "epoll"]}
+EPOLL = "epoll"
+FRESHMQ_ARGUMENTS: Mapping[str, Sequence[str]] = {MAIN: [], CONTROL: [], EPOLL: ["--io", "epoll"]}
 NAMES = [*FRESHMQ_ARGUMENTS, *PEERS]
 #: Another build of freshmq, to show what a change has cost the topics.
 BASELINE = "baseline"
@@ -22,11 +23,13 @@ BASELINE = "baseline"
 class Workload(Enum):
     TOPIC = auto()
     QUEUE = auto()
+    DURABLE = auto()
 
 
 def takes_part(name: str, workload: Workload) -> bool:
-    only = {"nats": Workload.TOPIC, BASELINE: Workload.TOPIC, "rabbitmq": Workload.QUEUE}
-    return only.get(name, workload) is workload
+    if workload is Workload.TOPIC:
+        return name != "rabbitmq"
+    return name not in ("nats", BASELINE)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,12 @@ class Contender:
     @property
     def is_freshmq(self) -> bool:
         return isinstance(self.broker, Freshmq)
+
+    def storing_in(self, data: Path) -> Peer:
+        """Return the same broker, set up to keep durable messages there."""
+        if isinstance(self.broker, Freshmq):
+            return replace(self.broker, data=data)
+        return DURABLE_PEERS[self.name](data)
 
 
 def line_up(

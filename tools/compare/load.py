@@ -9,6 +9,7 @@ from typing import Any
 
 from tools.compare.contenders import Workload
 from tools.compare.results import Outcome, Status
+from tools.peers import DURABLE_QUEUE
 from tools.server import Server
 
 #: Time allowed beyond the run's own, for connecting and for the last messages.
@@ -23,8 +24,11 @@ class Load:
     """Each field that is not zero becomes the generator's flag of that name."""
 
     subscribers: int = 0
-    #: Makes it a queue, with one producer.
+    #: Makes it a queue.
     consumers: int = 0
+    producers: int = 0
+    durable: bool = False
+    window: int = 0
     rate: int = 0
     stalled: int = 0
     keys: int = 0
@@ -32,16 +36,19 @@ class Load:
 
     @property
     def workload(self) -> Workload:
+        if self.durable:
+            return Workload.DURABLE
         return Workload.QUEUE if self.consumers else Workload.TOPIC
 
 
 def run(
     generator: Sequence[str], broker: Server, load: Load, seconds: float, warmup_seconds: float
 ) -> Outcome:
+    # A destination of its own, so that nothing left from one run reaches the next.
+    destination = DURABLE_QUEUE if load.durable else f"compare.{uuid.uuid4().hex[:6]}"
     flags = {
         **{name: value for name, value in asdict(load).items() if value},
-        # A destination of its own, so that nothing left from one run reaches the next.
-        "queue" if load.consumers else "topic": f"compare.{uuid.uuid4().hex[:6]}",
+        "queue" if load.consumers else "topic": destination,
         "duration": f"{seconds * 1000:.0f}ms",
         "warmup": f"{warmup_seconds * 1000:.0f}ms",
     }
@@ -55,7 +62,7 @@ def generate(
     """Run the generator, which should take about `seconds`. The outcome holds only its report."""
     command = [*generator, "--json"]
     for name, value in {**flags, "url": broker.url, "broker_pid": broker.process.pid}.items():
-        command += [f"--{name.replace('_', '-')}", str(value)]
+        command += [f"--{name.replace('_', '-')}", *[str(value)] * (value is not True)]
     timeout = seconds + OVERTIME_SECONDS
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
@@ -71,7 +78,7 @@ def judge(load: Load, report: dict[str, Any]) -> Outcome:
     if report["void"]:
         return Outcome(Status.VOID, raw=report)
     offered = load.rate * (load.subscribers or 1)
-    if not report["delivered"] or (
+    if not report["confirmed" if load.durable else "delivered"] or (
         load.rate
         and (
             report["unsent"]
@@ -88,4 +95,7 @@ def judge(load: Load, report: dict[str, Any]) -> Outcome:
         "load_cpu_percent": 100 * report["load_cpu_seconds"] / report["seconds"],
         **(report.get("latency_us") or {}),
     }
+    if load.durable:
+        values |= {name: report[name] for name in ("confirmed_per_second", "unconfirmed_max")}
+        values |= report["confirm_latency_us"]
     return Outcome(Status.OK, values, report)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tools.compare import cases, targets
+from tools.compare import cases, stored, targets
 from tools.compare.cases import Case
 from tools.compare.targets import Target
 
@@ -54,6 +54,21 @@ def sections(subscriber_counts: Sequence[int]) -> dict[str, Section]:
         "extra_bytes": "extra bytes",
         "full_mb": "resident MB, full",
         "drained_mb": "resident MB, drained",
+    }
+    durable = [*stored.IN_FLIGHT, stored.ONE_AT_A_TIME]
+    bare = {"bare_syncs": "bare syncs a second", "times_bare": "time per message / per bare sync"}
+    paged = [stored.PAGING, stored.PAGING_LITTLE]
+    paging = {
+        "bare_mb_per_second": "bare disk",
+        "fill_mb_per_second": "paged",
+        "drain_mb_per_second": "drained, beside the feed",
+    }
+    feed = {"p99_alone": "alone", "p99_beside": "beside the drain"}
+    restart = {
+        "ready_seconds": "seconds until ready",
+        "stored_mb": "MB on disk",
+        "resident_mb": "resident MB",
+        "drain_seconds": "seconds to drain",
     }
     return {
         "fan-out": Section(
@@ -119,5 +134,48 @@ def sections(subscriber_counts: Sequence[int]) -> dict[str, Section]:
                 for case in cases.BACKLOGS
             ],
             targets.BACKLOG,
+        ),
+        "durable": Section(
+            durable,
+            [
+                Table(
+                    "Durable messages confirmed a second",
+                    _columns(durable, confirmed_per_second="{}"),
+                ),
+                Table("µs until confirmed", _columns(durable, **percentiles), spread=False),
+                Table(
+                    "Most unconfirmed at once",
+                    _columns(durable, unconfirmed_max="{}"),
+                    spread=False,
+                ),
+                Table("CPU % in those runs", _columns(durable, **shares), spread=False),
+                Table(
+                    "One at a time, beside a bare write and sync",
+                    _columns([stored.ONE_AT_A_TIME], **bare),
+                ),
+            ],
+            targets.DURABLE,
+        ),
+        "paging": Section(
+            paged,
+            [
+                Table("Peak resident MB under a limit of 10 MB", _columns(paged, peak_mb="{}")),
+                Table("MB a second, for 2 GB", _columns([stored.PAGING], **paging)),
+                Table(
+                    "p99 in µs of a feed on the same shard, at 10,000 msg/s",
+                    _columns([stored.PAGING], **feed),
+                ),
+            ],
+            targets.PAGING,
+        ),
+        "restart": Section(
+            [stored.RESTART],
+            [
+                Table(
+                    "A restart after a kill, with a million durable messages",
+                    _columns([stored.RESTART], **restart),
+                )
+            ],
+            [targets.RESTART],
         ),
     }

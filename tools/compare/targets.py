@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tools.compare import cases
+from tools.compare import cases, stored
 from tools.compare.cases import Case
 from tools.compare.contenders import BASELINE, CONTROL, MAIN
 from tools.compare.results import Figure, Run, number
@@ -94,6 +94,49 @@ BACKLOG = [
     Target(f"extra bytes per waiting message, {case.name}", case.name, "extra_bytes", "under", 100)
     for case in cases.BACKLOGS
 ]
+DURABLE = [
+    *(
+        target
+        for case in stored.IN_FLIGHT
+        for target in _against(
+            f"durable messages a second, {case.name}",
+            case,
+            "confirmed_per_second",
+            dict.fromkeys(["activemq", "artemis", "rabbitmq"], ("at least", 5)),
+        )
+    ),
+    Target(
+        "time per durable message / a bare sync",
+        stored.ONE_AT_A_TIME.name,
+        "times_bare",
+        "at most",
+        1.3,
+    ),
+    *_against(
+        "durable messages a second, one at a time", stored.ONE_AT_A_TIME, "confirmed_per_second", {}
+    ),
+]
+PAGING = [
+    Target("peak resident MB with 2 GB paged", stored.PAGING.name, "peak_mb", "under", 100),
+    Target(
+        "that peak / the peak with a tenth",
+        stored.PAGING.name,
+        "peak_mb",
+        "at most",
+        1.25,
+        base_case=stored.PAGING_LITTLE.name,
+    ),
+    Target("paging rate / the bare disk's", stored.PAGING.name, "share_of_bare", "at least", 0.5),
+    *_against("paging rate", stored.PAGING, "fill_mb_per_second", {}),
+    Target("a feed's p99 beside the drain / alone", stored.PAGING.name, "p99_ratio", "at most", 2),
+]
+RESTART = Target(
+    "seconds until ready with a million messages",
+    stored.RESTART.name,
+    "ready_seconds",
+    "at most",
+    2,
+)
 IDLE = [
     Target("idle: resident MB", cases.IDLE.name, "resident_mb", "under", 20),
     Target("idle: CPU %", cases.IDLE.name, "cpu_percent", "under", 1),

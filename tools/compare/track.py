@@ -1,7 +1,10 @@
 """Gives brokers the measured CPU, one at a time."""
 
 import signal
-from contextlib import ExitStack
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Self
 
 from tools.compare import load, usage
@@ -15,6 +18,10 @@ from tools.server import Server, free_port
 WARMING_LOADS = {
     Workload.TOPIC: [Load(10), Load(100), Load(1), Load(10, rate=2000)],
     Workload.QUEUE: [Load(consumers=2, rate=2000), *[Load(consumers=2)] * 7],
+    Workload.DURABLE: [
+        Load(consumers=2, producers=producers, window=window, durable=True)
+        for producers, window in [(1, 1), (20, 1000), (1, 1000), (20, 1000), (1, 1000)]
+    ],
 }
 #: Queues get twice the warming, since ActiveMQ's are still speeding up after the usual time.
 WARMING_LOADS_USUAL = 4
@@ -23,17 +30,26 @@ WARMING_LOADS_USUAL = 4
 class Track:
     """Keeps each broker running between its turns, so that it stays warm, but suspended."""
 
-    def __init__(self, cpu: int, warming_seconds: float) -> None:
-        self._cpu = cpu
+    def __init__(self, cpu: int, spare_cpu: int | None, warming_seconds: float, data: Path) -> None:
+        self.cpu = cpu
+        #: One that neither the broker nor the load has.
+        self.spare_cpu = spare_cpu
+        self._data = data
         self._warming_seconds = warming_seconds
         self._servers: dict[tuple[str, Workload, bool], Server] = {}
         self._stack = ExitStack()
         #: The start-up line of each contender's latest start.
         self.ready_lines: dict[str, str] = {}
 
+    @contextmanager
+    def data_folder(self) -> Iterator[Path]:
+        """Give an empty folder on the measured disk, and remove it afterwards."""
+        with tempfile.TemporaryDirectory(prefix="compare-data-", dir=self._data) as folder:
+            yield Path(folder)
+
     def start(self, contender: Contender, broker: Peer) -> Server:
         """Start a new broker on the measured CPU. The caller stops it."""
-        server = Server(broker.launch(free_port()), [self._cpu])
+        server = Server(broker.launch(free_port()), [self.cpu])
         self.ready_lines[contender.name] = server.ready_line.strip()
         return server
 
@@ -45,7 +61,8 @@ class Track:
         server = self._servers[key]
         server.process.send_signal(signal.SIGCONT)
         outcome = load.run(contender.generator, server, work, seconds, warmup)
-        if outcome.status is Status.FAILED or server.process.poll() is not None:
+        has_leftovers = work.durable and outcome.status is Status.VOID
+        if outcome.status is Status.FAILED or has_leftovers or server.process.poll() is not None:
             # It may be wedged or dead, which must not count against its next run.
             del self._servers[key]
             server.stop()
@@ -56,6 +73,8 @@ class Track:
 
     def _warmed(self, contender: Contender, like: Load) -> Server:
         broker = contender.keyed if like.keys and contender.keyed else contender.broker
+        if like.durable:
+            broker = contender.storing_in(self._stack.enter_context(self.data_folder()))
         server = self._stack.enter_context(self.start(contender, broker))
         if contender.needs_warming and self._warming_seconds:
             seconds = self._warming_seconds / WARMING_LOADS_USUAL

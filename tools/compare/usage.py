@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import time
 from pathlib import Path
 
@@ -24,6 +25,12 @@ def cpu_share(pid: int, seconds: float) -> float:
 def resident_mb(pid: int) -> float:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def peak_resident_mb(pid: int) -> float:
+    """Return the most that has been resident since the process started, mapped files included."""
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kibibytes) * 1024 / 1e6
 
 
 def stolen_seconds() -> float:

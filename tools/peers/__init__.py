@@ -7,9 +7,11 @@ with Server(PEERS["artemis"].launch(free_port()), cpus=[0]) as broker:
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from string import Template
 from typing import Protocol
+from xml.sax.saxutils import escape
 
 from tools.cache import cached
 from tools.maven import JavaProgram
@@ -19,6 +21,8 @@ HERE = Path(__file__).parent
 
 JVM_OPTIONS = ("-Xms3g", "-Xmx3g", "-Xmn1g", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 JVM_READY = "peer is ready"
+#: The queue for durable messages. RabbitMQ declares it at start-up, to choose its kind.
+DURABLE_QUEUE = "compare.durable"
 
 
 class Peer(Protocol):
@@ -33,19 +37,28 @@ def _config(template: str, **values: object) -> str:
     return Template((HERE / template).read_text()).substitute(values)
 
 
+def _persistence(template: str, data: Path | None) -> dict[str, str]:
+    """Return the values that give a JVM peer's config a store in `data`, or none."""
+    if not data:
+        return {"persistent": "false", "store": ""}
+    return {"persistent": "true", "store": _config(template, data=escape(str(data.resolve())))}
+
+
 class ActiveMq:
     """ActiveMQ Classic. `policy` is a `<destinationPolicy>` element that replaces the tuned one."""
 
     PROGRAM = JavaProgram(HERE / "activemq", "freshmq.peers.ActiveMq")
 
-    def __init__(self, policy: str | None = None) -> None:
+    def __init__(self, policy: str | None = None, *, data: Path | None = None) -> None:
+        self._data = data
         self._policy = policy or _config("activemq/policy.xml")
 
     def version(self) -> str:
         return f"ActiveMQ {self.PROGRAM.version_of('activemq-broker')}"
 
     def launch(self, port: int) -> Launch:
-        config = _config("activemq/activemq.xml", port=port, policy=self._policy)
+        store = _persistence("activemq/kahadb.xml", self._data)
+        config = _config("activemq/activemq.xml", port=port, policy=self._policy, **store)
         command = [*self.PROGRAM.command(*JVM_OPTIONS), "file:activemq.xml"]
         return Launch(command, "amqp", port, JVM_READY, {"activemq.xml": config})
 
@@ -53,11 +66,15 @@ class ActiveMq:
 class Artemis:
     PROGRAM = JavaProgram(HERE / "artemis", "freshmq.peers.Artemis")
 
+    def __init__(self, *, data: Path | None = None) -> None:
+        self._data = data
+
     def version(self) -> str:
         return f"Artemis {self.PROGRAM.version_of('artemis-server')}"
 
     def launch(self, port: int) -> Launch:
-        config = _config("artemis/broker.xml", port=port)
+        store = _persistence("artemis/journal.xml", self._data)
+        config = _config("artemis/broker.xml", port=port, **store)
         options = (*JVM_OPTIONS, "-Dio.netty.leakDetection.level=disabled")
         command = [*self.PROGRAM.command(*options), "file:broker.xml"]
         return Launch(command, "amqp", port, JVM_READY, {"broker.xml": config})
@@ -91,13 +108,21 @@ class RabbitMq:
 
     PACKAGES = HERE / "rabbitmq/packages.txt"
 
+    def __init__(self, *, data: Path | None = None) -> None:
+        self._data = data
+
     def version(self) -> str:
         (broker,) = self._environment().glob("lib/rabbitmq/plugins/rabbit-*")
         return f"RabbitMQ {broker.name.removeprefix('rabbit-')}"
 
     def launch(self, port: int) -> Launch:
         command = [str(HERE / "rabbitmq/start.sh"), str(self._environment()), str(free_port())]
-        files = {"rabbitmq.config": _config("rabbitmq/rabbitmq.config", port=port)}
+        command.append(str(self._data.resolve()) if self._data else "data")
+        store = '{load_definitions, "definitions.json"},' if self._data else ""
+        files = {
+            "rabbitmq.config": _config("rabbitmq/rabbitmq.config", port=port, store=store),
+            "definitions.json": _config("rabbitmq/definitions.json", queue=DURABLE_QUEUE),
+        }
         return Launch(command, "amqp", port, "Server startup complete", files)
 
     def _environment(self) -> Path:
@@ -116,4 +141,10 @@ PEERS: dict[str, Peer] = {
     "artemis": Artemis(),
     "rabbitmq": RabbitMq(),
     "nats": Nats(),
+}
+#: Those that can keep durable messages in a data directory, and sync before they confirm one.
+DURABLE_PEERS: dict[str, Callable[[Path], Peer]] = {
+    "activemq": lambda data: ActiveMq(data=data),
+    "artemis": lambda data: Artemis(data=data),
+    "rabbitmq": lambda data: RabbitMq(data=data),
 }

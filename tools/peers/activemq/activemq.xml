@@ -1,13 +1,14 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Non-durable topics and queues over AMQP. tools/README.md gives the reason for each setting. -->
+<!-- Topics and queues over AMQP. tools/README.md gives the reason for each setting. -->
 <beans xmlns="http://www.springframework.org/schema/beans"
        xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
        xsi:schemaLocation="http://www.springframework.org/schema/beans http://www.springframework.org/schema/beans/spring-beans.xsd
                            http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
   <broker xmlns="http://activemq.apache.org/schema/core" brokerName="peer" start="false"
-          persistent="false" useJmx="false" advisorySupport="false" schedulerSupport="false"
+          persistent="$persistent" useJmx="false" advisorySupport="false" schedulerSupport="false"
           enableStatistics="false" useShutdownHook="false">
     $policy
+    $store
     <systemUsage>
       <systemUsage>
         <memoryUsage><memoryUsage percentOfJvmHeap="50"/></memoryUsage>

@@ -1,9 +1,10 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Non-durable topics and queues over AMQP. tools/README.md gives the reason for each setting. -->
+<!-- Topics and queues over AMQP. tools/README.md gives the reason for each setting. -->
 <configuration xmlns="urn:activemq">
   <core xmlns="urn:activemq:core">
     <name>peer</name>
-    <persistence-enabled>false</persistence-enabled>
+    <persistence-enabled>$persistent</persistence-enabled>
+    $store
     <security-enabled>false</security-enabled>
     <jmx-management-enabled>false</jmx-management-enabled>
     <critical-analyzer>false</critical-analyzer>

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# Becomes a RabbitMQ node that keeps everything in the current folder and listens only on loopback.
-# Arguments: the conda environment, and a free port for epmd. tools/README.md gives the reasons.
+# Becomes a RabbitMQ node that keeps everything but its data in the current folder, and listens
+# only on loopback.
+# Arguments: the conda environment, a free port for epmd, and the data directory.
+# tools/README.md gives the reasons.
 set -euo pipefail
 environment=$1
 export PATH=$environment/bin:$PATH HOME=$PWD
@@ -18,7 +20,8 @@ done
 echo '[].' >enabled_plugins
 export RABBITMQ_ENABLED_PLUGINS_FILE=$PWD/enabled_plugins RABBITMQ_CONF_ENV_FILE=$PWD/none
 export RABBITMQ_CONFIG_FILE=$PWD/rabbitmq.config RABBITMQ_ADVANCED_CONFIG_FILE=$PWD/none
-export RABBITMQ_MNESIA_BASE=$PWD/data RABBITMQ_LOG_BASE=$PWD RABBITMQ_LOGS=-
+RABBITMQ_MNESIA_BASE=$(realpath "$3")
+export RABBITMQ_MNESIA_BASE RABBITMQ_LOG_BASE=$PWD RABBITMQ_LOGS=-
 export RABBITMQ_NODENAME=peer@localhost
 # With this the start script leaves no shell above the node, whose CPU time is the one to measure.
 export RABBITMQ_ALLOW_INPUT=true

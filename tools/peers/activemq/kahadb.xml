@@ -1,0 +1,4 @@
+<persistenceAdapter>
+  <kahaDB directory="$data" journalDiskSyncStrategy="always" preallocationStrategy="zeros"
+          concurrentStoreAndDispatchQueues="false" enableIndexDiskSyncs="false"/>
+</persistenceAdapter>

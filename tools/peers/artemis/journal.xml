@@ -1,0 +1,10 @@
+<journal-type>NIO</journal-type>
+<journal-directory>$data/journal</journal-directory>
+<bindings-directory>$data/bindings</bindings-directory>
+<paging-directory>$data/paging</paging-directory>
+<large-messages-directory>$data/large</large-messages-directory>
+<journal-datasync>true</journal-datasync>
+<journal-sync-non-transactional>true</journal-sync-non-transactional>
+<journal-buffer-timeout>100000</journal-buffer-timeout>
+<journal-min-files>10</journal-min-files>
+<journal-pool-files>20</journal-pool-files>
