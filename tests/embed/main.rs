@@ -1,5 +1,6 @@
 //! The library, through its public API, on real threads.
 
+mod data;
 mod handles;
 mod lifecycle;
 mod on_shard;

@@ -48,20 +48,29 @@ impl Broker {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
+        let mut broker = Self::launch(command);
+        broker.await_ready();
+        broker
+    }
+
+    /// It has no address before [`Broker::await_ready`].
+    pub fn launch(command: &mut Command) -> Self {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         let (sender, log) = mpsc::channel();
         thread::spawn(move || lines.try_for_each(|line| sender.send(line.ok()?).ok()));
-        let mut broker = Self {
+        Self {
             child,
             log,
             ready_line: String::new(),
             address: String::new(),
-        };
-        broker.ready_line = broker.await_log("ready on ");
-        let (_, rest) = broker.ready_line.split_once("ready on ").unwrap();
-        broker.address = rest.split(' ').next().unwrap().to_owned();
-        broker
+        }
+    }
+
+    pub fn await_ready(&mut self) {
+        self.ready_line = self.await_log("ready on ");
+        let (_, rest) = self.ready_line.split_once("ready on ").unwrap();
+        self.address = rest.split(' ').next().unwrap().to_owned();
     }
 
     pub fn url(&self) -> String {
@@ -86,6 +95,10 @@ impl Broker {
 
     pub fn terminate(&self) {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+    }
+
+    pub fn kill(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::KILL).unwrap();
     }
 
     pub fn wait(&mut self) -> ExitStatus {

@@ -2,7 +2,13 @@
 
 mod broker;
 mod feed;
+mod kill;
+mod numbered;
 mod process;
+mod resources;
+mod restart;
+mod store;
+mod tap;
 
 /// Runs each function of a driver as two tests. Where io_uring is denied its tests pass without
 /// running, unless `FRESHMQ_REQUIRE_URING` is set.

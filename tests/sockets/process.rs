@@ -20,7 +20,7 @@ on_both_drivers![
 ];
 
 /// What a command that must refuse to start says.
-fn refusal(command: &mut Command) -> String {
+pub fn refusal(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     String::from_utf8(output.stderr).unwrap()
