@@ -93,7 +93,8 @@ class Client:
 
         Options: `name`, `sasl` (ANONYMOUS, PLAIN or none), `user`, `password`, `frame_bytes_max`,
         `idle_timeout_ms`. Qpid JMS drops expired messages itself only with `local_expiry`, and
-        leaves selectors to the broker only with `unchecked_selectors`.
+        leaves selectors to the broker only with `unchecked_selectors`. With
+        `standby_port` it fails over to a second broker.
         """
         with socket.create_connection((HOST, agent.port), 2 * PATIENCE_MS / 1000) as control:
             self._control = control.makefile("rwb")
@@ -139,6 +140,14 @@ class Client:
         """Send in order. JMS confirms only durable messages unless told to, so `mode` tells it."""
         link = {**_node(address, capability), "mode": mode, "anonymous": anonymous}
         self.call("send", **link, session=session, messages=[*map(asdict, messages)])
+
+    def send_in_background(self, address: str, *messages: Message) -> None:
+        """Start to send on a thread and in a session of their own. JMS only."""
+        self.call("send_in_background", **_node(address), messages=[*map(asdict, messages)])
+
+    def await_background(self, timeout_ms: int) -> bool:
+        """Return whether that thread has sent everything within the time."""
+        return bool(self.call("await_background", timeout_ms=timeout_ms))
 
     def session(self, mode: SessionMode) -> "Session":
         """Proton has only `transacted`. Outside a session, each message is settled on its own."""

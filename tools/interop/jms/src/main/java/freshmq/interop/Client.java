@@ -49,6 +49,7 @@ final class Client {
     /** The temporary destinations that this connection made, by name. */
     private final Map<String, JmsTemporaryDestination> temporaries = new HashMap<>();
     private JmsConnection connection;
+    private BackgroundSender background;
 
     Object handle(Request request)
             throws JMSException, ExecutionException, InterruptedException, TimeoutException {
@@ -58,6 +59,9 @@ final class Client {
             case "subscribe" -> result = subscribe(request);
             case "browse" -> result = browse(request);
             case "send" -> send(request);
+            case "send_in_background" ->
+                background = new BackgroundSender(session(request, false), destination(request), request.messages());
+            case "await_background" -> result = background.await(request.timeoutMs());
             case "unsubscribe" -> unsubscribe(request.subscription());
             case "delete" -> delete(destination(request));
             case "receive" -> result = receiver(request).receive(request.timeoutMs(), request.outcome());
@@ -93,11 +97,20 @@ final class Client {
         } else if (request.sasl() != null) {
             options.add("amqp.saslMechanisms=" + request.sasl());
         }
-        var factory = new JmsConnectionFactory(request.url() + "?" + String.join("&", options));
+        var factory = new JmsConnectionFactory(url(request, options));
         factory.setClientID(request.name());
         connection = (JmsConnection) factory.createConnection(request.user(), request.password());
         connection.setExceptionListener(failure::complete);
         connection.start();
+    }
+
+    private static String url(Request request, List<String> options) {
+        if (request.standbyPort() == 0) {
+            return request.url() + "?" + String.join("&", options);
+        }
+        String standby = request.url().replaceFirst("\\d+$", String.valueOf(request.standbyPort()));
+        var nested = options.stream().map(option -> option.replaceFirst("^amqp\\.", "failover.nested.amqp."));
+        return "failover:(" + request.url() + "," + standby + ")?" + String.join("&", nested.toList());
     }
 
     private int openSession(String mode) throws JMSException {

@@ -7,6 +7,7 @@ record Request(
         String op,
         // connect
         String url,
+        int standbyPort,
         String name,
         String sasl,
         String user,
