@@ -19,6 +19,8 @@ pub struct Keeping {
     waiting: VecDeque<(Mark, AfterSync)>,
     /// How many of those are envelopes.
     envelopes: usize,
+    /// Covers the last deletion of a durable subscription.
+    unsubscribed: Mark,
 }
 
 pub enum AfterSync {
@@ -34,12 +36,22 @@ impl Keeping {
             log,
             waiting: VecDeque::new(),
             envelopes: 0,
+            unsubscribed: Mark::default(),
         }
     }
 
     pub fn after_sync(&mut self, then: AfterSync) {
         self.envelopes += usize::from(matches!(then, AfterSync::Send(..)));
         self.waiting.push_back((self.log.sync(), then));
+    }
+
+    pub fn note_unsubscribed(&mut self) {
+        self.unsubscribed = self.log.sync();
+    }
+
+    /// A deletion comes by way of the name's home, after the sync that its client has waited for.
+    pub fn has_unsynced_unsubscription(&self) -> bool {
+        self.unsubscribed > self.log.synced()
     }
 
     pub fn has_synced(&self) -> bool {

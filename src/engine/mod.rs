@@ -197,10 +197,18 @@ impl Engine {
 
     fn advance_passed_on(&mut self) -> bool {
         let Context {
-            passed_on, post, ..
+            passed_on,
+            post,
+            keeping,
+            ..
         } = &mut self.cx;
         while let Some((shard, lane)) = passed_on.next_finished(Lane::Taken) {
-            post.send(shard, Envelope::Confirmed(lane));
+            match keeping {
+                Some(keeping) if lane == Lane::Kept && keeping.has_unsynced_unsubscription() => {
+                    keeping.after_sync(AfterSync::Confirm(shard))
+                }
+                _ => post.send(shard, Envelope::Confirmed(lane)),
+            }
         }
         let ask = |shard| post.send(shard, Envelope::Ping);
         passed_on.open(Lane::Taken, ask).is_some()

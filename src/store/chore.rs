@@ -153,7 +153,10 @@ impl Chores {
                 (journal.history).compacted(&plan, made.bytes, made.live_count);
             }
             (_, Err(error)) if error.is_shortage() => {
-                self.pause_rounds = PAUSE_ROUNDS;
+                // A full disk wants no spare, and must be compacted while its ballast's room lasts.
+                if !(is_spare && error.is_out_of_space()) {
+                    self.pause_rounds = PAUSE_ROUNDS;
+                }
                 // A disk with no room for a large snapshot may have plenty for the journal.
                 if error.is_out_of_space() && (is_spare || gauge.is_full()) {
                     gauge.run_out()?;

@@ -1,6 +1,7 @@
 //! A browser's way through a queue's pages, once it has seen what is in memory.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use slotmap::Key as _;
 
@@ -17,29 +18,21 @@ const READ_BYTES_MAX: usize = 256 << 10;
 pub struct Browsing {
     messages: VecDeque<Message>,
     from: Option<Position>,
-    stage: Stage,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Stage {
-    #[default]
-    Showing,
-    Reading,
-    AtEnd,
+    /// How many of the messages that are still in the pages it has fetched.
+    ahead: u64,
+    is_reading: bool,
+    /// Consumers have had messages read back that it had not fetched. It finds those in memory.
+    is_overtaken: bool,
 }
 
 impl Browsing {
-    pub fn is_at_end(&self) -> bool {
-        self.stage == Stage::AtEnd
-    }
-
     pub fn receive(&mut self, items: Items, end: Position) {
-        self.messages.extend(items.map(|item| item.message));
-        self.from = Some(end);
-        self.stage = match self.messages.is_empty() {
-            true => Stage::AtEnd,
-            false => Stage::Showing,
-        };
+        self.is_reading = false;
+        if !self.is_overtaken {
+            self.ahead += items.len() as u64;
+            self.messages.extend(items.map(|item| item.message));
+            self.from = Some(end);
+        }
     }
 }
 
@@ -58,21 +51,34 @@ impl Seat {
             }
         }
         self.flush(cx);
-        if browsing.stage == Stage::Showing && browsing.messages.is_empty() {
-            browsing.stage = Stage::Reading;
-            let log = cx.log().expect("it has pages");
-            log.peek(
-                stock.spool.key,
-                browsing.from,
-                READ_BYTES_MAX,
-                id.data().as_ffi(),
-            );
+        if !browsing.is_reading && browsing.messages.is_empty() {
+            if browsing.is_overtaken || stock.spool.is_empty() {
+                return;
+            }
+            if browsing.ahead < stock.spool.len() {
+                browsing.is_reading = true;
+                let (log, token) = (cx.log().expect("it has pages"), id.data().as_ffi());
+                log.peek(stock.spool.key, browsing.from, READ_BYTES_MAX, token);
+            }
         }
-        if browsing.is_at_end() && stock.spool.is_empty() {
-            // It has seen whatever has been read back meanwhile.
-            (self.cursor.get_or_insert_default()).skip_through(stock.next_sequence);
-        } else {
-            self.browsing = Some(browsing);
+        self.browsing = Some(browsing);
+    }
+
+    /// Whether the pages have more for it.
+    pub fn is_browsing_on(&self) -> bool {
+        (self.browsing.as_ref()).is_some_and(|own| own.is_reading || !own.messages.is_empty())
+    }
+
+    pub fn note_paged_in(&mut self, sequences: Range<u64>) {
+        let Some(browsing) = &mut self.browsing else {
+            return;
+        };
+        let count = sequences.end - sequences.start;
+        let fetched = browsing.ahead.min(count);
+        browsing.ahead -= fetched;
+        browsing.is_overtaken |= fetched < count;
+        if fetched > 0 {
+            (self.cursor.get_or_insert_default()).skip_through(sequences.start + fetched - 1);
         }
     }
 }

@@ -51,17 +51,17 @@ impl Keys {
     }
 
     /// Notes a new message, which takes the place of its key's last one if `replaces` says so.
+    /// Returns where that one is.
     pub fn enter(
         &mut self,
         entry: &mut Entry,
         may_be_paged: bool,
         replaces: impl FnOnce(Place) -> bool,
-    ) {
-        let Some(key) = self.key_of(entry) else {
-            return;
-        };
+    ) -> Option<Place> {
+        let (key, mut last) = (self.key_of(entry)?, None);
         let known = self.known.entry(key).and_modify(|known| {
             known.holders += 1;
+            last = Some(known.newest);
             if replaces(known.newest) {
                 entry.place = known.newest;
             }
@@ -72,6 +72,7 @@ impl Keys {
             holders: 1,
             may_be_paged,
         });
+        last
     }
 
     pub fn leave(&mut self, entry: &Entry) {

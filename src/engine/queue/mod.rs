@@ -18,7 +18,7 @@ mod stock;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use backlog::{Backlog, Entry, Place, RANKS};
+use backlog::{Backlog, Entry};
 use pressure::Pressure;
 pub use rules::Rules;
 use seat::Seat;
@@ -202,11 +202,11 @@ impl Queue {
     /// Closes every consumer, and lets go of every message. Returns what became of them.
     pub fn end(&mut self, cx: &mut Context, reason: Refusal) -> Counters {
         cx.memory.release(self.stock.bytes);
-        if let Some(log) = cx.log() {
-            log.delete(self.stock.shelf.key);
-            // Nobody waits for this, but a subscription that came back would fill up unseen.
+        if let Some(keeping) = &mut cx.keeping {
+            keeping.log.delete(self.stock.shelf.key);
+            // A subscription that came back would fill up unseen.
             if self.stock.shelf.is_kept && self.stock.subscription.is_some() {
-                log.sync();
+                keeping.note_unsubscribed();
             }
         }
         let ids = self.seats.ids();
@@ -254,8 +254,7 @@ impl Queue {
     }
 
     pub fn settle_restored(&mut self, cx: &mut Context, sequence: u64, rejects: bool) {
-        let mut places = (0..RANKS as u8).map(|priority| Place::new(priority, sequence));
-        if let Some(entry) = places.find_map(|place| self.stock.backlog.remove(place)) {
+        if let Some(entry) = self.stock.take_restored(sequence) {
             let outcome = if rejects {
                 Outcome::Rejected(None)
             } else {
@@ -266,7 +265,9 @@ impl Queue {
     }
 
     pub fn paged_in(&mut self, cx: &mut Context, items: Items, end: Position) {
+        let first = self.stock.next_sequence + 1;
         self.stock.paged_in(cx, items, end);
+        (self.seats).note_paged_in(first..self.stock.next_sequence + 1);
     }
 
     pub fn peeked(&mut self, token: u64, items: Items, end: Position) {
@@ -286,6 +287,7 @@ impl Queue {
                 false => not_before = now + Duration::from_millis(1),
             }
         }
+        stock.spool.note_synced(cx);
         let dispatched = self.seats.dispatch(cx, stock, DISPATCH_WORK_MAX);
         stock.end_dispatch(self.seats.len() > 0);
         let grace_ends = (self.pressure).trim(cx, stock, &self.seats, dispatched.is_cut);
@@ -299,7 +301,8 @@ impl Queue {
         let waits_for_memory =
             !stock.spool.is_empty() && self.seats.len() > 0 && cx.memory.is_full();
         let retry = waits_for_memory.then(|| now + 10 * REVIEW_INTERVAL);
-        let times = [due, grace_ends, dispatched.resumes_at, retry];
+        let synced = stock.spool.awaits_sync().then(|| now + REVIEW_INTERVAL);
+        let times = [due, grace_ends, dispatched.resumes_at, retry, synced];
         Ok(Next::At(times.into_iter().flatten().min()))
     }
 }

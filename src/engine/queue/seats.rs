@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use slotmap::SlotMap;
 
@@ -11,7 +12,7 @@ use super::seat::Seat;
 use super::stock::Stock;
 use crate::engine::context::Context;
 use crate::engine::envelope::Credit;
-use crate::engine::{SeatId, Terms, Tick};
+use crate::engine::{SeatId, Settlement, Terms, Tick};
 
 /// The highest priority is served first, and browsers see what is left.
 type Tier = (bool, Reverse<i32>);
@@ -184,30 +185,37 @@ impl Seats {
         for id in self.served.drain(..) {
             self.seats[id].flush(cx);
         }
-        if cut_at.is_none() && (!stock.spool.is_empty() || self.are_in_pages) {
-            self.use_pages(cx, stock);
-        }
+        let has_pages = !stock.spool.is_empty();
+        let has_browser_left =
+            cut_at.is_none() && (has_pages || self.are_in_pages) && self.use_pages(cx, stock);
         self.asking.retain(|&id| {
             let Some(seat) = self.seats.get_mut(id) else {
                 return false;
             };
             let may_get_more = cut_at.is_some_and(|cut| tier_of(seat.terms) >= cut)
                 || match seat.terms.browses {
-                    true => (seat.browsing.as_ref()).is_some_and(|own| !own.is_at_end()),
-                    false => stock.spool.is_reading(),
+                    true => has_browser_left || seat.is_browsing_on(),
+                    // What it has been sent settled makes room for more without its doing.
+                    false => {
+                        stock.spool.is_busy()
+                            || (has_pages
+                                && seat.terms.settlement == Settlement::OnSend
+                                && seat.in_flight.len() > 0)
+                    }
                 };
             if !may_get_more {
                 seat.answer_dry(cx);
             }
             may_get_more && seat.credit.question.is_some()
         });
-        dispatched.is_cut |= cut_at.is_some();
+        dispatched.is_cut |= cut_at.is_some() || has_browser_left;
         dispatched
     }
 
-    /// Every seat that still has room has found nothing more in memory.
-    fn use_pages(&mut self, cx: &mut Context, stock: &mut Stock) {
-        let (mut is_wanted, mut is_starved) = (false, false);
+    /// Every seat that still has room has found nothing more in memory. Returns whether a browser
+    /// has left the pages, and so must look there again.
+    fn use_pages(&mut self, cx: &mut Context, stock: &mut Stock) -> bool {
+        let (mut is_wanted, mut is_starved, mut has_browser_left) = (false, false, false);
         self.are_in_pages = false;
         for (id, seat) in &mut self.seats {
             if !seat.terms.browses {
@@ -217,10 +225,19 @@ impl Seats {
             } else if seat.browsing.is_some() || (seat.has_room() && !stock.spool.is_empty()) {
                 seat.browse_pages(cx, id, stock);
                 self.are_in_pages |= seat.browsing.is_some();
+                has_browser_left |= seat.browsing.is_none();
             }
         }
         if is_wanted || is_starved {
             stock.read_pages(cx, is_starved);
+        }
+        has_browser_left
+    }
+
+    /// Messages have been read back from the pages, and given these sequences.
+    pub fn note_paged_in(&mut self, sequences: Range<u64>) {
+        if self.are_in_pages {
+            (self.seats.values_mut()).for_each(|seat| seat.note_paged_in(sequences.clone()));
         }
     }
 
@@ -287,7 +304,7 @@ impl Seats {
                     (self.groups.close(group)).is_some_and(|last| last > place || is_picky);
             }
         }
-        stock.shelf.handed(cx, &entry);
+        stock.note_handed(cx, &entry);
         seat.lend(cx, stock, entry);
         if frees_others {
             self.rewind();

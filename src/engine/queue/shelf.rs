@@ -1,6 +1,6 @@
 //! Tells the journal what happens to a queue's durable messages. It knows each by its sequence.
 
-use super::backlog::Entry;
+use super::backlog::{Entry, Place};
 use crate::engine::context::Context;
 use crate::message::{Message, Name, UnixMillis};
 use crate::store::{Item, Key, Log};
@@ -67,6 +67,14 @@ impl Shelf {
                 entry.tries.attempts,
                 due_at,
             );
+        }
+    }
+
+    /// A message that has left the line, and whose key has a newer one, is never sent again. Nor
+    /// may a restart send it, when the newer one may be gone.
+    pub fn superseded(self, cx: &mut Context, place: Place) {
+        if let Some(log) = cx.log().filter(|_| self.is_kept) {
+            log.settle(self.key, place.sequence());
         }
     }
 

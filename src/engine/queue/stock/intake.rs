@@ -171,13 +171,18 @@ impl Stock {
         if !self.spool.is_reading() {
             return;
         }
+        let mut has_kept = false;
         for item in items {
             self.spool.pop(&item);
+            has_kept |= self.shelf.keeps(&item.message);
             let source = item.source.map_or(0, |name| self.source_number(&name));
             self.admit(cx, source, item.message, item.due_at, true);
         }
         let log = cx.log().expect("it has pages");
         log.paged_in(self.shelf.key, end);
+        if has_kept {
+            self.spool.pace_if_disk_is_full(cx);
+        }
     }
 
     pub fn restore(&mut self, cx: &mut Context, held: Held) {

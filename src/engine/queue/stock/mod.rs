@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::backlog::{Backlog, Entry, Place};
+use super::backlog::{Backlog, Entry, Place, RANKS};
 use super::keys::Keys;
 use super::rules::Rules;
 use super::shelf::Shelf;
@@ -124,11 +124,39 @@ impl Stock {
             entry.place = Place::new(entry.message.priority(), entry.place.sequence());
         }
         if let Some(keys) = &mut self.keys {
-            keys.enter(entry, may_be_paged, |newest| {
+            let last = keys.enter(entry, may_be_paged, |newest| {
                 newest.sequence() <= self.conflated_through && self.backlog.get(newest).is_some()
             });
+            if let Some(last) = last.filter(|&last| self.backlog.get(last).is_none()) {
+                self.shelf.superseded(cx, last);
+            }
             self.clear(cx, entry.place);
         }
+    }
+
+    #[inline]
+    pub fn note_handed(&self, cx: &mut Context, entry: &Entry) {
+        if self.shelf.keeps(&entry.message) {
+            match self
+                .keys
+                .as_ref()
+                .is_some_and(|keys| keys.is_superseded(entry))
+            {
+                true => self.shelf.superseded(cx, entry.place),
+                false => self.shelf.handed(cx, entry),
+            }
+        }
+    }
+
+    /// Takes a message that has been restored, whether or not it has a delay to wait out.
+    pub fn take_restored(&mut self, sequence: u64) -> Option<Entry> {
+        let mut places = (0..RANKS as u8).map(|priority| Place::new(priority, sequence));
+        places
+            .find_map(|place| self.backlog.remove(place))
+            .or_else(|| {
+                let mut delayed = self.later.extract_if(.., |&(_, own), _| own == sequence);
+                delayed.next().map(|(_, entry)| entry)
+            })
     }
 
     fn clear(&mut self, cx: &mut Context, place: Place) {
