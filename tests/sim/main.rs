@@ -5,9 +5,11 @@
 
 mod bad_input;
 mod client_ids;
+mod crashes;
 mod credit;
 mod damage;
 mod dead_letters;
+mod durability;
 mod embedded;
 mod eviction;
 mod expiry;
@@ -16,8 +18,10 @@ mod harness;
 mod histories;
 mod last_values;
 mod lifecycle;
+mod limits;
 mod newest_values;
 mod odd_clients;
+mod paging;
 mod promises;
 mod protocol;
 mod queues;

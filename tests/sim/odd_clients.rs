@@ -84,6 +84,13 @@ fn config(random: &mut Rng) -> String {
         &["consumer-rate-max = 500"],
         &["groups-max = 1"],
         &["max-size-bytes = '1KiB'"],
+        &["max-size-messages = 1", "max-size-messages = 3"],
+        &[
+            "when-full = 'block'",
+            "when-full = 'fail'",
+            "when-full = 'drop'",
+        ],
+        &["block-timeout = '15ms'"],
     ];
     let queue: &[&[&str]] = &[
         &["exclusive = true"],
@@ -95,21 +102,27 @@ fn config(random: &mut Rng) -> String {
             "key = 'TICKER'",
             "key = 'TICKER'\nkeys-max = 2",
             "eviction = 'oldest-lowest-priority'",
+            "eviction = 'none'",
         ],
         &["eviction-grace = '4ms'"],
     ];
     let [limits, queue, of_queues, topic, of_topics] =
         [limits, queue, handling, topic, handling].map(|choices| pick_lines(random, choices));
+    let pages = "page-size-bytes = '64KiB'\n";
     format!(
-        "[limits]\nidle-timeout = 0\n{limits}[[queue]]\nmatch = '>'\n{queue}{of_queues}[[topic]]\nmatch = '>'\n{topic}{of_topics}"
+        "[limits]\nidle-timeout = 0\n{limits}[[queue]]\nmatch = '>'\n{queue}{of_queues}{pages}[[topic]]\nmatch = '>'\n{topic}{of_topics}{pages}"
     )
 }
 
 impl Crowd {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
+        let sim = Sim::with_config(3, 2, &config(&mut random));
         Self {
-            sim: Sim::with_config(3, 2, &config(&mut random)),
+            sim: match seed % 2 {
+                0 => sim,
+                _ => sim.stored_on(seed, 8 << 20),
+            },
             random,
             clients: Vec::new(),
             addresses: ADDRESSES.map(str::to_owned).into(),
@@ -123,7 +136,8 @@ impl Crowd {
         }
         let client = self.random.usize(..3);
         match self.random.u8(..100) {
-            0..20 => drop(self.sim.turn(self.random.usize(..3))),
+            0..17 => drop(self.sim.turn(self.random.usize(..3))),
+            17..20 => drop(self.sim.turn_disk(self.random.usize(..3))),
             20..28 => self.sim.run(),
             28..30 => self.sim.skip(ms(self.random.u64(..8))),
             30 => self.disconnect(client),
@@ -329,6 +343,7 @@ impl Crowd {
         let is_subscription = |tally: &Tally| matches!(tally, Tally::Subscription { .. });
         assert_eq!(sim.tallies().into_iter().find(is_subscription), None);
         assert_eq!(sim.totals().held_bytes, 0, "{:?}", sim.tallies());
+        assert_eq!((sim.page_files(), &sim.disk_error), (0, &None));
     }
 }
 
@@ -369,6 +384,7 @@ fn any_price(random: &mut Rng) -> Price<'static> {
             _ => price.presettled(),
         };
     }
+    price.header.durable = random.bool();
     price
 }
 

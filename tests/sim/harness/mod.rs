@@ -4,6 +4,7 @@
 //! lost wake-up shows as a message that never comes.
 
 mod connection;
+mod disk;
 mod peer;
 mod pipe;
 mod price;
@@ -20,11 +21,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Wake;
 use std::time::Duration;
 
+use disk::DiskThread;
+pub use disk::{DISK_BYTES, IDLE_MS};
 use freshmq::codec::amqp::{Attach, Role, SenderSettleMode, Source, Symbols, Target, TargetKind};
-use freshmq::engine::{ClientId, Counters, Now, Tally, Tick, Totals};
-use freshmq::message::{Pattern, UnixMillis};
-use freshmq::ring::{Doorbell, Inbox};
-use freshmq::shard::{self, Delivered, Flow, Mesh, Request, Shard, Status};
+use freshmq::config::Config;
+use freshmq::engine::{ClientId, Counters, Now, Restored, Tally, Tick, Totals};
+use freshmq::message::{Name, Pattern, UnixMillis};
+use freshmq::ring::{Doorbell, Inbox, Sender, channel};
+use freshmq::shard::{self, Delivered, Flow, Item, Mesh, Request, Shard, Status};
+use freshmq::store::{Keeper, SimDisk};
 pub use peer::{Peer, TransactionId};
 use pipe::{Pipe, Wire};
 pub use price::{Price, key_of};
@@ -74,12 +79,21 @@ struct Core {
     doorbell: Doorbell,
     awake: Arc<Awake>,
     clients: Vec<(ClientId, PeerId)>,
+    disk: Option<DiskThread>,
 }
 
 pub struct Sim {
     cores: Vec<Core>,
     peers: Vec<Peer>,
+    config: Arc<Config>,
+    ring_capacity: usize,
     tick: Tick,
+    /// The wall clock when this broker started.
+    epoch_ms: u64,
+    disk: Option<SimDisk>,
+    starts: u64,
+    /// The first failure of a disk thread since the start.
+    pub disk_error: Option<String>,
     /// A shard that gets no turns, as if its thread were descheduled.
     pub frozen: Option<usize>,
 }
@@ -112,26 +126,54 @@ impl Sim {
 
     pub fn with_config(shards: usize, ring_capacity: usize, toml: &str) -> Self {
         let loaded = freshmq::config::parse(Path::new("sim.toml"), toml);
-        let config = Arc::new(loaded.unwrap().config);
+        let mut sim = Self {
+            cores: Vec::new(),
+            peers: Vec::new(),
+            config: Arc::new(loaded.unwrap().config),
+            ring_capacity,
+            tick: Tick::ZERO,
+            epoch_ms: EPOCH_MS,
+            disk: None,
+            starts: 0,
+            disk_error: None,
+            frozen: None,
+        };
+        sim.start(shards, Vec::new());
+        sim
+    }
+
+    fn start(&mut self, shards: usize, stores: Vec<(Restored, Keeper<SimDisk>)>) {
         let doorbells: Vec<_> = (0..shards).map(|_| Doorbell::default()).collect();
         let ringers: Vec<_> = doorbells.iter().map(Doorbell::ringer).collect();
-        let meshes = Mesh::connect(&ringers, ring_capacity);
-        let core = |(doorbell, mesh)| Core {
-            shard: Shard::new(mesh, config.clone(), at(Tick::ZERO), None),
-            doorbell,
-            awake: Arc::new(Awake(true.into())),
-            clients: Vec::new(),
+        let meshes = Mesh::connect(&ringers, self.ring_capacity);
+        let mut stores = stores.into_iter();
+        let core = |(doorbell, mesh): (Doorbell, _)| {
+            let store = stores.next();
+            let (storage, disk) =
+                (store.map(|own| DiskThread::start(own, doorbell.ringer()))).unzip();
+            Core {
+                shard: Shard::new(mesh, self.config.clone(), self.now(), storage),
+                doorbell,
+                awake: Arc::new(Awake(true.into())),
+                clients: Vec::new(),
+                disk,
+            }
         };
-        Self {
-            cores: doorbells.into_iter().zip(meshes).map(core).collect(),
-            peers: Vec::new(),
-            tick: Tick::ZERO,
-            frozen: None,
-        }
+        self.cores = doorbells.into_iter().zip(meshes).map(core).collect();
+        self.disk_error = None;
+    }
+
+    pub fn shards(&self) -> usize {
+        self.cores.len()
     }
 
     pub fn wall_ms(&self) -> u64 {
-        at(self.tick).wall.0
+        self.epoch_ms + self.tick.since(Tick::ZERO).as_millis() as u64
+    }
+
+    fn now(&self) -> Now {
+        let (tick, wall) = (self.tick, UnixMillis(self.wall_ms()));
+        Now { tick, wall }
     }
 
     /// A socket on which nothing has been said.
@@ -140,10 +182,11 @@ impl Sim {
             capacity: usize::MAX,
             ..Wire::default()
         }));
+        let now = self.now();
         let (core, peer) = (&mut self.cores[shard], PeerId(self.peers.len()));
         let address = ([127, 0, 0, 1], 1).into();
         let pipe = |_| Ok(Pipe(wire.clone()));
-        let client = core.shard.accept(at(self.tick), address, pipe).unwrap();
+        let client = core.shard.accept(now, address, pipe).unwrap();
         core.clients.push((client, peer));
         core.awake.0.store(true, Relaxed);
         self.peers.push(Peer::new(wire));
@@ -221,6 +264,32 @@ impl Sim {
         (ring, handle)
     }
 
+    /// An embedding program's publisher: its ring, and what it drops in order to leave.
+    pub fn embedded_publisher(
+        &mut self,
+        queue: &str,
+        capacity: usize,
+    ) -> (Sender<Item>, Inbox<()>) {
+        let core = &mut self.cores[PUBLISHERS];
+        let (ring, far) = channel(
+            capacity,
+            Doorbell::default().ringer(),
+            core.doorbell.ringer(),
+        );
+        let (handle, answers) = Inbox::new(1, core.doorbell.ringer());
+        let route = freshmq::engine::Route {
+            name: Name::new(queue).unwrap(),
+            kind: Some(freshmq::message::Kind::Queue),
+        };
+        let flow = Flow::In(route, shard::Origin::Ring(far), Arc::default());
+        let ended = Arc::default();
+        let status = Status { answers, ended };
+        core.shard.open(Request { flow, status });
+        core.awake.0.store(true, Relaxed);
+        self.run();
+        (ring, handle)
+    }
+
     /// Sends a message for each word, each in a turn of its own.
     pub fn publish(&mut self, publisher: PeerId, labels: &str) {
         for label in labels.split_whitespace() {
@@ -250,7 +319,7 @@ impl Sim {
         if self.frozen == Some(shard) {
             return false;
         }
-        let core = &mut self.cores[shard];
+        let (now, core) = (self.now(), &mut self.cores[shard]);
         let mut awake = core.awake.0.swap(false, Relaxed);
         awake |= core.shard.next_due().is_some_and(|due| due <= self.tick);
         for &(client, peer) in &core.clients {
@@ -270,7 +339,7 @@ impl Sim {
             if core.doorbell.take_knock() {
                 core.shard.sweep();
             }
-            core.shard.turn(at(self.tick));
+            core.shard.turn(now);
             let waker = core.awake.clone().into();
             if !core.doorbell.park(&waker, || core.shard.has_work()) {
                 waker.wake();
@@ -284,6 +353,9 @@ impl Sim {
         for _ in 0..5_000_000 {
             let turns = (0..self.cores.len()).filter(|&shard| self.turn(shard));
             let mut busy = turns.count() > 0;
+            for shard in 0..self.cores.len() {
+                busy |= self.turn_disk(shard);
+            }
             for peer in self.peers.iter_mut().filter(|peer| peer.reads) {
                 busy |= peer.read(usize::MAX);
             }
@@ -305,14 +377,19 @@ impl Sim {
         self.run();
         while self.tick < end {
             let timers = self.cores.iter().filter_map(|core| core.shard.next_due());
-            self.tick = timers.fold(end, Tick::min);
+            let disks = self
+                .cores
+                .iter()
+                .filter_map(|core| core.disk.as_ref()?.next_due());
+            self.tick = timers.chain(disks).fold(end, Tick::min);
             self.run();
         }
     }
 
     pub fn stop(&mut self) {
+        let now = self.now();
         for core in &mut self.cores {
-            core.shard.stop(at(self.tick));
+            core.shard.stop(now);
             core.awake.0.store(true, Relaxed);
         }
     }
@@ -351,11 +428,6 @@ fn assert_adds_up(counters: Counters) {
     } = counters;
     let gone = settled + evicted + expired + dead_lettered + discarded;
     assert_eq!(entered, in_flight + pending + gone, "{counters:?}");
-}
-
-fn at(tick: Tick) -> Now {
-    let wall = UnixMillis(EPOCH_MS + tick.since(Tick::ZERO).as_millis() as u64);
-    Now { tick, wall }
 }
 
 pub fn sender(address: Option<&str>) -> Attach<'_> {

@@ -135,6 +135,11 @@ impl Peer {
         found.expect("that message never came")
     }
 
+    /// The delivery id of the last message sent.
+    pub fn last_sent(&self) -> u32 {
+        *self.sent.last().expect("it has sent nothing")
+    }
+
     /// The broker's answer to the last message sent.
     pub fn last_outcome(&self) -> Option<String> {
         let mut outcomes = self.outcomes.iter();
@@ -284,11 +289,20 @@ impl Peer {
     }
 
     pub fn settle(&mut self, first: u32, last: u32, state: DeliveryState<'_>) {
+        self.dispose(first, last, state, true);
+    }
+
+    /// Gives an outcome, and leaves it to the broker to settle.
+    pub fn settle_second(&mut self, delivery: u32, state: DeliveryState<'_>) {
+        self.dispose(delivery, delivery, state, false);
+    }
+
+    fn dispose(&mut self, first: u32, last: u32, state: DeliveryState<'_>, settled: bool) {
         let disposition = Disposition {
             role: Role::Receiver,
             first,
             last: Some(last),
-            settled: true,
+            settled,
             state: Some(state),
             batchable: false,
         };

@@ -74,6 +74,13 @@ impl Sim {
         link
     }
 
+    /// Sends a durable message for each word.
+    pub fn persist(&mut self, publisher: PeerId, labels: &str) {
+        for label in labels.split_whitespace() {
+            self.send(publisher, Price::new(label).persistent());
+        }
+    }
+
     /// Has a peer do something.
     pub fn act(&mut self, peer: PeerId, act: impl FnOnce(&mut Peer)) {
         act(&mut self[peer]);

@@ -60,6 +60,9 @@ impl History {
             rules.delay_ms,
             random.u8(..4),
         ));
+        if seed % 3 == 0 {
+            sim = sim.stored_on(seed, 8 << 20);
+        }
         let want = if rules.is_queue {
             from(QUEUE)
         } else {
@@ -164,7 +167,7 @@ impl History {
         } else {
             price
         };
-        price.settled = random.bool();
+        (price.settled, price.header.durable) = (random.bool(), random.bool());
         match transaction {
             Some(id) => self.sim[worker.producer].send_in(&id, &price),
             None => self.sim[worker.producer].send(&price),
