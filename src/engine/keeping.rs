@@ -17,8 +17,8 @@ const UNWRITTEN_BYTES_MAX: usize = 16 << 20;
 pub struct Keeping {
     pub log: Log,
     waiting: VecDeque<(Mark, AfterSync)>,
-    /// How many of those are envelopes.
-    envelopes: usize,
+    /// What the envelopes among those take.
+    envelope_bytes: usize,
     /// Covers the last deletion of a durable subscription.
     unsubscribed: Mark,
 }
@@ -30,19 +30,36 @@ pub enum AfterSync {
     Commit(TransactionId),
 }
 
+impl AfterSync {
+    fn envelope_bytes(&self) -> usize {
+        let message = match self {
+            Self::Send(_, _, Envelope::Feed(_, fed)) => &fed.1,
+            Self::Send(_, _, Envelope::Letter(letter)) => &letter.2,
+            Self::Send(..) => unreachable!("only messages are passed"),
+            Self::Confirm(_) | Self::Commit(_) => return 0,
+        };
+        size_of::<Self>() + message.bytes()
+    }
+}
+
 impl Keeping {
     pub fn new(log: Log) -> Self {
         Self {
             log,
             waiting: VecDeque::new(),
-            envelopes: 0,
+            envelope_bytes: 0,
             unsubscribed: Mark::default(),
         }
     }
 
     pub fn after_sync(&mut self, then: AfterSync) {
-        self.envelopes += usize::from(matches!(then, AfterSync::Send(..)));
-        self.waiting.push_back((self.log.sync(), then));
+        self.envelope_bytes += then.envelope_bytes();
+        let mark = match then {
+            // It waits for those before it, and needs no sync of its own.
+            AfterSync::Send(_, None, _) => Mark::default(),
+            _ => self.log.sync(),
+        };
+        self.waiting.push_back((mark, then));
     }
 
     pub fn note_unsubscribed(&mut self) {
@@ -60,7 +77,7 @@ impl Keeping {
 
     pub fn next_synced(&mut self) -> Option<AfterSync> {
         let (_, then) = self.has_synced().then(|| self.waiting.pop_front())??;
-        self.envelopes -= usize::from(matches!(then, AfterSync::Send(..)));
+        self.envelope_bytes -= then.envelope_bytes();
         Some(then)
     }
 }
@@ -86,12 +103,18 @@ impl Context {
         (log.is_disk_full() || log.unwritten_bytes() > UNWRITTEN_BYTES_MAX).then_some(Refusal::Disk)
     }
 
+    /// Why no more messages should be passed on for now, durable or not: they all wait behind a
+    /// promise that is not synced.
+    pub fn passing_strain(&self) -> Option<Refusal> {
+        (self.keeping.as_ref()?.envelope_bytes > UNWRITTEN_BYTES_MAX).then_some(Refusal::Disk)
+    }
+
     /// Passes on a message, in order with earlier ones. If a crash must not lose it, `intent` says
     /// what recovery is to do in its stead.
     pub fn pass_message(&mut self, to: ShardId, envelope: Envelope, intent: Option<Intent>) {
         // Within a shard, both ends of it are in one batch of the journal.
         let keeping = self.keeping.as_mut().filter(|_| to != self.shard);
-        match keeping.filter(|keeping| intent.is_some() || keeping.envelopes > 0) {
+        match keeping.filter(|keeping| intent.is_some() || keeping.envelope_bytes > 0) {
             Some(keeping) => {
                 let number = intent.map(|intent| keeping.log.promise(to.index(), &[intent]));
                 keeping.after_sync(AfterSync::Send(to, number, envelope));

@@ -89,6 +89,10 @@ impl Chores {
         self.pause_rounds > 0
     }
 
+    pub fn end_pause(&mut self) {
+        self.pause_rounds = 0;
+    }
+
     pub fn count_round(&mut self, is_idle: bool) {
         let rounds = if is_idle { IDLE_ROUNDS } else { 1 };
         self.pause_rounds = self.pause_rounds.saturating_sub(rounds);

@@ -19,6 +19,8 @@ pub struct Keeper<D: Disk> {
     gauge: Gauge<D>,
     /// The next batch of the journal. It outlasts a round only when there is no room for it.
     records: Vec<u8>,
+    /// Whether the last try to write it failed.
+    is_stuck: bool,
     churn: Churn,
     /// Of the last batch that came.
     received: Mark,
@@ -40,6 +42,7 @@ impl<D: Disk> Keeper<D> {
             pages,
             gauge,
             records: Vec::new(),
+            is_stuck: false,
             churn: Churn::default(),
             received: Mark::default(),
             received_bytes: 0,
@@ -175,7 +178,12 @@ impl<D: Disk> Keeper<D> {
         // Even unsynced, the journal may reach the disk at any time, so the pages go first.
         self.pages.sync_and_note(&mut self.records)?;
         if !self.records.is_empty() {
-            (self.journal).append(&mut self.records, self.gauge.is_full())?;
+            let result = (self.journal).append(&mut self.records, self.gauge.is_full());
+            // Room has come free. Compaction must have its turn before the journal uses it all.
+            if std::mem::replace(&mut self.is_stuck, result.is_err()) && result.is_ok() {
+                self.chores.end_pause();
+            }
+            result?;
             self.journal.churn += std::mem::take(&mut self.churn);
             self.records.clear();
             self.records.shrink_to(BUFFER_BYTES_KEPT_MAX);

@@ -241,7 +241,7 @@ fn any_other_acknowledgement_is_synced_within_a_tenth_of_a_second() {
 
 #[test]
 fn a_transaction_is_whole_or_absent_whichever_journal_misses_it() {
-    // The coordinator is on shard 2. A message that has waited out a delay is kept apart.
+    // The coordinator is on shard 2. The message has a past, which recovery must not trip over.
     for (lagging, expected) in [(0, ["", "B1"]), (1, ["", "B1"]), (2, ["A1#2", ""])] {
         let mut sim = spread("redelivery-delay = '1s'");
         let (feed, worker) = sim.pair("queue://Q0", 2);
@@ -263,6 +263,26 @@ fn a_transaction_is_whole_or_absent_whichever_journal_misses_it() {
             ["queue://Q0", "queue://Q1"].map(|queue| sim.collect(queue)),
             expected
         );
+    }
+}
+
+#[test]
+fn a_commit_goes_through_although_its_client_is_lost_while_it_is_synced() {
+    let mut sim = spread("");
+    let (feed, worker) = sim.pair("queue://Q0", 1);
+    let onward = sim.attach_beside(worker, &sender(Some("queue://Q1")));
+    sim.persist(feed, "A1");
+    let transaction = sim.begin(worker);
+    sim.accept_in(transaction, worker, "A1");
+    sim.send_in(transaction, onward, Price::new("B1").persistent());
+    sim.freeze_disk(SUBSCRIBERS);
+    assert_eq!(sim.commit(transaction), None);
+    sim.act(worker, Peer::unplug);
+    sim.thaw_disk(SUBSCRIBERS);
+    for _ in 0..2 {
+        let queues = ["queue://Q0", "queue://Q1"];
+        assert_eq!(queues.map(|queue| sim.counters_of(queue).pending), [0, 1]);
+        sim.cut_power();
     }
 }
 

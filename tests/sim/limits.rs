@@ -323,6 +323,21 @@ fn a_durable_backlog_drains_from_a_disk_that_has_no_room_at_all() {
 }
 
 #[test]
+fn durable_pages_are_not_read_into_memory_while_the_journal_can_take_nothing() {
+    let mut sim = Sim::with_queue("max-size-messages = 4").stored_on(0, 16 << 20);
+    let (feed, worker) = sim.pair(from(QUEUE).presettled(), 0);
+    flood(&mut sim, feed, large().persistent(), 300);
+    let used_bytes = sim.disk().used_bytes();
+    sim.disk().set_capacity(0);
+    sim.grant(worker, AMPLE);
+    sim.advance(ms(1000));
+    assert!(sim[worker].received.len() < 50);
+    sim.disk().set_capacity(used_bytes + (1 << 20));
+    sim.advance(ms(10_000));
+    assert_eq!((sim[worker].received.len(), sim.page_files()), (300, 0));
+}
+
+#[test]
 fn a_disk_that_is_far_behind_holds_back_those_who_page() {
     let mut sim = Sim::with_queue("max-size-messages = 1\nproducer-window-size = '1MiB'").stored();
     let feed = sim.publisher(QUEUE);
@@ -330,5 +345,24 @@ fn a_disk_that_is_far_behind_holds_back_those_who_page() {
     let sent = flood(&mut sim, feed, large().padding(1 << 18), 200);
     assert!((64..140).contains(&sent), "{sent}");
     sim.thaw_disk(HOME);
+    assert!(sim[feed].credit() > 0);
+}
+
+#[test]
+fn what_waits_behind_an_unsynced_message_for_a_wildcard_is_bounded() {
+    let mut sim = Sim::with_entries("", "", "producer-window-size = '1MiB'").stored();
+    // The subscription's name puts it on another shard than the topic.
+    let want = from("topic://>").durable("books").presettled();
+    let worker = sim.consumer(want, AMPLE);
+    let [careful, feed] = [(); 2].map(|()| sim.publisher(TOPIC));
+    sim.freeze_disk(HOME);
+    sim.persist(careful, "B1");
+    let sent = flood(&mut sim, feed, large().padding(1 << 18), 200);
+    assert!((64..140).contains(&sent), "{sent}");
+    sim.thaw_disk(HOME);
+    assert_eq!(
+        (sim[worker].labels()[0], sim[worker].received.len()),
+        ("B1", 1 + sent)
+    );
     assert!(sim[feed].credit() > 0);
 }

@@ -340,6 +340,13 @@ impl Crowd {
             }
         }
         sim.advance(ms(2000));
+        // What was in pages has expired only now, into queues that were empty.
+        for tally in sim.tallies() {
+            if let Tally::Queue { name, .. } = tally {
+                sim.consumer(from(&format!("queue://{name}")).presettled(), AMPLE);
+            }
+        }
+        sim.advance(ms(2000));
         let is_subscription = |tally: &Tally| matches!(tally, Tally::Subscription { .. });
         assert_eq!(sim.tallies().into_iter().find(is_subscription), None);
         assert_eq!(sim.totals().held_bytes, 0, "{:?}", sim.tallies());

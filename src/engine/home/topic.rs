@@ -144,9 +144,14 @@ impl Topic {
             cx.disk_strain()
                 .filter(|_| is_durable && !self.named.is_empty())
         };
+        let passes = |_: &Refusal| self.named.iter().any(|named| named.shard != cx.shard);
         let congested = self.congested.values().next().copied();
         congested
-            .or_else(|| disk().map(Room::Hold))
+            .or_else(|| {
+                disk()
+                    .or(cx.passing_strain().filter(passes))
+                    .map(Room::Hold)
+            })
             .unwrap_or(Room::Enough)
     }
 

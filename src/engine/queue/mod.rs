@@ -18,7 +18,7 @@ mod stock;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use backlog::{Backlog, Entry};
+use backlog::{Backlog, Entry, Place, RANKS};
 use pressure::Pressure;
 pub use rules::Rules;
 use seat::Seat;
@@ -254,7 +254,8 @@ impl Queue {
     }
 
     pub fn settle_restored(&mut self, cx: &mut Context, sequence: u64, rejects: bool) {
-        if let Some(entry) = self.stock.take_restored(sequence) {
+        let mut places = (0..RANKS as u8).map(|priority| Place::new(priority, sequence));
+        if let Some(entry) = places.find_map(|place| self.stock.backlog.remove(place)) {
             let outcome = if rejects {
                 Outcome::Rejected(None)
             } else {

@@ -193,7 +193,12 @@ impl Sim {
         let (queues, subscriptions) = (totals.queues, totals.subscriptions);
         assert_eq!(queues.in_flight + subscriptions.in_flight, 0, "{totals:?}");
         let waiting = queues.pending + subscriptions.pending + totals.topics.scheduled;
-        assert_eq!(totals.held_bytes == 0, waiting == 0, "{totals:?}");
+        let is_all_paged = waiting > 0 && self.page_files() > 0;
+        assert_eq!(
+            totals.held_bytes == 0 && !is_all_paged,
+            waiting == 0,
+            "{totals:?}"
+        );
     }
 
     /// The addresses of all queues and topics, and the names of subscriptions, sorted.

@@ -60,7 +60,7 @@ impl History {
             rules.delay_ms,
             random.u8(..4),
         ));
-        if seed % 3 == 0 {
+        if seed.is_multiple_of(3) {
             sim = sim.stored_on(seed, 8 << 20);
         }
         let want = if rules.is_queue {

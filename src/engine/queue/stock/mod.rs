@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::backlog::{Backlog, Entry, Place, RANKS};
+use super::backlog::{Backlog, Entry, Place};
 use super::keys::Keys;
 use super::rules::Rules;
 use super::shelf::Shelf;
@@ -146,17 +146,6 @@ impl Stock {
                 false => self.shelf.handed(cx, entry),
             }
         }
-    }
-
-    /// Takes a message that has been restored, whether or not it has a delay to wait out.
-    pub fn take_restored(&mut self, sequence: u64) -> Option<Entry> {
-        let mut places = (0..RANKS as u8).map(|priority| Place::new(priority, sequence));
-        places
-            .find_map(|place| self.backlog.remove(place))
-            .or_else(|| {
-                let mut delayed = self.later.extract_if(.., |&(_, own), _| own == sequence);
-                delayed.next().map(|(_, entry)| entry)
-            })
     }
 
     fn clear(&mut self, cx: &mut Context, place: Place) {
