@@ -10,6 +10,7 @@ use super::fanout::TapId;
 use super::keeping::Keeping;
 use super::memory::{Memory, MemoryPool};
 use super::placement::{home_of, home_of_subscription};
+use super::producers::Cover;
 use super::round::{Lane, Rounds};
 use super::wheel::Wheel;
 use super::{
@@ -58,8 +59,8 @@ pub enum Alarm {
 
 /// What goes on once the homes have answered.
 pub enum Waiter {
-    /// With the number below which the round covers its messages, once that has opened.
-    Producer(ProducerId, Option<u32>),
+    /// With what the round covers, once that has opened.
+    Producer(ProducerId, Option<Cover>),
     /// The shard's producers have sent enough bytes to be worth a round.
     Window,
     Owner(Owner, Event),

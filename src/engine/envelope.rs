@@ -90,6 +90,9 @@ pub enum Envelope {
     /// The producer gets no more credit until each `Hold` has had its `Resume`.
     Hold(ProducerId),
     Resume(ProducerId),
+    /// Between these two, some of its messages have not entered, so no round may confirm them.
+    Parked(ProducerId),
+    Unparked(ProducerId),
     Tell(Owner, Event),
 
     // From a subscriber's shard to a topic's home.

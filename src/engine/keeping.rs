@@ -6,13 +6,12 @@
 
 use std::collections::VecDeque;
 
+use tracing::{info, warn};
+
 use super::context::{Context, Waiter};
 use super::round::Lane;
 use super::{Envelope, Refusal, ShardId, TransactionId};
-use crate::store::{Intent, Log, Mark};
-
-/// How far the disk may fall behind before producers are held back.
-const UNWRITTEN_BYTES_MAX: usize = 16 << 20;
+use crate::store::{Intent, Log, Mark, Reply, Report};
 
 pub struct Keeping {
     pub log: Log,
@@ -50,6 +49,19 @@ impl Keeping {
             envelope_bytes: 0,
             unsubscribed: Mark::default(),
         }
+    }
+
+    pub fn receive(&mut self, report: Report) -> Option<Reply> {
+        let was_full = self.log.is_disk_full();
+        let reply = self.log.receive(report);
+        match (was_full, self.log.is_disk_full()) {
+            (false, true) => warn!(
+                "the disk is full, so producers of durable and paged messages are held back; see `disk-usage-max` and `disk-bytes-max`"
+            ),
+            (true, false) => info!("the disk has room again"),
+            _ => {}
+        }
+        reply
     }
 
     pub fn after_sync(&mut self, then: AfterSync) {
@@ -100,7 +112,7 @@ impl Context {
     #[inline]
     pub fn disk_strain(&self) -> Option<Refusal> {
         let log = &self.keeping.as_ref()?.log;
-        (log.is_disk_full() || log.unwritten_bytes() > UNWRITTEN_BYTES_MAX).then_some(Refusal::Disk)
+        (log.is_disk_full() || log.is_behind()).then_some(Refusal::Disk)
     }
 
     /// Why no more messages should be passed on for now, durable or not: they all wait behind a

@@ -170,7 +170,7 @@ impl Engine {
             has_finished = true;
             self.producers.round_finished(lane);
             match waiter {
-                Waiter::Producer(id, Some(below)) => self.producers.taken(cx, id, below),
+                Waiter::Producer(id, Some(cover)) => self.producers.taken(cx, id, cover),
                 Waiter::Producer(_, None) | Waiter::Window => {}
                 Waiter::Owner(owner, event) => cx.tell(owner, event),
                 Waiter::Transaction(id) => {

@@ -41,6 +41,15 @@ struct Producer {
     /// Of the messages from `asked_below` on.
     unasked_bytes: usize,
     holds: u32,
+    /// The homes at which some of its messages wait for the disk, and how often that has ended.
+    parkings: u32,
+    epoch: u32,
+}
+
+/// A round confirms the messages below a number, unless any were parked while it was open.
+pub struct Cover {
+    below: u32,
+    epoch: u32,
 }
 
 #[derive(Default)]
@@ -80,6 +89,8 @@ impl Producers {
             window_max,
             unasked_bytes: 0,
             holds: 0,
+            parkings: 0,
+            epoch: 0,
         });
         match route {
             Some(route) => self.redirect(cx, id, route),
@@ -188,6 +199,21 @@ impl Producers {
         }
     }
 
+    pub fn park(&mut self, id: ProducerId) {
+        if let Some(producer) = self.producers.get_mut(id) {
+            producer.parkings += 1;
+        }
+    }
+
+    pub fn unpark(&mut self, cx: &mut Context, id: ProducerId, home: ShardId) {
+        if let Some(producer) = self.producers.get_mut(id) {
+            producer.parkings -= 1;
+            producer.epoch = producer.epoch.wrapping_add(1);
+            cx.asked.touch(home);
+            producer.join_next_round(cx, id);
+        }
+    }
+
     pub fn tell(&self, cx: &mut Context, id: ProducerId, event: Event) {
         if let Some(producer) = self.producers.get(id) {
             cx.tell(producer.owner, event);
@@ -201,10 +227,11 @@ impl Producers {
             self.waits_for_next_round = false;
         }
         for waiter in waiters {
-            if let Waiter::Producer(id, below) = waiter
+            if let Waiter::Producer(id, cover) = waiter
                 && let Some(producer) = self.producers.get_mut(*id).filter(|own| own.lane == lane)
             {
-                *below = Some(producer.ask());
+                let (below, epoch) = (producer.ask(), producer.epoch);
+                *cover = Some(Cover { below, epoch });
             }
         }
     }
@@ -215,9 +242,13 @@ impl Producers {
         }
     }
 
-    pub fn taken(&mut self, cx: &mut Context, id: ProducerId, below: u32) {
+    pub fn taken(&mut self, cx: &mut Context, id: ProducerId, Cover { below, epoch }: Cover) {
         // When a producer changes lanes, its first round in the new one can be the quicker.
-        let is_news = |own: &&mut Producer| below.wrapping_sub(own.taken_below).cast_signed() >= 0;
+        let is_news = |own: &&mut Producer| {
+            below.wrapping_sub(own.taken_below).cast_signed() >= 0
+                && own.parkings == 0
+                && own.epoch == epoch
+        };
         if let Some(producer) = self.producers.get_mut(id).filter(is_news) {
             producer.taken_below = below;
             cx.tell(producer.owner, Event::Taken { below });

@@ -27,7 +27,7 @@ impl Engine {
     /// From the store's thread.
     pub fn receive_report(&mut self, report: Report) {
         let cx = &mut self.cx;
-        match cx.log().and_then(|log| log.receive(report)) {
+        match cx.keeping.as_mut().and_then(|own| own.receive(report)) {
             Some(Reply::PagedIn { key, items, end }) => match self.home.queues.by_key(key) {
                 Some(queue) => queue.paged_in(cx, items, end),
                 None => self.consumers.fanout.paged_in(cx, key, items, end),
@@ -69,7 +69,9 @@ impl Engine {
                     }
                 },
             );
-        } else if let Err(reason) = self.home.publish(&mut self.cx, from, producer, message) {
+        } else if let Err(reason) =
+            (self.home).publish(&mut self.cx, (from, producer), number, message)
+        {
             self.refuse(from, (producer, number), None, reason);
         }
     }
@@ -163,6 +165,8 @@ impl Engine {
             Envelope::Intents(id, intents) => self.transactions.note_intents(id, from, intents),
             Envelope::Hold(producer) => self.producers.count_hold(cx, producer, 1),
             Envelope::Resume(producer) => self.producers.count_hold(cx, producer, -1),
+            Envelope::Parked(producer) => self.producers.park(producer),
+            Envelope::Unparked(producer) => self.producers.unpark(cx, producer, from),
             Envelope::Tell(owner, event) => cx.tell(owner, event),
 
             Envelope::Subscribe {

@@ -69,7 +69,10 @@ impl History {
     /// Waiting until the files outweigh the snapshot bounds how often a message is copied.
     pub fn is_overgrown(&self, file_bytes_max: u64) -> bool {
         let closed_bytes = self.bytes() - self.snapshot_bytes;
-        closed_bytes >= self.snapshot_bytes.max(2 * file_bytes_max)
+        // A backlog that only grows has nothing to free but the notes of its deliveries.
+        let has_waste = 8 * self.churn.ended >= self.churn.added || self.churn.deleted_holders > 0;
+        let patience = if has_waste { 1 } else { 8 };
+        closed_bytes >= patience * self.snapshot_bytes.max(2 * file_bytes_max)
             || (self.closed_bytes.len() > CLOSED_FILES_MAX
                 && closed_bytes >= self.snapshot_bytes / 8)
     }

@@ -14,6 +14,8 @@ const SPARE_BATCHES_MAX: usize = 4;
 
 /// All that is done between two calls of `take_batch` survives a crash together or not at all.
 pub struct Log {
+    /// What is on its way must fit in the ballast, with room left for settlements.
+    unwritten_bytes_max: usize,
     batch: Batch,
     spares: Vec<Batch>,
     marks: OpenMarks,
@@ -31,8 +33,9 @@ pub struct Log {
 }
 
 impl Log {
-    pub(super) fn new(declared: HashSet<Key>, last_promise: u64) -> Self {
+    pub(super) fn new(declared: HashSet<Key>, last_promise: u64, ballast_bytes: u64) -> Self {
         Self {
+            unwritten_bytes_max: ballast_bytes as usize / 2,
             batch: Batch::default(),
             spares: Vec::new(),
             marks: OpenMarks::new(),
@@ -229,6 +232,12 @@ impl Log {
     #[inline]
     pub fn synced(&self) -> Mark {
         self.progress.synced
+    }
+
+    /// Whether no more messages should be put or paged until the disk has caught up.
+    #[inline]
+    pub fn is_behind(&self) -> bool {
+        self.unwritten_bytes() > self.unwritten_bytes_max
     }
 
     /// How much memory waits for the disk.

@@ -60,9 +60,11 @@ impl Holds {
         (1..=FEW).contains(&self.holds.len())
     }
 
+    /// `goes_on` asks for another review even if no hold is left.
     pub fn review(
         &mut self,
         cx: &mut Context,
+        goes_on: bool,
         mut room: impl FnMut(&Context, Target, bool) -> Room,
     ) {
         self.holds.retain(|&((shard, producer), target), hold| {
@@ -75,7 +77,7 @@ impl Holds {
             }
             stays
         });
-        if !self.holds.is_empty() {
+        if goes_on || !self.holds.is_empty() {
             (cx.timers).arm(&mut self.timer, cx.now.tick + REVIEW_INTERVAL, Alarm::Holds);
         }
     }

@@ -1,5 +1,6 @@
 //! This shard as a home: takes producers' messages into its topics and queues.
 
+mod admission;
 mod creation;
 mod directory;
 mod holds;
@@ -13,6 +14,7 @@ mod topics;
 
 use std::collections::BTreeMap;
 
+use admission::Parked;
 pub use creation::Cause;
 use directory::Directory;
 use holds::Holds;
@@ -25,8 +27,7 @@ use topics::Topics;
 
 use super::context::Context;
 use super::{
-    Origin, ProducerId, QueueId, Refusal, Room, Route, ShardId, Tally, TopicId, Totals,
-    TransactionId,
+    Origin, ProducerId, QueueId, Refusal, Route, ShardId, Tally, TopicId, Totals, TransactionId,
 };
 use crate::message::{Kind, Message, Name};
 
@@ -54,6 +55,7 @@ pub struct Home {
     /// The destinations that attached producers keep in use.
     attached: BTreeMap<(ShardId, ProducerId), Target>,
     staged: BTreeMap<(ShardId, TransactionId), Staged>,
+    parked: BTreeMap<(ShardId, ProducerId), Parked>,
     refused: u64,
 }
 
@@ -67,6 +69,7 @@ impl Home {
             bindings: (0..shards).map(|_| SecondaryMap::new()).collect(),
             attached: BTreeMap::new(),
             staged: BTreeMap::new(),
+            parked: BTreeMap::new(),
             refused: 0,
         }
     }
@@ -123,10 +126,7 @@ impl Home {
         if attaches {
             self.attached.insert(producer, found?);
             self.count_producer(cx, found?, 1);
-            // Or a producer could get round the hold by attaching again.
-            if let Room::Hold(reason) = room(&mut self.topics, &self.queues, cx, found?, false) {
-                self.hold(cx, (producer, found?), false, reason)?;
-            }
+            self.hold_if_full(cx, producer, found?)?;
         }
         Ok(())
     }
@@ -160,90 +160,8 @@ impl Home {
         let Some(Target::Topic(id)) = self.bindings[from.index()][producer].target else {
             return None;
         };
-        (self.topics.get_mut(id)).filter(|topic| topic.is_plain_for(message))
-    }
-
-    #[inline(never)]
-    pub fn publish(
-        &mut self,
-        cx: &mut Context,
-        from: ShardId,
-        producer: ProducerId,
-        message: Message,
-    ) -> Result<(), Refusal> {
-        let target = self.check(cx, from, producer, &message)?;
-        let origin = self.bindings[from.index()][producer].origin;
-        self.put(cx, target, origin, message);
-        Ok(())
-    }
-
-    /// Where a producer's message goes, if it is let in.
-    #[inline]
-    fn check(
-        &mut self,
-        cx: &mut Context,
-        from: ShardId,
-        producer: ProducerId,
-        message: &Message,
-    ) -> Result<Target, Refusal> {
-        let mut found = self.still_there(self.bindings[from.index()][producer].target);
-        if found.is_none() {
-            let Route { kind, name } = self.bindings[from.index()][producer].route.clone();
-            let resolved = self.resolve(cx, kind, &name, Cause::Use);
-            found = Some(resolved.inspect_err(|_| self.refused += 1)?);
-            self.bindings[from.index()][producer].target = found;
-        }
-        let target = found.expect("it was just resolved");
-        let is_durable = message.is_durable();
-        let schedule = match target {
-            Target::Topic(id) if message.is_scheduled() => self
-                .topics
-                .get_mut(id)
-                .and_then(|topic| topic.schedule_fullness(cx)),
-            _ => None,
-        };
-        let usual = || room(&mut self.topics, &self.queues, cx, target, is_durable);
-        let result = match schedule.map_or_else(usual, Room::Refuse) {
-            Room::Enough => return Ok(target),
-            Room::Hold(reason) => self.hold(cx, ((from, producer), target), is_durable, reason),
-            Room::Refuse(reason) => Err(reason),
-        };
-        result.inspect_err(|_| self.count_refusal(target))?;
-        Ok(target)
-    }
-
-    fn hold(
-        &mut self,
-        cx: &mut Context,
-        held: ((ShardId, ProducerId), Target),
-        is_durable: bool,
-        reason: Refusal,
-    ) -> Result<(), Refusal> {
-        let timeout = match held.1 {
-            Target::Queue(id) => self
-                .queues
-                .get(id)
-                .and_then(|queue| queue.rules().handling.block_timeout),
-            Target::Topic(id) => self
-                .topics
-                .get_mut(id)
-                .and_then(|topic| topic.policy.handling.block_timeout),
-        };
-        self.holds.hold(cx, held, is_durable, (reason, timeout))
-    }
-
-    pub fn review_holds(&mut self, cx: &mut Context) {
-        (self.holds).review(cx, |cx, target, is_durable| {
-            room(&mut self.topics, &self.queues, cx, target, is_durable)
-        });
-    }
-
-    fn count_refusal(&mut self, target: Target) {
-        self.refused += 1;
-        match target {
-            Target::Queue(id) => self.queues.count_refusal(id),
-            Target::Topic(id) => self.topics.get_mut(id).expect("it refused").refused += 1,
-        }
+        (self.topics.get_mut(id))
+            .filter(|topic| topic.is_plain_for(message) && self.parked.is_empty())
     }
 
     #[inline]
@@ -292,18 +210,11 @@ impl Home {
     }
 }
 
-/// A destination that is gone holds nobody back.
-#[inline]
-fn room(
-    topics: &mut Topics,
-    queues: &Queues,
-    cx: &Context,
-    target: Target,
-    is_durable: bool,
-) -> Room {
-    let room = match target {
-        Target::Queue(id) => queues.get(id).map(|queue| queue.room(cx, is_durable)),
-        Target::Topic(id) => topics.get_mut(id).map(|topic| topic.room(cx, is_durable)),
-    };
-    room.unwrap_or(Room::Enough)
+impl Target {
+    fn kind(self) -> Kind {
+        match self {
+            Self::Topic(_) => Kind::Topic,
+            Self::Queue(_) => Kind::Queue,
+        }
+    }
 }

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::{Binding, Home, Target};
+use super::admission::Deferred;
+use super::{Home, Target};
 use crate::engine::context::Context;
 use crate::engine::envelope::{Order, SeatAddress};
 use crate::engine::memory::SQUEEZED_BYTES_MAX;
 use crate::engine::transactions::STAGED_BYTES;
-use crate::engine::{Origin, ProducerId, QueueId, Refusal, ShardId, TransactionId};
-use crate::message::{Kind, Message, Name};
+use crate::engine::{ProducerId, QueueId, Refusal, ShardId, TransactionId};
+use crate::message::Message;
 use crate::store::Intent;
 
 type Transaction = (ShardId, TransactionId);
 
 #[derive(Default)]
 pub struct Staged {
-    sends: Vec<(Target, Name, Origin, Message)>,
+    sends: Vec<Deferred>,
     bytes: usize,
     /// Those that hold its acknowledgements.
     queues: BTreeSet<QueueId>,
@@ -29,8 +30,9 @@ impl Home {
         producer: ProducerId,
         message: Message,
     ) -> Result<(), Refusal> {
-        let from = transaction.0;
-        let target = self.check(cx, from, producer, &message)?;
+        let producer = (transaction.0, producer);
+        let target = self.target_of(cx, producer)?;
+        self.admit_message(cx, producer, target, &message)?;
         let staged = self.staged.entry(transaction).or_default();
         // What is kept aside cannot page.
         if staged.bytes > SQUEEZED_BYTES_MAX && cx.memory.is_full() {
@@ -38,9 +40,12 @@ impl Home {
             return Err(cx.memory.refusal());
         }
         staged.bytes += STAGED_BYTES + message.bytes();
-        cx.memory.charge(STAGED_BYTES + message.bytes());
-        let Binding { route, origin, .. } = &self.bindings[from.index()][producer];
-        (staged.sends).push((target, route.name.clone(), *origin, message.into_detached()));
+        let deferred = self.defer(cx, producer, target, message);
+        self.staged
+            .entry(transaction)
+            .or_default()
+            .sends
+            .push(deferred);
         Ok(())
     }
 
@@ -70,7 +75,13 @@ impl Home {
                 intents.extend(queue.intents(transaction));
             }
         }
-        for (target, name, origin, message) in &staged.sends {
+        for Deferred {
+            target,
+            name,
+            origin,
+            message,
+        } in &staged.sends
+        {
             let is_kept = match *target {
                 Target::Topic(id) => {
                     (self.topics.get_mut(id)).is_some_and(|topic| topic.may_keep(message))
@@ -97,23 +108,8 @@ impl Home {
                 queue.discharge(cx, transaction, commits);
             }
         }
-        for (target, name, origin, message) in staged.sends {
-            match self.still_there(Some(target)) {
-                _ if !commits => {}
-                Some(target) => self.put(cx, target, origin, message),
-                None if name.is_temporary() => self.refused += 1,
-                // It was deleted for being idle.
-                None => self.put_promised(cx, (target.kind(), &name), origin, message),
-            }
-        }
-    }
-}
-
-impl Target {
-    fn kind(self) -> Kind {
-        match self {
-            Self::Topic(_) => Kind::Topic,
-            Self::Queue(_) => Kind::Queue,
+        for deferred in staged.sends.into_iter().filter(|_| commits) {
+            self.put_deferred(cx, deferred);
         }
     }
 }

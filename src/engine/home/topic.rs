@@ -125,12 +125,15 @@ impl Topic {
         deliver(cx, last, self.id, message);
     }
 
-    /// Scheduled messages do not page.
-    pub fn schedule_fullness(&self, cx: &Context) -> Option<Refusal> {
+    /// What stands in the way of a scheduled message in particular. Those do not page.
+    pub fn schedule_room(&self, cx: &Context, is_durable: bool) -> Option<Room> {
         let bytes_max = self.policy.handling.size_bytes_max;
-        match self.schedule.bytes >= bytes_max {
-            true => Some(Refusal::Full(bytes_max)),
-            false => cx.memory.is_full().then(|| cx.memory.refusal()),
+        if self.schedule.bytes >= bytes_max {
+            Some(Room::Refuse(Refusal::Full(bytes_max)))
+        } else if cx.memory.is_full() {
+            Some(Room::Refuse(cx.memory.refusal()))
+        } else {
+            cx.disk_strain().filter(|_| is_durable).map(Room::Hold)
         }
     }
 
@@ -142,7 +145,7 @@ impl Topic {
     pub fn room(&self, cx: &Context, is_durable: bool) -> Room {
         let disk = || {
             cx.disk_strain()
-                .filter(|_| is_durable && !self.named.is_empty())
+                .filter(|_| is_durable && (!self.named.is_empty() || self.schedule.len() > 0))
         };
         let passes = |_: &Refusal| self.named.iter().any(|named| named.shard != cx.shard);
         let congested = self.congested.values().next().copied();

@@ -177,7 +177,11 @@ fn start<D: Disk>(
         let keeper = Keeper::new(journal, Pages::new(dir.clone(), next_page, runs), gauge);
         let declared = surveyed.state.stocks.keys().chain(&surveyed.ousted);
         let last_promise = last_promises.get(&series.shard).copied().unwrap_or(0);
-        let mut log = Log::new(declared.copied().collect(), last_promise);
+        let mut log = Log::new(
+            declared.copied().collect(),
+            last_promise,
+            options.ballast_bytes,
+        );
         if surveyed.state.slots().any(|slot| slot.is_handed) {
             log.restart();
         }

@@ -153,7 +153,7 @@ impl<D: Disk> Survey<D> {
             states[home_of_holder(key)].stocks.insert(key, stock);
         }
         for (series, state) in manifest.series().zip(&states) {
-            let (shard, mut log) = (series.shard as usize, Log::new(Default::default(), 0));
+            let (shard, mut log) = (series.shard as usize, Log::new(Default::default(), 0, 0));
             for owed in &self.owed {
                 let intents = owed.intents.iter();
                 let intents = intents.filter(|intent| home_of_intent(intent, owed.to) == shard);

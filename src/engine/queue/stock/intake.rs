@@ -155,8 +155,14 @@ impl Stock {
         let room = handling.size_messages_max.saturating_sub(self.held);
         let is_worth_it = room_bytes >= READ_BYTES_MAX.min(handling.size_bytes_max / 4)
             && self.backlog.bytes() < READ_AHEAD_BYTES;
-        let bytes_max = match cx.memory.is_full() {
-            true if self.backlog.len() + self.later.len() > 0 || !is_starved => return,
+        // What is read goes into the journal before its page is freed.
+        let is_disk_full = cx.log().is_some_and(|log| log.is_disk_full());
+        let bytes_max = match cx.memory.is_full() || is_disk_full {
+            true if !is_starved
+                || (cx.memory.is_full() && self.backlog.len() + self.later.len() > 0) =>
+            {
+                return;
+            }
             true => READ_BYTES_SQUEEZED,
             false => READ_BYTES_MAX,
         };

@@ -1,0 +1,239 @@
+//! Whether a producer's message enters its destination now, later, or not at all.
+//!
+//! A producer that is held back still has some credit. What it sends with that is let into memory,
+//! but not onto a disk that is full or behind, where it would take the room that settlements need.
+//! Such messages wait here, unconfirmed.
+
+use std::collections::VecDeque;
+
+use super::creation::Cause;
+use super::queues::Queues;
+use super::topics::Topics;
+use super::{Home, Target};
+use crate::engine::context::Context;
+use crate::engine::transactions::STAGED_BYTES;
+use crate::engine::{Envelope, Origin, ProducerId, Refusal, Room, Route, ShardId};
+use crate::message::{Message, Name};
+
+type Producer = (ShardId, ProducerId);
+
+/// A message that enters later than it came. Its destination may be gone by then.
+pub struct Deferred {
+    pub target: Target,
+    pub name: Name,
+    pub origin: Origin,
+    pub message: Message,
+}
+
+/// One producer's messages that wait for the disk, with their numbers. It is never empty.
+pub type Parked = VecDeque<(u32, Deferred)>;
+
+#[derive(PartialEq)]
+pub enum Admission {
+    Now,
+    WhenDiskHasRoom,
+}
+
+impl Home {
+    #[inline(never)]
+    pub fn publish(
+        &mut self,
+        cx: &mut Context,
+        producer: Producer,
+        number: u32,
+        message: Message,
+    ) -> Result<(), Refusal> {
+        let target = self.target_of(cx, producer)?;
+        if self.parked.contains_key(&producer)
+            || self.admit_message(cx, producer, target, &message)? != Admission::Now
+        {
+            self.park(cx, producer, number, target, message);
+        } else {
+            let origin = self.bindings[producer.0.index()][producer.1].origin;
+            self.put(cx, target, origin, message);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn target_of(
+        &mut self,
+        cx: &mut Context,
+        (from, id): Producer,
+    ) -> Result<Target, Refusal> {
+        if let Some(target) = self.still_there(self.bindings[from.index()][id].target) {
+            return Ok(target);
+        }
+        let Route { kind, name } = self.bindings[from.index()][id].route.clone();
+        let resolved = self.resolve(cx, kind, &name, Cause::Use);
+        self.bindings[from.index()][id].target = resolved.ok();
+        resolved.inspect_err(|_| self.refused += 1)
+    }
+
+    /// Also holds the producer back, if it should send no more.
+    #[inline]
+    pub(super) fn admit_message(
+        &mut self,
+        cx: &mut Context,
+        producer: Producer,
+        target: Target,
+        message: &Message,
+    ) -> Result<Admission, Refusal> {
+        let is_durable = message.is_durable();
+        let schedule = match target {
+            Target::Topic(id) if message.is_scheduled() => {
+                (self.topics.get_mut(id)).and_then(|topic| topic.schedule_room(cx, is_durable))
+            }
+            _ => None,
+        };
+        let result = match schedule
+            .unwrap_or_else(|| room(&mut self.topics, &self.queues, cx, target, is_durable))
+        {
+            Room::Enough => return Ok(Admission::Now),
+            Room::Hold(reason) => {
+                (self.hold(cx, (producer, target), is_durable, reason)).map(|()| match reason {
+                    Refusal::Disk => Admission::WhenDiskHasRoom,
+                    _ => Admission::Now,
+                })
+            }
+            Room::Refuse(reason) => Err(reason),
+        };
+        result.inspect_err(|_| self.count_refusal(target))
+    }
+
+    /// Or a producer could get round a hold by attaching again.
+    pub(super) fn hold_if_full(
+        &mut self,
+        cx: &mut Context,
+        producer: Producer,
+        target: Target,
+    ) -> Result<(), Refusal> {
+        match room(&mut self.topics, &self.queues, cx, target, false) {
+            Room::Hold(reason) => self.hold(cx, (producer, target), false, reason),
+            Room::Enough | Room::Refuse(_) => Ok(()),
+        }
+    }
+
+    fn hold(
+        &mut self,
+        cx: &mut Context,
+        held: (Producer, Target),
+        is_durable: bool,
+        reason: Refusal,
+    ) -> Result<(), Refusal> {
+        let handling = match held.1 {
+            Target::Queue(id) => self.queues.get(id).map(|queue| &queue.rules().handling),
+            Target::Topic(id) => self.topics.get_mut(id).map(|topic| &topic.policy.handling),
+        };
+        let timeout = handling.and_then(|handling| handling.block_timeout);
+        self.holds.hold(cx, held, is_durable, (reason, timeout))
+    }
+
+    pub(super) fn count_refusal(&mut self, target: Target) {
+        self.refused += 1;
+        match target {
+            Target::Queue(id) => self.queues.count_refusal(id),
+            Target::Topic(id) => self.topics.get_mut(id).expect("it refused").refused += 1,
+        }
+    }
+
+    pub(super) fn defer(
+        &self,
+        cx: &Context,
+        (from, id): Producer,
+        target: Target,
+        message: Message,
+    ) -> Deferred {
+        cx.memory.charge(STAGED_BYTES + message.bytes());
+        let binding = &self.bindings[from.index()][id];
+        Deferred {
+            target,
+            name: binding.route.name.clone(),
+            origin: binding.origin,
+            message: message.into_detached(),
+        }
+    }
+
+    pub(super) fn put_deferred(&mut self, cx: &mut Context, deferred: Deferred) {
+        let Deferred {
+            target,
+            name,
+            origin,
+            message,
+        } = deferred;
+        match self.still_there(Some(target)) {
+            Some(target) => self.put(cx, target, origin, message),
+            None if name.is_temporary() => self.refused += 1,
+            // It was deleted for being idle.
+            None => self.put_promised(cx, (target.kind(), &name), origin, message),
+        }
+    }
+
+    #[cold]
+    fn park(
+        &mut self,
+        cx: &mut Context,
+        producer: Producer,
+        number: u32,
+        target: Target,
+        message: Message,
+    ) {
+        let deferred = self.defer(cx, producer, target, message);
+        let parked = self.parked.entry(producer).or_insert_with(|| {
+            cx.post.send(producer.0, Envelope::Parked(producer.1));
+            Parked::new()
+        });
+        parked.push_back((number, deferred));
+    }
+
+    pub fn review_holds(&mut self, cx: &mut Context) {
+        for (producer, parked) in std::mem::take(&mut self.parked) {
+            self.unpark(cx, producer, parked);
+        }
+        let has_parked = !self.parked.is_empty();
+        (self.holds).review(cx, has_parked, |cx, target, is_durable| {
+            room(&mut self.topics, &self.queues, cx, target, is_durable)
+        });
+    }
+
+    fn unpark(&mut self, cx: &mut Context, producer: Producer, mut parked: Parked) {
+        while let Some((number, deferred)) = parked.pop_front() {
+            let admission = self.admit_message(cx, producer, deferred.target, &deferred.message);
+            if admission == Ok(Admission::WhenDiskHasRoom) {
+                parked.push_front((number, deferred));
+                self.parked.insert(producer, parked);
+                return;
+            }
+            cx.memory.release(STAGED_BYTES + deferred.message.bytes());
+            match admission {
+                Ok(_) => self.put_deferred(cx, deferred),
+                Err(reason) => {
+                    let refused = Envelope::Refused {
+                        producer: producer.1,
+                        number,
+                        transaction: None,
+                        reason,
+                    };
+                    cx.post.send(producer.0, refused);
+                }
+            }
+        }
+        cx.post.send(producer.0, Envelope::Unparked(producer.1));
+    }
+}
+
+/// A destination that is gone holds nobody back.
+#[inline]
+fn room(
+    topics: &mut Topics,
+    queues: &Queues,
+    cx: &Context,
+    target: Target,
+    is_durable: bool,
+) -> Room {
+    let room = match target {
+        Target::Queue(id) => queues.get(id).map(|queue| queue.room(cx, is_durable)),
+        Target::Topic(id) => topics.get_mut(id).map(|topic| topic.room(cx, is_durable)),
+    };
+    room.unwrap_or(Room::Enough)
+}
