@@ -66,6 +66,7 @@ impl Error {
             | BrokerFull(_)
             | SlowSubscriber
             | Disk
+            | TooManyHeld
             | TransactionBytesMax(_) => Self::Limit,
         };
         variant(refusal.to_string())

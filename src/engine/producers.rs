@@ -41,7 +41,7 @@ struct Producer {
     /// Of the messages from `asked_below` on.
     unasked_bytes: usize,
     holds: u32,
-    /// The homes at which some of its messages wait for the disk, and how often that has ended.
+    /// The homes at which some of its messages wait for room, and how often that has ended.
     parkings: u32,
     epoch: u32,
 }

@@ -121,7 +121,9 @@ impl Engine {
                 transaction,
                 message,
             } => {
-                if let Err(reason) = home.stage(cx, (from, transaction), producer, *message) {
+                if let Err(reason) =
+                    home.stage(cx, (from, transaction), (producer, number), *message)
+                {
                     self.refuse(from, (producer, number), Some(transaction), reason);
                 }
             }

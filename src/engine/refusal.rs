@@ -62,6 +62,8 @@ pub enum Refusal {
         "the broker's disk is full, or cannot keep up; see `disk-usage-max` and `disk-bytes-max`"
     )]
     Disk,
+    #[error("the destination is full, and too much already waits for room; keep one producer open")]
+    TooManyHeld,
     #[error(
         "the transaction's messages take more than {0} bytes; \
          commit sooner or raise `transaction-bytes-max`"

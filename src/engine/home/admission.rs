@@ -2,7 +2,8 @@
 //!
 //! A producer that is held back still has some credit. What it sends with that is let into memory,
 //! but not onto a disk that is full or behind, where it would take the room that settlements need.
-//! Such messages wait here, unconfirmed.
+//! Such messages wait here, unconfirmed. So does a held producer's very first message, or a client
+//! could get round the hold with a new producer for each.
 
 use std::collections::VecDeque;
 
@@ -15,6 +16,9 @@ use crate::engine::transactions::STAGED_BYTES;
 use crate::engine::{Envelope, Origin, ProducerId, Refusal, Room, Route, ShardId};
 use crate::message::{Message, Name};
 
+/// What may be parked at a home before the first messages of further producers are refused.
+const PARKED_BYTES_MAX: usize = 64 << 20;
+
 type Producer = (ShardId, ProducerId);
 
 /// A message that enters later than it came. Its destination may be gone by then.
@@ -25,13 +29,13 @@ pub struct Deferred {
     pub message: Message,
 }
 
-/// One producer's messages that wait for the disk, with their numbers. It is never empty.
+/// One producer's messages that wait for room, with their numbers. It is never empty.
 pub type Parked = VecDeque<(u32, Deferred)>;
 
 #[derive(PartialEq)]
 pub enum Admission {
     Now,
-    WhenDiskHasRoom,
+    Later,
 }
 
 impl Home {
@@ -45,8 +49,12 @@ impl Home {
     ) -> Result<(), Refusal> {
         let target = self.target_of(cx, producer)?;
         if self.parked.contains_key(&producer)
-            || self.admit_message(cx, producer, target, &message)? != Admission::Now
+            || self.admit_message(cx, (producer, number), target, &message)? != Admission::Now
         {
+            if number == 0 && self.parked_bytes >= PARKED_BYTES_MAX {
+                self.count_refusal(target);
+                return Err(Refusal::TooManyHeld);
+            }
             self.park(cx, producer, number, target, message);
         } else {
             let origin = self.bindings[producer.0.index()][producer.1].origin;
@@ -75,7 +83,7 @@ impl Home {
     pub(super) fn admit_message(
         &mut self,
         cx: &mut Context,
-        producer: Producer,
+        (producer, number): (Producer, u32),
         target: Target,
         message: &Message,
     ) -> Result<Admission, Refusal> {
@@ -92,7 +100,8 @@ impl Home {
             Room::Enough => return Ok(Admission::Now),
             Room::Hold(reason) => {
                 (self.hold(cx, (producer, target), is_durable, reason)).map(|()| match reason {
-                    Refusal::Disk => Admission::WhenDiskHasRoom,
+                    Refusal::Disk => Admission::Later,
+                    _ if number == 0 => Admission::Later,
                     _ => Admission::Now,
                 })
             }
@@ -178,6 +187,7 @@ impl Home {
         target: Target,
         message: Message,
     ) {
+        self.parked_bytes += STAGED_BYTES + message.bytes();
         let deferred = self.defer(cx, producer, target, message);
         let parked = self.parked.entry(producer).or_insert_with(|| {
             cx.post.send(producer.0, Envelope::Parked(producer.1));
@@ -198,12 +208,14 @@ impl Home {
 
     fn unpark(&mut self, cx: &mut Context, producer: Producer, mut parked: Parked) {
         while let Some((number, deferred)) = parked.pop_front() {
-            let admission = self.admit_message(cx, producer, deferred.target, &deferred.message);
-            if admission == Ok(Admission::WhenDiskHasRoom) {
+            let admission =
+                self.admit_message(cx, (producer, number), deferred.target, &deferred.message);
+            if admission == Ok(Admission::Later) {
                 parked.push_front((number, deferred));
                 self.parked.insert(producer, parked);
                 return;
             }
+            self.parked_bytes -= STAGED_BYTES + deferred.message.bytes();
             cx.memory.release(STAGED_BYTES + deferred.message.bytes());
             match admission {
                 Ok(_) => self.put_deferred(cx, deferred),

@@ -56,6 +56,7 @@ pub struct Home {
     attached: BTreeMap<(ShardId, ProducerId), Target>,
     staged: BTreeMap<(ShardId, TransactionId), Staged>,
     parked: BTreeMap<(ShardId, ProducerId), Parked>,
+    parked_bytes: usize,
     refused: u64,
 }
 
@@ -70,6 +71,7 @@ impl Home {
             attached: BTreeMap::new(),
             staged: BTreeMap::new(),
             parked: BTreeMap::new(),
+            parked_bytes: 0,
             refused: 0,
         }
     }

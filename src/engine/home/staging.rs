@@ -27,12 +27,12 @@ impl Home {
         &mut self,
         cx: &mut Context,
         transaction: Transaction,
-        producer: ProducerId,
+        (producer, number): (ProducerId, u32),
         message: Message,
     ) -> Result<(), Refusal> {
         let producer = (transaction.0, producer);
         let target = self.target_of(cx, producer)?;
-        self.admit_message(cx, producer, target, &message)?;
+        self.admit_message(cx, (producer, number), target, &message)?;
         let staged = self.staged.entry(transaction).or_default();
         // What is kept aside cannot page.
         if staged.bytes > SQUEEZED_BYTES_MAX && cx.memory.is_full() {

@@ -181,6 +181,8 @@ impl Seats {
                 }
             }
         }
+        stock.is_awaited =
+            (ready.iter()).any(|(&(browses, _), turns)| !browses && !turns.is_empty());
         self.ready = ready;
         for id in self.served.drain(..) {
             self.seats[id].flush(cx);

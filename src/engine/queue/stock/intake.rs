@@ -1,8 +1,11 @@
 //! How messages get into a queue's memory: from producers, from its pages, and from the journal.
 
+use tracing::warn;
+
 use super::Stock;
 use crate::engine::context::Context;
 use crate::engine::fate::Tries;
+use crate::engine::memory::SQUEEZED_BYTES_MAX;
 use crate::engine::queue::backlog::{Entry, Place};
 use crate::engine::queue::rules::Overflow;
 use crate::engine::spool::Spool;
@@ -29,8 +32,7 @@ impl Stock {
         })
     }
 
-    /// The limit that it has reached. An empty queue is let go on in a full broker, since its
-    /// consumers may keep up.
+    /// The limit that it has reached.
     #[inline]
     pub fn fullness(&self, cx: &Context) -> Option<Refusal> {
         let handling = &self.rules.handling;
@@ -38,11 +40,22 @@ impl Stock {
             Some(Refusal::Full(handling.size_bytes_max))
         } else if self.held >= handling.size_messages_max {
             Some(Refusal::TooMany(handling.size_messages_max))
-        } else if cx.memory.is_full() && self.backlog.len() + self.later.len() > 0 {
+        } else if cx.memory.is_full() && self.is_over_allowance() {
             Some(cx.memory.refusal())
         } else {
             None
         }
+    }
+
+    /// In a full broker, a queue goes on for as long as its consumers keep up. They may have left
+    /// a little that they do not select, or that is not due.
+    fn is_over_allowance(&self) -> bool {
+        let allowance = if self.is_awaited {
+            SQUEEZED_BYTES_MAX
+        } else {
+            0
+        };
+        self.backlog.bytes() + self.later_bytes > allowance
     }
 
     #[inline]
@@ -92,7 +105,13 @@ impl Stock {
             return false;
         }
         let is_full = self.fullness(cx).is_some();
-        if !self.spool.is_empty() || (is_full && self.rules.overflow == Overflow::Page) {
+        // Nobody can be held back or refused on a dead letter's account.
+        let overflow = match (self.rules.overflow, &cx.keeping) {
+            (own, _) if own == Overflow::Evict || !message.is_dead_letter() => own,
+            (_, Some(_)) => Overflow::Page,
+            (_, None) => Overflow::Drop,
+        };
+        if !self.spool.is_empty() || (is_full && overflow == Overflow::Page) {
             if let Some(keys) = &mut self.keys {
                 keys.note_paged(source, message);
             }
@@ -103,7 +122,14 @@ impl Stock {
             (self.spool).push(cx, page_bytes, &item, self.shelf.keeps(message));
             return true;
         }
-        let drops = is_full && self.rules.overflow == Overflow::Drop && !message.is_dead_letter();
+        let drops = is_full && overflow == Overflow::Drop;
+        if drops && self.counters.discarded == 0 {
+            let destination = self.source(source).as_str();
+            warn!(
+                destination,
+                "dropping messages, since there is no room for them"
+            );
+        }
         self.counters.discarded += u64::from(drops);
         drops
     }
@@ -158,11 +184,7 @@ impl Stock {
         // What is read goes into the journal before its page is freed.
         let is_disk_full = cx.log().is_some_and(|log| log.is_disk_full());
         let bytes_max = match cx.memory.is_full() || is_disk_full {
-            true if !is_starved
-                || (cx.memory.is_full() && self.backlog.len() + self.later.len() > 0) =>
-            {
-                return;
-            }
+            true if !is_starved || (cx.memory.is_full() && self.is_over_allowance()) => return,
             true => READ_BYTES_SQUEEZED,
             false => READ_BYTES_MAX,
         };

@@ -35,6 +35,9 @@ pub struct Stock {
     is_flowing: bool,
     /// Scheduled messages, and those that wait out a redelivery delay. By time and sequence.
     later: BTreeMap<(Tick, u64), Entry>,
+    later_bytes: usize,
+    /// Whether the last dispatch left a consumer that could take more.
+    pub is_awaited: bool,
     /// The last that was given out.
     pub next_sequence: u64,
     keys: Option<Keys>,
@@ -68,6 +71,8 @@ impl Stock {
             backlog: Backlog::default(),
             is_flowing: false,
             later: BTreeMap::new(),
+            later_bytes: 0,
+            is_awaited: false,
             next_sequence: 0,
             keys,
             conflated_through: 0,
@@ -158,6 +163,7 @@ impl Stock {
     fn put_off(&mut self, cx: &Context, until: Tick, entry: Entry) {
         let expiry = entry.message.expires_at().map(|time| cx.now.tick_at(time));
         let until = until.min(expiry.unwrap_or(until));
+        self.later_bytes += entry.bytes();
         self.later.insert((until, entry.place.sequence()), entry);
     }
 
@@ -278,6 +284,7 @@ impl Stock {
         {
             count += 1;
             let mut entry = first.remove();
+            self.later_bytes -= entry.bytes();
             if entry.message.is_expired(cx.now.wall) {
                 self.expire(cx, entry);
             } else if entry.message.is_scheduled() {

@@ -80,6 +80,7 @@ impl From<Refusal> for Fault {
             | Refusal::BrokerFull(_)
             | Refusal::SlowSubscriber
             | Refusal::Disk
+            | Refusal::TooManyHeld
             | Refusal::TransactionBytesMax(_) => condition::RESOURCE_LIMIT_EXCEEDED,
             // Qpid JMS knows an `InvalidClientIDException` by this.
             Refusal::ClientIdInUse => {
