@@ -13,6 +13,9 @@ use super::round::Lane;
 use super::{Envelope, Refusal, ShardId, TransactionId};
 use crate::store::{Intent, Log, Mark, Reply, Report};
 
+/// What may wait behind promises before producers are held back.
+const WAITING_BYTES_MAX: usize = 16 << 20;
+
 pub struct Keeping {
     pub log: Log,
     waiting: VecDeque<(Mark, AfterSync)>,
@@ -118,7 +121,7 @@ impl Context {
     /// Why no more messages should be passed on for now, durable or not: they all wait behind a
     /// promise that is not synced.
     pub fn passing_strain(&self) -> Option<Refusal> {
-        (self.keeping.as_ref()?.envelope_bytes > UNWRITTEN_BYTES_MAX).then_some(Refusal::Disk)
+        (self.keeping.as_ref()?.envelope_bytes > WAITING_BYTES_MAX).then_some(Refusal::Disk)
     }
 
     /// Passes on a message, in order with earlier ones. If a crash must not lose it, `intent` says

@@ -89,6 +89,8 @@ pub struct Runtime {
 impl Runtime {
     /// Returns once every shard runs and every listener accepts.
     pub fn start(mut config: Config, failure: &Arc<Failure>) -> Result<Self, StartError> {
+        // First, and before the port, which a standby may share with the broker that it waits for.
+        let lock = config.data.as_deref().map(store::lock).transpose()?;
         let limits = &mut config.limits;
         limits.memory_bytes_max = (limits.memory_bytes_max).or_else(memory::default_bytes_max);
         let config = Arc::new(config);
@@ -107,8 +109,6 @@ impl Runtime {
                 });
             }
         }
-        // Before the port, which a standby may share with the broker that it waits for.
-        let lock = config.data.as_deref().map(store::lock).transpose()?;
         let listeners = acceptor::listen(&config.listen)?;
         let addresses = listeners.iter().map(|listener| listener.local_addr());
         let addresses = addresses.collect::<io::Result<_>>()?;

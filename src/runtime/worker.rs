@@ -67,8 +67,8 @@ impl<S: Socket> Worker<S> {
         worker
     }
 
-    pub fn is_done(&self) -> bool {
-        self.stopping && !self.shard.has_sockets() && !self.shard.has_unwritten()
+    pub fn is_done(&mut self) -> bool {
+        self.stopping && self.shard.wind_down()
     }
 
     /// Turns and spins until it is time to look at sockets, or to park. `adopt` puts a new

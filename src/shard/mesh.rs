@@ -72,6 +72,25 @@ impl Mesh {
         }
     }
 
+    /// Whether all that the engine has for other shards is in the rings, or has nobody to go to.
+    pub fn is_flushed(&self, engine: &mut Engine) -> bool {
+        (self.senders.iter()).all(|(to, ring)| ring.is_closed() || engine.outbox(*to).is_empty())
+    }
+
+    /// Tells the other shards that nothing more will come. What is in the rings still arrives.
+    pub fn hang_up(&mut self) {
+        self.senders.clear();
+    }
+
+    pub fn has_hung_up(&self) -> bool {
+        self.senders.is_empty()
+    }
+
+    /// Whether every other shard has hung up, and all that it sent has been taken.
+    pub fn is_silent(&mut self) -> bool {
+        (self.receivers.iter_mut()).all(|(_, ring)| ring.is_closed() && !ring.has_items())
+    }
+
     /// Whether another shard has ended.
     pub fn is_broken(&self) -> bool {
         self.receivers.iter().any(|(_, ring)| ring.is_closed())

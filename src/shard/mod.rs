@@ -158,7 +158,7 @@ impl<S: Socket> Shard<S> {
         self.mesh.place().1 > 1 || !self.handles.is_empty()
     }
 
-    /// Ends every handle and closes every connection. Turns go on while it `has_sockets`.
+    /// Ends every handle and closes every connection. Turns go on until `wind_down` says so.
     pub fn stop(&mut self, now: Now) {
         self.engine.begin_turn(now);
         self.handles.stop(&mut self.engine);
@@ -172,9 +172,21 @@ impl<S: Socket> Shard<S> {
         !self.clients.is_empty()
     }
 
-    /// Whether it has something that its disk thread must still be given.
-    pub fn has_unwritten(&self) -> bool {
-        self.engine.has_batch() && self.disk.as_ref().is_some_and(|disk| !disk.is_broken())
+    /// After `stop`: whether its clients' last outcomes have been sent to their homes, every other
+    /// shard's have come, and its disk thread has been given them all. If not, it has work or will
+    /// be woken.
+    pub fn wind_down(&mut self) -> bool {
+        if self.has_sockets() {
+            return false;
+        }
+        if self.mesh.is_flushed(&mut self.engine) {
+            self.mesh.hang_up();
+        }
+        let has_disk = self.disk.as_ref().is_some_and(|disk| !disk.is_broken());
+        self.mesh.has_hung_up()
+            && self.mesh.is_silent()
+            && !self.engine.has_work()
+            && !(has_disk && self.engine.has_batch())
     }
 
     pub fn totals(&self) -> Totals {

@@ -199,14 +199,16 @@ fn a_dead_letter_that_a_client_sends_anew_is_an_ordinary_message() {
 }
 
 #[test]
-fn no_limit_keeps_a_dead_letter_out() {
+fn a_dead_letter_creates_its_queue_whatever_the_limits_and_without_a_store_is_dropped_if_that_is_full()
+ {
     let config = "[limits]\nqueues-max = 1\n[[queue]]\nmatch = ['>', 'orders']\n\
                   auto-create = false\nmax-size-bytes = '1KiB'\nshard = 1";
     let mut sim = Sim::with_config(3, 2, config);
     for label in ["A1", "A2", "A3"] {
         reject(&mut sim, from(QUEUE), Price::new(label).padding(2000));
     }
-    assert_eq!(sim.collect(DLQ), "A1:Rejected A2:Rejected A3:Rejected");
+    assert_eq!(sim.collect(DLQ), "A1:Rejected");
+    assert_eq!(sim.totals().queues.discarded, 2);
 }
 
 #[test]

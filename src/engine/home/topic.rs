@@ -46,6 +46,8 @@ pub struct Topic {
     congested: BTreeMap<Subscriber, Room>,
     /// Whether the fields above and the policy leave `publish_plain` nothing to miss.
     is_plain: bool,
+    /// Whether its last message went to the disk. Each subscription that pages writes a copy.
+    writes: bool,
     pub schedule: Schedule,
     producers: u32,
     idle_delete: Option<Duration>,
@@ -72,6 +74,7 @@ impl Topic {
             audience: SmallVec::new(),
             left_out: Vec::new(),
             named: Vec::new(),
+            writes: false,
             congested: BTreeMap::new(),
             schedule: Schedule::new(key),
             producers: 0,
@@ -143,9 +146,10 @@ impl Topic {
     }
 
     pub fn room(&self, cx: &Context, is_durable: bool) -> Room {
+        let keeps = is_durable && (!self.named.is_empty() || self.schedule.len() > 0);
         let disk = || {
             cx.disk_strain()
-                .filter(|_| is_durable && (!self.named.is_empty() || self.schedule.len() > 0))
+                .filter(|_| keeps || (self.writes && !self.named.is_empty()))
         };
         let passes = |_: &Refusal| self.named.iter().any(|named| named.shard != cx.shard);
         let congested = self.congested.values().next().copied();
@@ -211,6 +215,8 @@ impl Topic {
             // Once, for all the subscriptions that will keep it.
             message = message.into_detached();
         }
+        let unwritten = |cx: &mut Context| cx.log().map(|log| log.unwritten_bytes());
+        let unwritten_before = unwritten(cx);
         for named in self.named.iter().filter(|own| own.not_from != Some(origin)) {
             let (key, topic) = (named.key, &self.name);
             if named.shard == cx.shard {
@@ -225,6 +231,7 @@ impl Topic {
             let fed = Box::new((topic.clone(), message.clone()));
             cx.pass_message(named.shard, Envelope::Feed(key, fed), intent);
         }
+        self.writes = unwritten(cx) > unwritten_before;
         let names_origin = self.left_out.contains(&origin);
         self.send_to_audience(cx, message, |cx, shard, topic, message| {
             if names_origin {

@@ -230,7 +230,9 @@ impl Seats {
                 has_browser_left |= seat.browsing.is_none();
             }
         }
-        if is_wanted || is_starved {
+        // Or what has expired in the pages would stay there for as long as nobody consumes.
+        let has_run_out = stock.backlog.is_empty() && stock.counters().expired > 0;
+        if is_wanted || is_starved || has_run_out {
             stock.read_pages(cx, is_starved);
         }
         has_browser_left

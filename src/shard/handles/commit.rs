@@ -22,6 +22,15 @@ pub struct Commit {
     sends: Option<VecDeque<(Route<Name>, Message)>>,
     /// Whether one of its deliveries had already gone back, so that it is rolled back.
     is_stale: bool,
+    room: Room,
+}
+
+/// Whether the destinations have had the chance to hold its producer back.
+#[derive(PartialEq)]
+enum Room {
+    Unasked,
+    Asked(u32),
+    Known,
 }
 
 impl Commit {
@@ -37,24 +46,34 @@ impl Commit {
         Self {
             transaction,
             producer: engine.open_producer(owner, Origin::BROKER, None),
+            room: if work.sends.is_empty() {
+                Room::Known
+            } else {
+                Room::Unasked
+            },
             sends: Some(work.sends),
             is_stale,
         }
     }
 
-    pub fn has_work(&self) -> bool {
+    pub fn has_work(&self, engine: &Engine) -> bool {
         self.sends.is_some()
+            && !matches!(self.room, Room::Asked(_))
+            && engine.window(self.producer) > 0
     }
 
     /// However large it is, it enters under the same window as any publisher's messages.
     pub fn advance(&mut self, engine: &mut Engine) {
         for _ in 0..BATCH_MAX {
-            let Some(sends) = self.sends.as_mut().filter(|_| engine.takes_messages()) else {
+            let goes_on = self.has_work(engine) && engine.takes_messages();
+            let Some(sends) = self.sends.as_mut().filter(|_| goes_on) else {
                 return;
             };
             if let Some((route, message)) = sends.pop_front() {
                 engine.redirect(self.producer, route);
                 engine.publish_in(self.transaction, self.producer, message, false);
+            } else if self.room == Room::Unasked {
+                self.room = Room::Asked(engine.confirm(self.producer));
             } else {
                 self.sends = None;
                 engine.discharge(self.transaction, !self.is_stale);
@@ -63,8 +82,12 @@ impl Commit {
     }
 
     /// Returns how it has ended, if it has.
-    pub fn handle(&self, event: Event) -> Option<Ended> {
+    pub fn handle(&mut self, event: Event) -> Option<Ended> {
         match event {
+            Event::Taken { below } if self.room == Room::Asked(below) => {
+                self.room = Room::Known;
+                None
+            }
             Event::Discharged(..) if self.is_stale => Some(Ended::Stale),
             Event::Discharged(_, Ok(())) => Some(Ended::Finished),
             Event::Discharged(_, Err(reason)) => Some(Ended::Refused(reason)),

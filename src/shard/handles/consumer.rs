@@ -113,7 +113,7 @@ impl Consumer {
 
     /// One that has not left by now is being ended by the broker.
     pub fn close(mut self, engine: &mut Engine) {
-        self.leave(engine, Leaving::Lost);
+        self.leave(engine, Leaving::Interrupted);
         let _ = guarded(|| drop(self.sink));
     }
 }

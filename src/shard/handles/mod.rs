@@ -107,7 +107,7 @@ impl Handles {
         let (mut inflows, mut commits) = (self.inflows.iter_mut(), self.commits.iter());
         (engine.takes_messages()
             && (inflows.any(|(_, inflow)| inflow.has_work(engine))
-                || commits.any(|(_, commit)| commit.has_work())))
+                || commits.any(|(_, commit)| commit.has_work(engine))))
             || !self.to_refill.is_empty()
             || self.consumers.has_work()
     }
@@ -147,7 +147,7 @@ impl Handles {
         } else if let Some((_, inflow)) = self.inflows.iter_mut().find(|(own, _)| *own == id) {
             inflow.handle(event)
         } else {
-            let commit = self.commits.iter().find(|(own, _)| *own == id);
+            let commit = self.commits.iter_mut().find(|(own, _)| *own == id);
             (commit.and_then(|(_, commit)| commit.handle(event))).map_or(Ok(false), Err)
         };
         match answers {
@@ -203,6 +203,10 @@ impl Handles {
     }
 
     pub fn stop(&mut self, engine: &mut Engine) {
+        // Outcomes that were given before the shutdown count.
+        while self.consumers.has_work() {
+            self.consumers.take_input(engine);
+        }
         for id in self.statuses.keys().collect::<Vec<_>>() {
             self.end(engine, id, None);
         }

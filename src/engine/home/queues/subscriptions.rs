@@ -95,7 +95,7 @@ impl Queues {
         }
     }
 
-    /// Empties a subscription for good, and tells its consumers why.
+    /// Has a subscription take no more, and tells its consumers why.
     pub fn fail(&mut self, cx: &mut Context, key: Key, reason: Refusal) {
         if let Some(&id) = self.by_key.get(&key)
             && let Hosted {
@@ -103,12 +103,17 @@ impl Queues {
                 role: Role::Subscription(subscription),
                 ..
             } = &mut self.hosted[id]
+            && subscription.failure.is_none()
         {
             warn!(
                 subscription = subscription.definition.name.to_string(),
                 "ending a subscription: {reason}"
             );
-            subscription.failure.get_or_insert(reason);
+            subscription.failure = Some(reason);
+            // Left as it is, it fails again after a restart, and so its next consumer is still told.
+            if queue.shelf().is_kept && queue.consumers() == 0 {
+                return;
+            }
             self.ended.subscriptions += queue.end(cx, reason);
             *queue = subscription_queue(cx, key, &subscription.definition);
             self.wake(id);
