@@ -354,3 +354,19 @@ fn nothing_is_confirmed_after_a_failed_sync() {
         (2, 0)
     );
 }
+
+#[test]
+fn a_subscription_that_passed_its_key_limit_still_says_so_after_a_restart() {
+    let mut sim = Sim::with_entries("", "", "key = 'TICKER'\nkeys-max = 2").stored();
+    let (feed, away) = sim.pair(DURABLE, 0);
+    sim.act(away, Peer::detach);
+    for label in ["A1", "B1", "C1", "D1"] {
+        sim.send(feed, Price::new(label).persistent());
+    }
+    sim.cut_power();
+    let back = sim.consumer(DURABLE, 0);
+    assert_error(&sim[back].detached, OVER_LIMIT, "keys-max");
+    let anew = sim.consumer(DURABLE, AMPLE);
+    assert_eq!(sim.got(anew), "");
+    assert_eq!(sim[anew].detached, None);
+}

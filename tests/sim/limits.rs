@@ -366,3 +366,65 @@ fn what_waits_behind_an_unsynced_message_for_a_wildcard_is_bounded() {
     );
     assert!(sim[feed].credit() > 0);
 }
+
+#[test]
+fn a_new_anonymous_producer_for_each_message_does_not_get_round_a_block() {
+    let mut sim = of_four("block");
+    let relays = ["A0", "A1", "A2", "A3", "A4", "A5"].map(|label| {
+        let relay = sim.attach(PUBLISHERS, &sender(None));
+        sim.send(relay, Price::new(label).to(QUEUE));
+        relay
+    });
+    let unanswered = |sim: &Sim| relays.map(|relay| sim[relay].unanswered());
+    assert_eq!(unanswered(&sim), [0, 0, 0, 0, 1, 1]);
+    assert_eq!(sim.counters_of(QUEUE).pending, 4);
+    assert_eq!(sim.collect(QUEUE), "A0 A1 A2 A3 A4 A5");
+    assert_eq!(unanswered(&sim), [0; 6]);
+}
+
+#[test]
+fn dead_letters_page_whatever_their_queue_does_with_others() {
+    let mut sim = of_four("fail");
+    let (feed, worker) = sim.pair(QUEUE, AMPLE);
+    for label in series("A", 0..9).split(' ') {
+        sim.send(feed, Price::new(label).padding(PADDING));
+        sim.settle(worker, label, REJECTED);
+    }
+    assert_eq!(sim.counters_of(DLQ).pending, 9);
+    assert!(sim.totals().held_bytes < 5 * PADDING);
+}
+
+#[test]
+fn in_a_full_broker_a_message_that_nobody_wants_stops_no_queue() {
+    let mut sim = Sim::with_entries("memory-bytes-max = '1MiB'", "", "").stored();
+    let (feed, worker) = sim.pair(from(QUEUE).selector("TICKER = 'A'"), AMPLE);
+    sim.publish(feed, "B1");
+    let hog = sim.publisher("queue://hog");
+    flood(&mut sim, hog, large(), 200);
+    sim.publish(feed, "A1 A2");
+    assert_eq!(sim.got(worker), "A1 A2");
+}
+
+#[test]
+fn what_a_held_producer_still_sends_stays_off_the_disk_and_unconfirmed() {
+    let policy = "max-size-messages = 1";
+    let mut sim = Sim::with_entries("", "", policy).stored_on(0, 256 << 20);
+    let names = series("S", 0..50);
+    for name in names.split(' ') {
+        sim.consumer(from(TOPIC).durable(name), 0);
+    }
+    let feed = sim.publisher(TOPIC);
+    sim.freeze_disk(HOME);
+    (0..100).for_each(|_| sim[feed].send(&large()));
+    sim.run();
+    // Each is paged fifty times, and this disk may be about 1.4 MB behind.
+    let published = sim.totals().topics.published;
+    assert!(published < 10, "{published}");
+    assert!(sim[feed].unanswered() > 90);
+    sim.thaw_disk(HOME);
+    sim.advance(ms(1000));
+    assert_eq!(
+        (sim.totals().topics.published, sim[feed].unanswered()),
+        (100, 0)
+    );
+}

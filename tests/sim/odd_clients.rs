@@ -20,8 +20,12 @@ const CLIENT_IDS: [&str; 2] = ["desk", "floor"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    Consumer { drains: bool },
+    Consumer {
+        drains: bool,
+    },
     Producer,
+    /// A producer whose first message may have to wait for room, unanswered.
+    Anonymous,
     Coordinator,
 }
 
@@ -41,6 +45,7 @@ struct Client {
 
 struct Crowd {
     sim: Sim,
+    blocks: bool,
     random: Rng,
     clients: Vec<Client>,
     addresses: Vec<String>,
@@ -117,8 +122,10 @@ fn config(random: &mut Rng) -> String {
 impl Crowd {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let sim = Sim::with_config(3, 2, &config(&mut random));
+        let config = config(&mut random);
+        let sim = Sim::with_config(3, 2, &config);
         Self {
+            blocks: config.contains("'block'"),
             sim: match seed % 2 {
                 0 => sim,
                 _ => sim.stored_on(seed, 8 << 20),
@@ -199,7 +206,7 @@ impl Crowd {
                     .choice(["temporary-queue", "temporary-topic"])
                     .map(creator),
             ),
-            3 | 4 => (Role::Producer, Some(sender(None))),
+            3 | 4 => (Role::Anonymous, Some(sender(None))),
             5 => (Role::Producer, Some(sender(Some(address)))),
             _ => (Role::Consumer { drains: false }, None),
         };
@@ -262,7 +269,7 @@ impl Crowd {
             _ if peer.credit() < 3 => {}
             (Role::Coordinator, Some(id)) => peer.discharge(id, random.bool()),
             (Role::Coordinator, None) => peer.declare(),
-            (Role::Producer, _) => {
+            (Role::Producer | Role::Anonymous, _) => {
                 for _ in 0..random.usize(1..4) {
                     let price = any_price(random).to(random.choice(&self.addresses).unwrap());
                     match transaction {
@@ -297,7 +304,8 @@ impl Crowd {
             for link in &client.links {
                 let peer = &self.sim[link.peer];
                 if peer.detached.is_none() {
-                    assert_eq!((peer.attached, peer.unanswered()), (true, 0));
+                    let may_wait = link.role == Role::Anonymous && self.blocks;
+                    assert!(peer.attached && (peer.unanswered() == 0 || may_wait));
                     let drains = link.role == Role::Consumer { drains: true };
                     assert!(!drains || peer.credit() == 0, "a drain is unanswered");
                 }

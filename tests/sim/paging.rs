@@ -97,7 +97,7 @@ fn the_files_go_with_their_subscription() {
 }
 
 #[test]
-fn pages_are_read_only_for_a_consumer_with_credit() {
+fn pages_are_read_for_a_consumer_with_credit_or_once_all_in_memory_has_expired() {
     let mut sim = paging();
     let (feed, worker) = sim.pair(from(QUEUE).presettled(), 0);
     sim.publish(feed, &series("A", 0..9));
@@ -116,12 +116,9 @@ fn pages_are_read_only_for_a_consumer_with_credit() {
     sim.advance(ms(1000));
     assert_eq!(
         (sim.counters_of(QUEUE).expired, sim.totals().held_bytes),
-        (4, 0)
+        (9, 0)
     );
-    assert_eq!(
-        (&*sim.collect(QUEUE), sim.counters_of(QUEUE).expired),
-        ("", 9)
-    );
+    assert_eq!(sim.collect(QUEUE), "");
 }
 
 #[test]

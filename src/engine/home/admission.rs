@@ -2,8 +2,8 @@
 //!
 //! A producer that is held back still has some credit. What it sends with that is let into memory,
 //! but not onto a disk that is full or behind, where it would take the room that settlements need.
-//! Such messages wait here, unconfirmed. So does a held producer's very first message, or a client
-//! could get round the hold with a new producer for each.
+//! Such messages wait here, unconfirmed. So does the very first message of an anonymous producer
+//! that is held, or a client could get round the hold with a new producer for each.
 
 use std::collections::VecDeque;
 
@@ -101,7 +101,7 @@ impl Home {
             Room::Hold(reason) => {
                 (self.hold(cx, (producer, target), is_durable, reason)).map(|()| match reason {
                     Refusal::Disk => Admission::Later,
-                    _ if number == 0 => Admission::Later,
+                    _ if number == 0 && !self.attached.contains_key(&producer) => Admission::Later,
                     _ => Admission::Now,
                 })
             }
