@@ -118,7 +118,7 @@ class RabbitMq:
     def launch(self, port: int) -> Launch:
         command = [str(HERE / "rabbitmq/start.sh"), str(self._environment()), str(free_port())]
         command.append(str(self._data.resolve()) if self._data else "data")
-        store = '{load_definitions, "definitions.json"},' if self._data else ""
+        store = _config("rabbitmq/durable.config") if self._data else ""
         files = {
             "rabbitmq.config": _config("rabbitmq/rabbitmq.config", port=port, store=store),
             "definitions.json": _config("rabbitmq/definitions.json", queue=DURABLE_QUEUE),
