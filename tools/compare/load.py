@@ -9,7 +9,6 @@ from typing import Any
 
 from tools.compare.contenders import Workload
 from tools.compare.results import Outcome, Status
-from tools.peers import DURABLE_QUEUE
 from tools.server import Server
 
 #: Time allowed beyond the run's own, for connecting and for the last messages.
@@ -42,10 +41,15 @@ class Load:
 
 
 def run(
-    generator: Sequence[str], broker: Server, load: Load, seconds: float, warmup_seconds: float
+    generator: Sequence[str],
+    broker: Server,
+    load: Load,
+    seconds: float,
+    warmup_seconds: float,
+    destination: str | None = None,
 ) -> Outcome:
-    # A destination of its own, so that nothing left from one run reaches the next.
-    destination = DURABLE_QUEUE if load.durable else f"compare.{uuid.uuid4().hex[:6]}"
+    # By default a new one, so that nothing left from one run reaches the next.
+    destination = destination or f"compare.{uuid.uuid4().hex[:6]}"
     flags = {
         **{name: value for name, value in asdict(load).items() if value},
         "queue" if load.consumers else "topic": destination,

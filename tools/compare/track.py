@@ -11,7 +11,7 @@ from tools.compare import load, usage
 from tools.compare.contenders import Contender, Workload
 from tools.compare.load import Load
 from tools.compare.results import Outcome, Status
-from tools.peers import Peer
+from tools.peers import DURABLE_QUEUE, Peer
 from tools.server import Server, free_port
 
 #: A JVM is several times slower in its first seconds of each of these.
@@ -60,8 +60,10 @@ class Track:
             self._servers[key] = self._warmed(contender, work)
         server = self._servers[key]
         server.process.send_signal(signal.SIGCONT)
-        outcome = load.run(contender.generator, server, work, seconds, warmup)
-        has_leftovers = work.durable and outcome.status is Status.VOID
+        # Attaching to a new name would give RabbitMQ a kind of queue that does not sync.
+        reused = DURABLE_QUEUE if work.durable and contender.name == "rabbitmq" else None
+        outcome = load.run(contender.generator, server, work, seconds, warmup, reused)
+        has_leftovers = reused and outcome.status is Status.VOID
         if outcome.status is Status.FAILED or has_leftovers or server.process.poll() is not None:
             # It may be wedged or dead, which must not count against its next run.
             del self._servers[key]
