@@ -430,7 +430,9 @@ fn filters_transactions_and_lone_symbols_are_recognised() {
                             filters.described(code, |filter| filter.value(Value::String("a = 1")));
                         }
                     });
-                    fields.described(descriptor::TRANSACTIONAL_STATE, |state| state.list(|_| ()));
+                    fields.described(descriptor::TRANSACTIONAL_STATE, |state| {
+                        state.list(|fields| fields.value(Value::Binary(b"id")))
+                    });
                     fields.value(Value::Null);
                     fields.value(Value::Symbol("topic"));
                 });
@@ -451,7 +453,7 @@ fn filters_transactions_and_lone_symbols_are_recognised() {
     ));
     assert!(matches!(
         source.default_outcome,
-        Some(DeliveryState::Transactional(_))
+        Some(DeliveryState::Transactional(state)) if state.id == b"id"
     ));
     assert!(source.capabilities.contains("topic"));
     assert!(matches!(attach.target, Some(TargetKind::Coordinator(_))));
