@@ -34,6 +34,8 @@ def _keys(names: Names, settings: Settings, kind: str) -> dict[str, object]:
     keys: dict[str, object] = {
         "dead-letter": names.dead_letters(settings.dead_letters, "{name}") or False
     }
+    if settings.size_bytes_max:
+        keys["when-full"] = "fail"
     if settings.expiry_address:
         keys["expiry-address"] = names.expired
     for setting, value in settings.plain().items():
