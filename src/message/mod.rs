@@ -92,7 +92,10 @@ impl Message {
         let annotations = &encoded[sections.message_annotations.clone()];
         let is_scheduled = !annotations.is_empty() && fields::due_at(annotations, now) > Some(now);
         let properties_offset = properties_start - sections.forwarded_start;
-        encoded.advance(sections.forwarded_start);
+        // The call is not inlined here, and reading back what it has just written stalls the core.
+        if sections.forwarded_start > 0 {
+            encoded.advance(sections.forwarded_start);
+        }
         Self {
             payload: encoded,
             properties: None,

@@ -195,7 +195,7 @@ fn list(ready: &mut VecDeque<LinkId>, id: LinkId, consumer: &mut Consumer) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn session(
     sessions: &mut BTreeMap<u16, Box<Session>>,
     channel: u16,
@@ -207,7 +207,7 @@ fn session(
     })
 }
 
-#[inline]
+#[inline(always)]
 fn link_id(session: &Session, handle: u32) -> Result<LinkId, Fault> {
     session.links.get(&handle).copied().ok_or_else(|| {
         let text = format_args!("there is no link with handle {handle}");
