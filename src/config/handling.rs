@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::SlowPolicy;
 use crate::message::{Kind, Name, NameError};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,8 +17,16 @@ pub struct Handling {
     pub auto_create: bool,
     /// How long a destination that a client created may be empty and unused before it is deleted.
     pub idle_delete: Option<Duration>,
-    /// This and the next four are for a queue, or for each durable or shared subscription.
+    /// Messages that a queue may still have, and lose, when it is deleted for being idle. One that
+    /// has never had a consumer must be empty.
+    pub idle_delete_messages_max: usize,
+    pub slow: Option<SlowPolicy>,
+    /// This and the next six are for a queue, or for each durable or shared subscription.
     pub priority_order: bool,
+    /// If not, consumers take turns whatever priority they ask for.
+    pub consumer_priority: bool,
+    /// Deliveries that one consumer may leave unsettled, whatever its credit. Never zero.
+    pub unsettled_max: Option<usize>,
     /// Messages a second for each consumer. Never zero.
     pub consumer_rate_max: Option<u32>,
     /// Message groups that are remembered one by one. Further ones share buckets.
@@ -44,7 +53,11 @@ impl Default for Handling {
             expiry: Expiry::default(),
             auto_create: true,
             idle_delete: None,
+            idle_delete_messages_max: 0,
+            slow: None,
             priority_order: true,
+            consumer_priority: true,
+            unsettled_max: None,
             consumer_rate_max: None,
             groups_max: 1_000_000,
             size_bytes_max: 1 << 30,

@@ -6,7 +6,9 @@ mod handling;
 mod load;
 mod native;
 mod policy;
+mod routing;
 mod settings;
+mod slow;
 mod source;
 mod spelling;
 
@@ -15,5 +17,7 @@ pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undelive
 pub use load::parse;
 pub use load::{Loaded, load, parse_policies};
 pub use policy::{Eviction, PendingLimit, Policies, QueuePolicy, TopicPolicy};
+pub use routing::{Forward, ForwardTarget, VirtualTopic};
 pub use settings::{Config, Io, Limits};
+pub use slow::{SlowAction, SlowNotice, SlowPolicy, SlowTest};
 pub use source::{ConfigError, Note};

@@ -33,6 +33,10 @@ pub struct TopicPolicy {
     pub keys_max: usize,
     /// Bytes of its last values on one shard before the subscriber with the most keys is closed.
     pub key_bytes_max: usize,
+    /// As `Handling::unsettled_max`, for a subscriber that is neither durable nor shared.
+    pub subscriber_unsettled_max: Option<usize>,
+    /// Whether such a subscriber's evictions are published as ActiveMQ's `MessageDiscarded` advisory.
+    pub advises_discards: bool,
 }
 
 impl Default for TopicPolicy {
@@ -46,6 +50,8 @@ impl Default for TopicPolicy {
             socket_grace: Duration::from_secs(1),
             keys_max: 2_000_000,
             key_bytes_max: 1 << 30,
+            subscriber_unsettled_max: None,
+            advises_discards: false,
         }
     }
 }

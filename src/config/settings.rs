@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Handling, Policies, QueuePolicy, TopicPolicy, WhenFull};
+use super::{Forward, Handling, Policies, QueuePolicy, TopicPolicy, VirtualTopic, WhenFull};
 use crate::message::{Kind, Name};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,13 @@ pub struct Config {
     pub queues: Policies<QueuePolicy>,
     /// Destinations that exist from the start, and are never deleted.
     pub declared: Vec<(Kind, Name)>,
+    pub forwards: Vec<Forward>,
+    /// The first that fits a queue's name feeds it.
+    pub virtual_topics: Vec<VirtualTopic>,
+    /// What advisories call this broker.
+    pub name: String,
+    /// Where Artemis's notifications are published.
+    pub notification_topic: Name,
 }
 
 impl Config {
@@ -59,6 +66,10 @@ impl Default for Config {
             topics: Policies::default(),
             queues: Policies::default(),
             declared: Vec::new(),
+            forwards: Vec::new(),
+            virtual_topics: Vec::new(),
+            name: "freshmq".to_owned(),
+            notification_topic: Name::new("activemq.notifications").expect("it is a name"),
         }
     }
 }
