@@ -59,7 +59,7 @@ pub fn parse(path: &Path, text: &str) -> Result<Loaded, ConfigError> {
     Ok(loaded)
 }
 
-/// Reads TOML that may have only `[[queue]]` and `[[topic]]` entries. Remarks call it `name`.
+/// Reads TOML that may have only entries and routing rules. Remarks call it `name`.
 pub fn parse_policies(name: &Path, text: &str) -> Result<Loaded, ConfigError> {
     let mut loaded = native::read_policies(&Source::new(name, text))?;
     loaded.notes.sort_by_key(|note| note.line);

@@ -100,7 +100,8 @@ impl Builder {
 
     /// Adds `[[queue]]` and `[[topic]]` entries, written and checked as in a config file. They have
     /// every setting: redelivery, dead letters, expiry, limits and lifecycle. Each takes the place
-    /// of any earlier entry that has the same pattern.
+    /// of any earlier entry that has the same pattern. A `[[forward]]` or `[[virtual-topic]]` is
+    /// added after the earlier ones.
     ///
     /// ```
     /// let broker = freshmq::Broker::builder()
@@ -125,6 +126,8 @@ impl Builder {
                     replace(&mut own.topics, &mut own.declared, Kind::Topic, entry);
                 }
                 own.declared.extend(new.declared);
+                own.forwards.extend(new.forwards);
+                own.virtual_topics.extend(new.virtual_topics);
                 (self.notes).extend(loaded.notes.iter().map(ToString::to_string));
             }
             Err(error) => self.fail(error),

@@ -7,7 +7,7 @@ use super::keys::{QUEUE, TOPIC};
 use super::value::Value;
 use crate::config::entries::Entries;
 use crate::config::{
-    ConfigError, Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy, WhenFull,
+    ConfigError, Eviction, Handling, PendingLimit, QueuePolicy, SlowTest, TopicPolicy, WhenFull,
 };
 use crate::message::Kind;
 
@@ -136,6 +136,11 @@ fn check_handling(
              remove one of them",
         ));
     }
+    if let (Some(test), None) = (table.get("slow-consumer"), table.get("slow-rate-min"))
+        && test.text()? == "rate"
+    {
+        return Err(test.mistake("needs a rate; add `slow-rate-min = \"10/s\"` to this entry"));
+    }
     let min = ("ttl-min", handling.expiry.ttl_min);
     let default = ("ttl-default", handling.expiry.ttl_default);
     let max = ("ttl-max", handling.expiry.ttl_max);
@@ -157,6 +162,37 @@ fn note_handling(table: Table, handling: &Handling, entries: &mut Entries) {
 
     if handling.when_full != WhenFull::Page {
         idle(&["page-size-bytes"], "unless `when-full` is \"page\"");
+    }
+
+    if handling.idle_delete.is_none() {
+        idle(&["idle-delete-messages-max"], "without `idle-delete`");
+    }
+
+    let limits = ["slow-duration-max", "slow-count-max"];
+    let test = handling.slow.map(|slow| slow.test);
+    if !matches!(test, Some(SlowTest::Silence { .. })) {
+        idle(
+            &["slow-silence", "slow-spares-idle"],
+            "unless `slow-consumer` is \"silence\"",
+        );
+    }
+    if matches!(test, Some(SlowTest::Rate { .. })) {
+        idle(
+            &limits,
+            "with `slow-consumer = \"rate\"`, which acts on its first finding",
+        );
+    } else {
+        idle(&["slow-rate-min"], "unless `slow-consumer` is \"rate\"");
+    }
+    if test.is_none() {
+        let others = [
+            "slow-check-period",
+            "slow-action",
+            "slow-notice",
+            "slow-spares-brokers",
+        ];
+        idle(&limits, "without `slow-consumer`");
+        idle(&others, "without `slow-consumer`");
     }
 
     let redelivery = &handling.redelivery;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::value::{COUNT_MAX, Value};
 use crate::config::entries::{DELAY_MULTIPLIERS, TIME_MAX};
 use crate::config::{
-    Config, ConfigError, Eviction, Handling, Io, Limits, QueuePolicy, TopicPolicy, Undeliverable,
-    WhenFull,
+    Config, ConfigError, Eviction, Forward, Handling, Io, Limits, QueuePolicy, SlowAction,
+    SlowNotice, SlowPolicy, SlowTest, TopicPolicy, Undeliverable, VirtualTopic, WhenFull,
 };
 
 const KIB: usize = 1 << 10;
@@ -56,7 +56,14 @@ impl<T> Section<T> {
 
 pub const BROKER: Section<Config> = Section {
     place: "above the first `[heading]`",
-    structure: &["listen", "limits", "queue", "topic"],
+    structure: &[
+        "listen",
+        "limits",
+        "queue",
+        "topic",
+        "forward",
+        "virtual-topic",
+    ],
     handling: None,
     settings: &[
         ("shards", |config, value| {
@@ -84,6 +91,14 @@ pub const BROKER: Section<Config> = Section {
         }),
         ("data", |config, value| {
             config.data = Some(value.text()?.into());
+            Ok(())
+        }),
+        ("name", |config, value| {
+            config.name = value.text()?.into();
+            Ok(())
+        }),
+        ("notification-topic", |config, value| {
+            config.notification_topic = value.topic()?;
             Ok(())
         }),
     ],
@@ -189,6 +204,14 @@ pub const TOPIC: Section<TopicPolicy> = Section {
         }),
         ("key-bytes-max", |policy, value| {
             policy.key_bytes_max = value.size(KIB..=1024 * GIB)?;
+            Ok(())
+        }),
+        ("subscriber-unsettled-max", |policy, value| {
+            policy.subscriber_unsettled_max = Some(value.count(1..=COUNT_MAX)?);
+            Ok(())
+        }),
+        ("advise-discards", |policy, value| {
+            policy.advises_discards = value.flag()?;
             Ok(())
         }),
     ],
@@ -339,8 +362,162 @@ pub const HANDLING: Section<Handling> = Section {
             handling.producer_window_bytes = Some(value.size(KIB..=GIB)?);
             Ok(())
         }),
+        ("idle-delete-messages-max", |handling, value| {
+            let count = value.count_or_unlimited(0..=COUNT_MAX)?;
+            handling.idle_delete_messages_max = count.unwrap_or(usize::MAX);
+            Ok(())
+        }),
+        ("consumer-priority", |handling, value| {
+            handling.consumer_priority = value.flag()?;
+            Ok(())
+        }),
+        ("unsettled-max", |handling, value| {
+            handling.unsettled_max = Some(value.count(1..=COUNT_MAX)?);
+            Ok(())
+        }),
+        ("slow-consumer", |handling, value| {
+            let silence = SlowTest::Silence {
+                after: SlowPolicy::SILENCE,
+                spares_idle: true,
+            };
+            let rate = SlowTest::Rate {
+                messages: 1,
+                per: SECOND,
+            };
+            let tests = [
+                ("full-buffer", SlowTest::FullBuffer),
+                ("silence", silence),
+                ("rate", rate),
+            ];
+            handling.slow = Some(SlowPolicy::new(value.choice(&tests)?));
+            Ok(())
+        }),
+        ("slow-check-period", |handling, value| {
+            let parsed = value.duration(LIFETIMES)?;
+            if let Some(slow) = &mut handling.slow {
+                slow.check_period = parsed;
+            }
+            Ok(())
+        }),
+        ("slow-duration-max", |handling, value| {
+            let parsed = value.duration_or_unlimited(DELAYS)?;
+            if let Some(slow) = &mut handling.slow {
+                slow.duration_max = parsed;
+            }
+            Ok(())
+        }),
+        ("slow-count-max", |handling, value| {
+            let count = value.count_or_unlimited(1..=COUNT_MAX)?;
+            if let Some(slow) = &mut handling.slow {
+                slow.count_max = count.map(|count| count as u32);
+            }
+            Ok(())
+        }),
+        ("slow-action", |handling, value| {
+            let parsed = value.choice(&[
+                ("notify", SlowAction::Notify),
+                ("close-consumer", SlowAction::CloseConsumer),
+                ("close-connection", SlowAction::CloseConnection),
+            ])?;
+            if let Some(slow) = &mut handling.slow {
+                slow.action = parsed;
+            }
+            Ok(())
+        }),
+        ("slow-notice", |handling, value| {
+            let parsed = value.choice(&[
+                ("advisory", SlowNotice::Advisory),
+                ("notification", SlowNotice::Notification),
+                ("none", SlowNotice::None),
+            ])?;
+            if let Some(slow) = &mut handling.slow {
+                slow.notice = parsed;
+            }
+            Ok(())
+        }),
+        ("slow-spares-brokers", |handling, value| {
+            let parsed = value.flag()?;
+            if let Some(slow) = &mut handling.slow {
+                slow.spares_brokers = parsed;
+            }
+            Ok(())
+        }),
+        ("slow-silence", |handling, value| {
+            let time = value.duration(DELAYS)?;
+            if let Some(SlowTest::Silence { after, .. }) = slow_test(handling) {
+                *after = time;
+            }
+            Ok(())
+        }),
+        ("slow-spares-idle", |handling, value| {
+            let flag = value.flag()?;
+            if let Some(SlowTest::Silence { spares_idle, .. }) = slow_test(handling) {
+                *spares_idle = flag;
+            }
+            Ok(())
+        }),
+        ("slow-rate-min", |handling, value| {
+            let (messages, per) = value.rate()?;
+            if let Some(test @ SlowTest::Rate { .. }) = slow_test(handling) {
+                *test = SlowTest::Rate { messages, per };
+            }
+            Ok(())
+        }),
         ("shard", |handling, value| {
             handling.shard = Some(value.count(0..=Config::SHARDS_MAX - 1)?);
+            Ok(())
+        }),
+    ],
+};
+
+fn slow_test(handling: &mut Handling) -> Option<&mut SlowTest> {
+    handling.slow.as_mut().map(|slow| &mut slow.test)
+}
+
+pub const FORWARD: Section<Forward> = Section {
+    place: "under a `[[forward]]`",
+    structure: &[],
+    handling: None,
+    settings: &[
+        ("from", |forward, value| {
+            (forward.kind, forward.from) = value.pattern()?;
+            Ok(())
+        }),
+        ("to", |forward, value| {
+            let targets = value.list().unwrap_or_else(|| vec![value]).into_iter();
+            forward.to = targets.map(Value::target).collect::<Result<_, _>>()?;
+            Ok(())
+        }),
+        ("selector", |forward, value| {
+            forward.selector = Some(value.selector()?.into());
+            Ok(())
+        }),
+        ("exclusive", |forward, value| {
+            forward.is_exclusive = value.flag()?;
+            Ok(())
+        }),
+    ],
+};
+
+pub const VIRTUAL_TOPIC: Section<VirtualTopic> = Section {
+    place: "under a `[[virtual-topic]]`",
+    structure: &[],
+    handling: None,
+    settings: &[
+        ("match", |rule, value| {
+            rule.topics = value.topics()?;
+            Ok(())
+        }),
+        ("prefix", |rule, value| {
+            rule.prefix = value.words()?;
+            Ok(())
+        }),
+        ("suffix", |rule, value| {
+            rule.suffix = Some(value.words()?);
+            Ok(())
+        }),
+        ("selector-aware", |rule, value| {
+            rule.is_selector_aware = value.flag()?;
             Ok(())
         }),
     ],

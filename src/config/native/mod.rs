@@ -2,6 +2,7 @@
 
 mod destination;
 mod keys;
+mod routing;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -9,7 +10,8 @@ mod value;
 use toml::de::{DeTable, DeValue};
 
 use self::destination::{read_queue, read_topic};
-use self::keys::{BROKER, HANDLING, LIMITS, QUEUE, Section, TOPIC};
+use self::keys::{BROKER, FORWARD, HANDLING, LIMITS, QUEUE, Section, TOPIC, VIRTUAL_TOPIC};
+use self::routing::{read_forward, read_virtual_topic};
 use self::value::Value;
 use super::entries::Entries;
 use super::source::Source;
@@ -60,6 +62,12 @@ pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     for topic in top.tables("topic")? {
         read_topic(topic, config.shards, &mut entries)?;
     }
+    for table in top.tables("forward")? {
+        config.forwards.push(read_forward(table)?);
+    }
+    for table in top.tables("virtual-topic")? {
+        config.virtual_topics.push(read_virtual_topic(table)?);
+    }
     Ok(entries.finish(config))
 }
 
@@ -67,9 +75,16 @@ pub(super) fn read_policies(source: &Source) -> Result<Loaded, ConfigError> {
     // What is not TOML at all is for `read` to explain.
     let document = DeTable::parse(source.text).ok();
     let mut pairs = document.iter().flat_map(|document| document.get_ref());
-    match pairs.find(|(key, _)| !matches!(&**key.get_ref(), "queue" | "topic")) {
-        Some((key, value)) => Err(Value::new(source, key.get_ref(), value)
-            .mistake("is outside any `[[queue]]` or `[[topic]]`, and only those can be set here")),
+    match pairs.find(|(key, _)| {
+        !matches!(
+            &**key.get_ref(),
+            "queue" | "topic" | "forward" | "virtual-topic"
+        )
+    }) {
+        Some((key, value)) => Err(Value::new(source, key.get_ref(), value).mistake(
+            "is outside any `[[queue]]`, `[[topic]]`, `[[forward]]` or `[[virtual-topic]]`, \
+ and only those can be set here",
+        )),
         None => read(source),
     }
 }
@@ -116,7 +131,10 @@ impl<'a> Table<'a> {
 
     /// Sets every setting that the table has, and refuses a key that `section` lacks.
     fn apply<T>(self, section: &Section<T>, target: &mut T) -> Result<(), ConfigError> {
-        for value in self.values() {
+        let mut values: Vec<_> = self.values().collect();
+        // A key may refine one that comes before it in the section.
+        values.sort_by_key(|value| section.keys().position(|key| key == value.key));
+        for value in values {
             match section.set(target, value) {
                 Some(result) => result?,
                 None if section.structure.contains(&value.key) => {}
@@ -133,7 +151,9 @@ fn unknown_key_advice<T>(key: &str, section: &Section<T>) -> String {
         .or(HANDLING.place_of(key))
         .or((key == "match").then_some(HANDLING.place))
         .or(QUEUE.place_of(key))
-        .or(TOPIC.place_of(key));
+        .or(TOPIC.place_of(key))
+        .or(FORWARD.place_of(key))
+        .or(VIRTUAL_TOPIC.place_of(key));
     if let Some(place) = place {
         format!("is in the wrong place; move it {place}")
     } else if let Some(meant) = nearest(key, section.keys()) {

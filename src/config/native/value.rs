@@ -10,7 +10,9 @@ use toml::de::DeValue;
 
 use crate::config::entries::{PREFETCH_MULTIPLES, template};
 use crate::config::source::Source;
-use crate::config::{ConfigError, PendingLimit, Template};
+use crate::config::{ConfigError, ForwardTarget, PendingLimit, Template};
+use crate::message::{Kind, Name, Pattern};
+use crate::selector::Selector;
 
 /// Small enough that a sum of counts fits 32 bits, and a count times a message's size fits 64.
 pub const COUNT_MAX: usize = 1_000_000_000;
@@ -134,9 +136,76 @@ impl<'a> Value<'a> {
         flag.ok_or_else(|| self.must_be("true or false, without quotes"))
     }
 
+    fn wrong(self, cause: impl Display) -> ConfigError {
+        self.mistake(format!("cannot be {}: {cause}", self.written))
+    }
+
     fn address(self) -> Result<Template, ConfigError> {
-        template(self.text()?)
-            .map_err(|cause| self.mistake(format!("cannot be {}: {cause}", self.written)))
+        template(self.text()?).map_err(|cause| self.wrong(cause))
+    }
+
+    pub fn target(self) -> Result<ForwardTarget, ConfigError> {
+        Ok(ForwardTarget {
+            address: self.address()?,
+            is_kind_stated: Kind::split(self.text()?).0.is_some(),
+        })
+    }
+
+    pub fn pattern(self) -> Result<(Option<Kind>, Pattern), ConfigError> {
+        let (kind, pattern) = Kind::split(self.text()?);
+        Ok((
+            kind,
+            Pattern::new(pattern).map_err(|cause| self.wrong(cause))?,
+        ))
+    }
+
+    pub fn topics(self) -> Result<Pattern, ConfigError> {
+        match self.pattern()? {
+            (Some(Kind::Queue), _) => Err(self.must_be("for topics; remove `queue://`")),
+            (_, pattern) => Ok(pattern),
+        }
+    }
+
+    pub fn topic(self) -> Result<Name, ConfigError> {
+        let name = self.topics()?.exact().filter(|name| !name.is_temporary());
+        name.ok_or_else(|| self.must_be("the name of one topic that is not temporary"))
+    }
+
+    /// A part of a name, in which only `*` is a wildcard.
+    pub fn words(self) -> Result<Pattern, ConfigError> {
+        let text = self.text()?.trim_matches('.');
+        let is_whole = text.split('.').all(|word| !matches!(word, ">" | "#"));
+        let words = Pattern::new(text).ok().filter(|_| is_whole);
+        words.ok_or_else(|| self.must_be("words such as \"Consumer.*\", without `>` or `#`"))
+    }
+
+    pub fn selector(self) -> Result<Selector, ConfigError> {
+        Selector::parse(self.text()?).map_err(|cause| self.mistake(format!("is wrong: {cause}")))
+    }
+
+    /// Messages, and the time that they take.
+    pub fn rate(self) -> Result<(u32, Duration), ConfigError> {
+        let parse = |text: &str| {
+            let (messages, per) = text.split_once('/')?;
+            let messages = messages.trim().parse().ok().filter(|&count| count > 0)?;
+            let one = humantime::parse_duration(&format!("1{}", per.trim()));
+            let is_unit = per.trim().chars().all(char::is_alphabetic);
+            Some((messages, one.ok().filter(|_| is_unit)?))
+        };
+        let rate = self.parsed.as_str().and_then(parse);
+        rate.ok_or_else(|| self.must_be("a rate such as \"10/s\", \"5/min\", \"1/h\" or \"1/day\""))
+    }
+
+    /// `None` is unlimited.
+    pub fn duration_or_unlimited(
+        self,
+        range: RangeInclusive<Duration>,
+    ) -> Result<Option<Duration>, ConfigError> {
+        match self.time() {
+            Some(time) if range.contains(&time) => Ok(Some(time)),
+            _ if self.parsed.as_str() == Some("unlimited") => Ok(None),
+            _ => Err(self.must_be(durations_text(range) + ", or \"unlimited\"")),
+        }
     }
 
     pub fn address_or_false(self) -> Result<Option<Template>, ConfigError> {

@@ -48,6 +48,9 @@ fn every_shared_key_reaches_its_field_for_both_kinds() {
         page-size-bytes = "15MiB"
         block-timeout = "16s"
         producer-window-size = "17KiB"
+        idle-delete-messages-max = 18
+        consumer-priority = false
+        unsettled-max = 19
     "#;
     let seconds = Duration::from_secs;
     let expected = Handling {
@@ -85,6 +88,10 @@ fn every_shared_key_reaches_its_field_for_both_kinds() {
         page_bytes: 15 << 20,
         block_timeout: Some(seconds(16)),
         producer_window_bytes: Some(17 << 10),
+        idle_delete_messages_max: 18,
+        consumer_priority: false,
+        unsettled_max: Some(19),
+        slow: None,
     };
     for (kind, other) in [(Queue, Topic), (Topic, Queue)] {
         let Loaded { config, notes } = loaded(&format!("[[{kind}]]{keys}"));

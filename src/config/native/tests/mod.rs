@@ -1,4 +1,6 @@
 mod destinations;
+mod routing;
+mod slow;
 
 use std::path::Path;
 use std::time::Duration;
@@ -38,6 +40,8 @@ fn every_key_reaches_its_field() {
         io = "epoll"
         spin = "50us"
         data = "state"
+        name = "east"
+        notification-topic = "topic://notices"
 
         [limits]
         frame-bytes-max = 4096
@@ -64,6 +68,8 @@ fn every_key_reaches_its_field() {
         keys-max = 9
         key-bytes-max = "10 KiB"
         shard = 2
+        subscriber-unsettled-max = 11
+        advise-discards = true
         "#,
     );
     assert_eq!(notes, []);
@@ -71,6 +77,8 @@ fn every_key_reaches_its_field() {
     assert_eq!((config.shards, config.io), (Some(3), Io::Epoll));
     assert_eq!(config.spin, Duration::from_micros(50));
     assert_eq!(config.data.as_deref(), Some(Path::new("etc/state")));
+    assert_eq!(config.name, "east");
+    assert_eq!(config.notification_topic.as_str(), "notices");
     let limits = Limits {
         frame_bytes_max: 4096,
         message_bytes_max: 2_000_000,
@@ -99,6 +107,8 @@ fn every_key_reaches_its_field() {
             shard: Some(2),
             ..Default::default()
         },
+        subscriber_unsettled_max: Some(11),
+        advises_discards: true,
     };
     assert_eq!(policy(&config, "PRD.X"), expected);
     assert_eq!(policy(&config, "UAT.X"), TopicPolicy::default());
@@ -190,7 +200,9 @@ fn the_manual_lists_every_key_with_its_real_default() {
             "",
             BROKER
                 .keys()
-                .filter(|key| !["limits", "queue", "topic"].contains(key))
+                .filter(|key| {
+                    !["limits", "queue", "topic", "forward", "virtual-topic"].contains(key)
+                })
                 .collect(),
         ),
         ("[limits]", LIMITS.keys().collect()),
@@ -199,7 +211,10 @@ fn the_manual_lists_every_key_with_its_real_default() {
     ];
     for (heading, keys) in sections {
         for key in keys {
-            let row = MANUAL
+            let start = heading
+                .starts_with("[[")
+                .then(|| MANUAL.find("### `[[topic]]`"));
+            let row = MANUAL[start.flatten().unwrap_or(0)..]
                 .lines()
                 .find_map(|line| line.strip_prefix(&format!("| `{key}` | ")));
             let row = row.unwrap_or_else(|| panic!("the manual lacks `{key}`"));
