@@ -144,8 +144,8 @@ fn start_log() -> WorkerGuard {
 fn configure(arguments: Arguments) -> anyhow::Result<Config> {
     let mut config = Config::default();
     if let Some(path) = &arguments.config {
-        let loaded = config::load(path)?;
-        loaded.notes.iter().for_each(|note| warn!("{note}"));
+        let loaded = config::load(path, &config::Defines::default())?;
+        loaded.warnings().for_each(|note| warn!("{note}"));
         config = loaded.config;
     }
     if !arguments.listen.is_empty() {

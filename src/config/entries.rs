@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::source::Source;
-use super::{Config, ConfigError, Loaded, Note, QueuePolicy, Template, TopicPolicy};
+use super::{
+    Config, EntryOrigins, Format, Forward, Loaded, Note, Origin, Origins, QueuePolicy, Template,
+    TopicPolicy, Verdict, VirtualTopic,
+};
 use crate::message::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
 
 pub(super) const PREFETCH_MULTIPLES: RangeInclusive<f64> = 0.0..=1e6;
@@ -24,39 +26,31 @@ pub(super) enum Map {
     Redeliveries,
 }
 
-pub(super) struct Entries<'a> {
-    source: &'a Source<'a>,
-    listen: Vec<String>,
-    topics: Vec<(Pattern, Arc<TopicPolicy>)>,
-    queues: Vec<(Pattern, Arc<QueuePolicy>)>,
-    declared: Vec<(Kind, Name)>,
-    /// The line of each pattern, with a last `#` spelt `>`.
-    pattern_lines: HashMap<(Map, Kind, String), usize>,
-    notes: Vec<Note>,
+/// What fails a check is left out, with a note that refuses the file.
+#[derive(Default)]
+pub(super) struct Entries {
+    pub config: Config,
+    pub origins: Origins,
+    pub notes: Vec<Note>,
+    /// Where each pattern is written, with a last `#` spelt `>`.
+    claims: HashMap<(Map, Kind, String), Origin>,
 }
 
-impl<'a> Entries<'a> {
-    pub fn new(source: &'a Source<'a>) -> Self {
-        Self {
-            source,
-            listen: Vec::new(),
-            topics: Vec::new(),
-            queues: Vec::new(),
-            declared: Vec::new(),
-            pattern_lines: HashMap::new(),
-            notes: Vec::new(),
-        }
+impl Entries {
+    pub fn note(&mut self, at: &Origin, verdict: Verdict, text: impl AsRef<str>) {
+        self.notes.push(at.note(verdict, text));
     }
 
-    pub fn note(&mut self, offset: usize, text: impl Into<String>) {
-        self.notes.push(self.source.note(offset, text));
+    fn refuse<T>(&mut self, at: &Origin, text: String) -> Option<T> {
+        self.note(at, Verdict::Refused, text);
+        None
     }
 
     pub fn has_listener(&self) -> bool {
-        !self.listen.is_empty()
+        !self.config.listen.is_empty()
     }
 
-    pub fn add_listener(&mut self, offset: usize, address: &str) -> Result<(), ConfigError> {
+    pub fn add_listener(&mut self, at: &Origin, address: &str) {
         let parsed = Url::parse(&format!("amqp://{address}"))
             .ok()
             .filter(|url| url.path().is_empty() && !address.contains(['@', '?', '#']));
@@ -64,64 +58,71 @@ impl<'a> Entries<'a> {
             .as_ref()
             .and_then(|url| url.host_str().zip(url.port()))
         else {
-            return Err(self.source.mistake(
-                offset,
-                format!(
-                    "cannot listen on `{address}`; write HOST:PORT with a port up to 65535, \
-                     such as 127.0.0.1:5672, 0.0.0.0:5672 or [::1]:5672"
-                ),
-            ));
+            let text = format!(
+                "cannot listen on `{address}`; write HOST:PORT with a port up to 65535, \
+                 such as 127.0.0.1:5672, 0.0.0.0:5672 or [::1]:5672"
+            );
+            return self.note(at, Verdict::Refused, text);
         };
         let address = format!("{host}:{port}");
         // Port 0 asks for any free port, so two such listeners do not clash.
-        if port != 0 && self.listen.contains(&address) {
+        if port != 0 && self.config.listen.contains(&address) {
             let text = format!("`{address}` is listed twice; remove one or change its port");
-            return Err(self.source.mistake(offset, text));
+            return self.note(at, Verdict::Refused, text);
         }
-        self.listen.push(address);
-        Ok(())
+        self.config.listen.push(address);
+        self.origins.broker.entry("listen").or_insert(at.clone());
     }
 
+    /// `at` is where the pattern is written.
     pub fn add_topic(
         &mut self,
-        offset: usize,
+        at: &Origin,
         written: &str,
         policy: &Arc<TopicPolicy>,
-    ) -> Result<Pattern, ConfigError> {
-        let pattern = self.claim(Map::Policies, Kind::Topic, offset, written)?;
-        self.topics.push((pattern.clone(), policy.clone()));
-        Ok(pattern)
+        origins: &Arc<EntryOrigins>,
+    ) -> Option<Pattern> {
+        let pattern = self.claim(Map::Policies, Kind::Topic, at, written)?;
+        (self.config.topics.entries).push((pattern.clone(), policy.clone()));
+        (self.origins.topics.entries).push((pattern.clone(), origins.clone()));
+        Some(pattern)
     }
 
     pub fn add_queue(
         &mut self,
-        offset: usize,
+        at: &Origin,
         written: &str,
         policy: &Arc<QueuePolicy>,
-    ) -> Result<Pattern, ConfigError> {
-        let pattern = self.claim(Map::Policies, Kind::Queue, offset, written)?;
-        self.queues.push((pattern.clone(), policy.clone()));
-        Ok(pattern)
+        origins: &Arc<EntryOrigins>,
+    ) -> Option<Pattern> {
+        let pattern = self.claim(Map::Policies, Kind::Queue, at, written)?;
+        (self.config.queues.entries).push((pattern.clone(), policy.clone()));
+        (self.origins.queues.entries).push((pattern.clone(), origins.clone()));
+        Some(pattern)
     }
 
-    pub fn declare(&mut self, kind: Kind, offset: usize, name: Name) -> Result<(), ConfigError> {
+    pub fn add_forward(&mut self, at: Option<Origin>, forward: Forward) {
+        self.config.forwards.push(forward);
+        self.origins.forwards.push(at);
+    }
+
+    pub fn add_virtual_topic(&mut self, at: Option<Origin>, topic: VirtualTopic) {
+        self.config.virtual_topics.push(topic);
+        self.origins.virtual_topics.push(at);
+    }
+
+    pub fn declare(&mut self, kind: Kind, at: &Origin, name: Name) {
         if name.is_temporary() {
             let text = format!(
                 "`{name}` cannot be declared, since only clients create names that start \
                  `{TEMPORARY_PREFIX}`; rename it, or match them all with `{TEMPORARY_PREFIX}>`"
             );
-            return Err(self.source.mistake(offset, text));
+            return self.note(at, Verdict::Refused, text);
         }
-        self.declared.push((kind, name));
-        Ok(())
+        self.config.declared.push((kind, name));
     }
 
-    pub fn pattern(
-        &self,
-        kind: Kind,
-        offset: usize,
-        written: &str,
-    ) -> Result<Pattern, ConfigError> {
+    pub fn pattern(&mut self, kind: Kind, at: &Origin, written: &str) -> Option<Pattern> {
         let written = written.trim();
         let (stated, name) = Kind::split(written);
         if let Some(other) = stated.filter(|&stated| stated != kind) {
@@ -129,64 +130,59 @@ impl<'a> Entries<'a> {
                 "`{written}` names a {other}, but this entry is for {kind}s; \
                  move it to a {other} entry, or remove `{other}://`"
             );
-            return Err(self.source.mistake(offset, text));
+            return self.refuse(at, text);
         }
-        Pattern::new(name).map_err(|cause| {
-            let text = format!("`{name}` is not a {kind} name or pattern: {cause}");
-            self.source.mistake(offset, text)
-        })
+        match Pattern::new(name) {
+            Ok(pattern) => Some(pattern),
+            Err(cause) => {
+                let text = format!("`{name}` is not a {kind} name or pattern: {cause}");
+                self.refuse(at, text)
+            }
+        }
     }
 
-    /// Takes a pattern for one entry, and refuses it to any other.
-    pub fn claim(
-        &mut self,
-        map: Map,
-        kind: Kind,
-        offset: usize,
-        written: &str,
-    ) -> Result<Pattern, ConfigError> {
-        let pattern = self.pattern(kind, offset, written)?;
+    /// Takes a pattern for one entry, and refuses it to any later one.
+    pub fn claim(&mut self, map: Map, kind: Kind, at: &Origin, written: &str) -> Option<Pattern> {
+        let pattern = self.pattern(kind, at, written)?;
         let name = pattern.as_str();
-        let words = name
-            .split('.')
-            .map(|word| if word == "#" { ">" } else { word });
-        let spelling = words.collect::<Vec<_>>().join(".");
-        if let Some(first) = self
-            .pattern_lines
-            .insert((map, kind, spelling), self.source.line(offset))
-        {
+        let key = (map, kind, spelling(&pattern));
+        if let Some(first) = self.claims.get(&key) {
             let text = format!(
-                "`{name}` already has an entry, on line {first}; \
-                 only one entry applies to a {kind}, so merge the two"
+                "`{name}` already has an entry, on {}; \
+                 only one entry applies to a {kind}, so merge the two",
+                first.seen_from(at)
             );
-            return Err(self.source.mistake(offset, text));
+            return self.refuse(at, text);
         }
+        self.claims.insert(key, at.clone());
 
         let is_literal = |word: &&str| word.len() > 1 && word.contains(['*', '>', '#']);
         if let Some(word) = name.split('.').find(is_literal) {
             let text = format!(
                 "`{word}` matches only that very text; a wildcard is a whole word, as in `PRICES.>`"
             );
-            self.note(offset, text);
+            self.note(at, Verdict::Adjusted, text);
         }
-        Ok(pattern)
+        Some(pattern)
     }
 
-    pub fn finish(self, mut config: Config) -> Loaded {
-        if self.has_listener() {
-            config.listen = self.listen;
+    pub fn finish(mut self, format: Format) -> Loaded {
+        let mut seen = HashSet::new();
+        self.config.declared.retain(|one| seen.insert(one.clone()));
+        Loaded {
+            config: self.config,
+            notes: self.notes,
+            origins: self.origins,
+            format,
         }
-        config.topics.entries = self.topics;
-        config.queues.entries = self.queues;
-        let mut seen = HashSet::new();
-        config.declared = self.declared;
-        config.declared.retain(|one| seen.insert(one.clone()));
-        // An entry that serves both queues and topics is read once for each.
-        let mut seen = HashSet::new();
-        let mut notes = self.notes;
-        notes.retain(|note| seen.insert((note.line, note.text.clone())));
-        Loaded { config, notes }
     }
+}
+
+/// The same for patterns that differ only in a last `#` or `>`.
+pub(super) fn spelling(pattern: &Pattern) -> String {
+    let words = pattern.as_str().split('.');
+    let words = words.map(|word| if word == "#" { ">" } else { word });
+    words.collect::<Vec<_>>().join(".")
 }
 
 /// Why a text is no address for dead or expired messages.

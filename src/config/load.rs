@@ -1,69 +1,92 @@
 //! Reads a config file, in whichever format it has.
 
-use std::fs::File;
-use std::io::Read;
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::source::Source;
-use super::{Config, ConfigError, Note, activemq, native};
-
-const FILE_BYTES_MAX: usize = 4 << 20;
+use super::source::{Source, read_file};
+use super::{Config, ConfigError, Defines, Note, Origins, native, xml};
 
 #[derive(Debug)]
 pub struct Loaded {
     pub config: Config,
-    /// What has no effect, or not the one its writer may expect. In line order.
+    /// In line order, those of included files last.
     pub notes: Vec<Note>,
+    pub origins: Origins,
+    pub format: Format,
 }
 
-pub fn load(path: &Path) -> Result<Loaded, ConfigError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| ConfigError::Unreadable {
-            file: path.to_owned(),
-            cause,
-        })?;
-    if bytes.len() > FILE_BYTES_MAX {
-        return Err(ConfigError::TooLarge {
-            file: path.to_owned(),
-            bytes_max: FILE_BYTES_MAX,
-        });
-    }
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        let source = Source::new(path, &text);
-        return Err(source.mistake(
-            source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0),
-            format!(
-                "this is not {} text; save the file as UTF-8",
-                encoding.name()
-            ),
-        ));
-    }
-    parse(path, &text)
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Toml,
+    /// ActiveMQ Classic's `activemq.xml`.
+    ActiveMq,
+    /// Artemis's `broker.xml`.
+    Artemis,
 }
 
-/// Reads `text` as if it were the content of the file at `path`.
-pub fn parse(path: &Path, text: &str) -> Result<Loaded, ConfigError> {
+impl Loaded {
+    /// The notes that a starting broker logs.
+    pub fn warnings(&self) -> impl Iterator<Item = &Note> {
+        self.notes.iter().filter(|note| note.verdict.is_warning())
+    }
+
+    pub fn refusals(&self) -> impl Iterator<Item = &Note> {
+        (self.notes.iter()).filter(|note| note.verdict.stops_start_up())
+    }
+
+    fn accepted(self) -> Result<Self, ConfigError> {
+        let refusals: Vec<_> = self.refusals().cloned().collect();
+        if refusals.is_empty() {
+            Ok(self)
+        } else {
+            Err(ConfigError::Refused(refusals))
+        }
+    }
+
+    fn sorted(mut self, path: &Path) -> Self {
+        // An entry that serves both queues and topics is read once for each.
+        let mut seen = HashSet::new();
+        self.notes.retain(|note| seen.insert(note.clone()));
+        (self.notes).sort_by_cached_key(|note| (note.file != path, note.file.clone(), note.line));
+        self
+    }
+}
+
+/// Reads a file that the broker can start on, or names everything that it is refused for.
+pub fn load(path: &Path, defines: &Defines) -> Result<Loaded, ConfigError> {
+    read(path, defines)?.accepted()
+}
+
+/// Reads to the end of the file, whatever its mistakes: they become notes, and the config is what
+/// the rest gives. Fails only if the file cannot be read or parsed.
+pub fn read(path: &Path, defines: &Defines) -> Result<Loaded, ConfigError> {
+    read_text(path, &read_file(path)?, defines)
+}
+
+/// As `read`, with `text` for the content of the file at `path`.
+pub fn read_text(path: &Path, text: &str, defines: &Defines) -> Result<Loaded, ConfigError> {
     let source = Source::new(path, text);
     let named_xml = path
         .extension()
         .is_some_and(|end| end.eq_ignore_ascii_case("xml"));
-    let mut loaded = if named_xml || source.text.starts_with('<') {
-        activemq::read(&source)?
+    let loaded = if named_xml || source.text.starts_with('<') {
+        xml::read(&source, defines)?
     } else {
         native::read(&source)?
     };
-    loaded.notes.sort_by_key(|note| note.line);
-    Ok(loaded)
+    Ok(loaded.sorted(path))
+}
+
+/// As `load`, with `text` for the content of the file at `path`.
+#[cfg(any(test, feature = "internals"))]
+pub fn parse(path: &Path, text: &str) -> Result<Loaded, ConfigError> {
+    read_text(path, text, &Defines::default())?.accepted()
 }
 
 /// Reads TOML that may have only entries and routing rules. Remarks call it `name`.
 pub fn parse_policies(name: &Path, text: &str) -> Result<Loaded, ConfigError> {
-    let mut loaded = native::read_policies(&Source::new(name, text))?;
-    loaded.notes.sort_by_key(|note| note.line);
-    Ok(loaded)
+    let loaded = native::read_policies(&Source::new(name, text))?;
+    loaded.sorted(name).accepted()
 }
 
 #[cfg(test)]
@@ -75,7 +98,7 @@ mod tests {
     fn load_bytes(bytes: impl AsRef<[u8]>) -> Result<Loaded, ConfigError> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
-        load(file.path())
+        load(file.path(), &Defines::default())
     }
 
     #[test]
@@ -110,7 +133,7 @@ mod tests {
     #[test]
     fn an_endless_file_is_refused() {
         assert!(matches!(
-            load(Path::new("/dev/zero")),
+            load(Path::new("/dev/zero"), &Defines::default()),
             Err(ConfigError::TooLarge { .. })
         ));
     }

@@ -1,23 +1,29 @@
 //! The broker's settings, as one typed value whatever file they came from.
 
 mod activemq;
+mod defines;
 mod entries;
 mod handling;
 mod load;
 mod native;
+mod origins;
 mod policy;
+mod report;
 mod routing;
 mod settings;
 mod slow;
 mod source;
 mod spelling;
+mod xml;
 
+pub use defines::Defines;
 pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable, WhenFull};
+pub use load::{Format, Loaded, load, parse_policies, read};
 #[cfg(any(test, feature = "internals"))]
-pub use load::parse;
-pub use load::{Loaded, load, parse_policies};
+pub use load::{parse, read_text};
+pub use origins::{EntryOrigins, Origin, Origins, ValueOrigins};
 pub use policy::{Eviction, PendingLimit, Policies, QueuePolicy, TopicPolicy};
+pub use report::{ConfigError, Note, Verdict, printable};
 pub use routing::{Forward, ForwardTarget, VirtualTopic};
 pub use settings::{Config, Io, Limits};
 pub use slow::{SlowAction, SlowNotice, SlowPolicy, SlowTest};
-pub use source::{ConfigError, Note};

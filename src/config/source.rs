@@ -1,36 +1,50 @@
-//! The text of a config file, and remarks that point at its lines.
+//! The text of a config file, and the line of each of its parts.
 
-use std::path::{Path, PathBuf};
-use std::{fmt, io};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
 
-/// Why the broker cannot start on a file.
-#[derive(Debug, thiserror::Error)]
-pub enum ConfigError {
-    #[error("{}: cannot read the config file: {cause}", file.display())]
-    Unreadable { file: PathBuf, cause: io::Error },
-    #[error("{}: the file is over {bytes_max} bytes, too large to be a config", file.display())]
-    TooLarge { file: PathBuf, bytes_max: usize },
-    #[error("{0}")]
-    Mistake(Note),
-}
+use super::{ConfigError, Origin, Verdict};
 
-/// Something that the operator should know about one line.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Note {
-    pub file: PathBuf,
-    /// Counts from 1.
-    pub line: usize,
-    pub text: String,
-}
+const FILE_BYTES_MAX: usize = 4 << 20;
 
-impl fmt::Display for Note {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}", self.file.display(), self.line, self.text)
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, ConfigError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|cause| ConfigError::Unreadable {
+            file: path.to_owned(),
+            cause,
+        })?;
+    if bytes.len() > FILE_BYTES_MAX {
+        return Err(ConfigError::TooLarge {
+            file: path.to_owned(),
+            bytes_max: FILE_BYTES_MAX,
+        });
     }
+    Ok(bytes)
+}
+
+/// The file is UTF-8, unless a byte-order mark says otherwise.
+pub(super) fn read_file(path: &Path) -> Result<String, ConfigError> {
+    let bytes = read_bytes(path)?;
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let source = Source::new(path, &text);
+        return Err(source.mistake(
+            source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0),
+            format!(
+                "this is not {} text; save the file as UTF-8",
+                encoding.name()
+            ),
+        ));
+    }
+    Ok(text.into_owned())
 }
 
 pub(super) struct Source<'a> {
-    pub file: &'a Path,
+    pub file: Arc<Path>,
     /// Starts at the first character that is not blank, because XML allows nothing before its
     /// declaration. Offsets count from there.
     pub text: &'a str,
@@ -39,10 +53,10 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(file: &'a Path, whole: &'a str) -> Self {
+    pub fn new(file: &Path, whole: &'a str) -> Self {
         let text = whole.trim_start();
         Self {
-            file,
+            file: file.into(),
             text,
             first_line: 1 + whole[..whole.len() - text.len()].matches('\n').count(),
             line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
@@ -63,15 +77,15 @@ impl<'a> Source<'a> {
         previous.map_or(0, |end| end + 1)
     }
 
-    pub fn note(&self, offset: usize, text: impl Into<String>) -> Note {
-        Note {
-            file: self.file.to_owned(),
+    pub fn origin(&self, offset: usize, name: &str) -> Origin {
+        Origin {
+            file: self.file.clone(),
             line: self.line(offset),
-            text: text.into(),
+            name: name.to_owned(),
         }
     }
 
-    pub fn mistake(&self, offset: usize, text: impl Into<String>) -> ConfigError {
-        ConfigError::Mistake(self.note(offset, text))
+    pub fn mistake(&self, offset: usize, text: impl AsRef<str>) -> ConfigError {
+        ConfigError::Mistake(self.origin(offset, "").note(Verdict::Refused, text))
     }
 }

@@ -21,12 +21,12 @@ impl Builder {
     /// Starts from a TOML file or an `activemq.xml`, as `freshmq serve` reads them. The file can
     /// set everything, limits included. It has listeners only if it names some.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let loaded = config::load(path.as_ref());
+        let loaded = config::load(path.as_ref(), &config::Defines::default());
         let loaded = loaded.map_err(|error| Error::Invalid(error.to_string()))?;
         Ok(Self {
+            notes: loaded.warnings().map(ToString::to_string).collect(),
             config: loaded.config,
             mistake: None,
-            notes: loaded.notes.iter().map(ToString::to_string).collect(),
         })
     }
 
@@ -118,6 +118,7 @@ impl Builder {
     pub fn policies(mut self, toml: &str) -> Self {
         match config::parse_policies(Path::new("policies"), toml) {
             Ok(loaded) => {
+                (self.notes).extend(loaded.warnings().map(ToString::to_string));
                 let (own, new) = (&mut self.config, loaded.config);
                 for entry in new.queues.entries {
                     replace(&mut own.queues, &mut own.declared, Kind::Queue, entry);
@@ -128,7 +129,6 @@ impl Builder {
                 own.declared.extend(new.declared);
                 own.forwards.extend(new.forwards);
                 own.virtual_topics.extend(new.virtual_topics);
-                (self.notes).extend(loaded.notes.iter().map(ToString::to_string));
             }
             Err(error) => self.fail(error),
         }

@@ -1,27 +1,20 @@
 //! Turns a `transportConnector` into a listener, or says why it is not one.
 
-use roxmltree::Node;
+use crate::config::Verdict;
+use crate::config::entries::Entries;
+use crate::config::xml::Node;
 
-use super::document::{Reader, attribute_offset};
-use crate::config::ConfigError;
-
-pub(super) fn read(reader: &mut Reader, connector: Node) -> Result<(), ConfigError> {
-    let Some(raw) = reader.raw(connector, "uri") else {
-        return Err(reader.missing(connector, "uri", "amqp://0.0.0.0:5672"));
-    };
+pub(super) fn read(connector: Node, entries: &mut Entries) -> Option<()> {
+    let attribute = connector.required("uri", "amqp://0.0.0.0:5672")?;
     // Placeholders are resolved only as far as needed: those in options, or in the address of a
     // protocol that is not served, need no value.
-    let scheme_is_written = raw
-        .split_once(':')
-        .is_some_and(|(scheme, _)| !scheme.contains('{'));
-    let uri = if scheme_is_written {
-        raw.to_owned()
-    } else {
-        reader.resolve(connector, "uri", raw)?
+    let uri = match attribute.raw().split_once(':') {
+        Some((scheme, _)) if !scheme.contains('{') => attribute.raw().to_owned(),
+        _ => attribute.text()?,
     };
     let Some((scheme, rest)) = uri.split_once(':') else {
         let text = format!("`{uri}` names no protocol; write it like amqp://0.0.0.0:5672");
-        return Err(reader.bad_value(connector, "uri", text));
+        return attribute.refuse(text);
     };
 
     let scheme = scheme.to_ascii_lowercase();
@@ -33,22 +26,22 @@ pub(super) fn read(reader: &mut Reader, connector: Node) -> Result<(), ConfigErr
             "the `{scheme}` connector asks for TLS, which freshmq does not offer; \
              remove it, and end TLS in a proxy in front of an `amqp` connector"
         );
-        return Err(reader.bad_value(connector, "uri", text));
+        connector.dismiss(Verdict::Security, text);
+        return None;
     }
     let protocol = scheme.strip_suffix("+nio").unwrap_or(&scheme);
     if !matches!(protocol, "amqp" | "auto") {
         let text = format!("the `{scheme}` connector is not served; freshmq speaks AMQP 1.0 only");
-        reader.dismiss(connector, text);
-        return Ok(());
+        connector.dismiss(Verdict::Unsupported, text);
+        return None;
     }
 
     let (address, options) = rest.split_once('?').unwrap_or((rest, ""));
-    let address = reader.resolve(connector, "uri", address.trim_matches('/'))?;
-    let offset = attribute_offset(connector, "uri");
-    reader.entries.add_listener(offset, &address)?;
+    let address = attribute.resolve(address.trim_matches('/'))?;
+    entries.add_listener(attribute.origin(), &address);
     if protocol == "auto" {
         let text = format!("the `{scheme}` connector serves AMQP 1.0 only");
-        reader.entries.note(offset, text);
+        attribute.note(Verdict::Adjusted, text);
     }
     if !options.is_empty() {
         let names: Vec<_> = url::form_urlencoded::parse(options.as_bytes())
@@ -58,7 +51,7 @@ pub(super) fn read(reader: &mut Reader, connector: Node) -> Result<(), ConfigErr
             "the connector's options have no effect: {}",
             names.join(", ")
         );
-        reader.entries.note(offset, text);
+        attribute.note(Verdict::Unsupported, text);
     }
-    Ok(())
+    Some(())
 }

@@ -1,11 +1,10 @@
 //! Reads an entry's `deadLetterStrategy`.
 
-use roxmltree::Node;
-
-use super::document::Reader;
-use super::{is_default_entry, name};
+use super::attribute::{flag, millis_if_on, note_idle, setting};
+use super::is_default_entry;
 use crate::config::entries::template;
-use crate::config::{ConfigError, DeadLetters, Template};
+use crate::config::xml::Node;
+use crate::config::{DeadLetters, Template, ValueOrigins, Verdict};
 use crate::message::Kind;
 
 pub(super) const SHARED: &str = "sharedDeadLetterStrategy";
@@ -26,115 +25,87 @@ pub(super) fn defaults() -> DeadLetters {
     }
 }
 
-pub(super) fn read(
-    reader: &mut Reader,
-    entry: Node,
-    kind: Kind,
-) -> Result<DeadLetters, ConfigError> {
+pub(super) fn read(entry: Node, kind: Kind, origins: &mut ValueOrigins) -> DeadLetters {
     let defaults = defaults();
-    let Some(wrapper) = reader.only_child(entry, &["deadLetterStrategy"])? else {
-        return Ok(defaults);
+    let Some(wrapper) = entry.child("deadLetterStrategy") else {
+        return defaults;
     };
-    let Some(strategy) =
-        reader.only_child(wrapper, &[SHARED, INDIVIDUAL, DISCARDING, DISCARDING_CLASS])?
-    else {
-        reader.note(
-            wrapper,
-            "<deadLetterStrategy> holds no known strategy, so dead letters go to `ActiveMQ.DLQ`",
-        );
-        return Ok(defaults);
+    let Some(strategy) = wrapper.one_of(&[SHARED, INDIVIDUAL, DISCARDING, DISCARDING_CLASS]) else {
+        let text =
+            format!("{wrapper} holds no known strategy, so dead letters go to `ActiveMQ.DLQ`");
+        wrapper.note(Verdict::Unsupported, text);
+        return defaults;
     };
-    let address = match name(strategy) {
-        SHARED => read_shared(reader, strategy)?.or(defaults.address),
-        INDIVIDUAL => {
-            if !is_default_entry(entry) {
-                let others = if kind == Kind::Queue {
-                    FOR_TOPICS
-                } else {
-                    FOR_QUEUES
-                };
-                reader.note_idle(strategy, &others, &format!("in an entry for {kind}s"));
-            }
-            Some(read_individual(reader, strategy, kind)?)
-        }
+    let address = match strategy.sets(origins, "dead-letter").name() {
+        SHARED => read_shared(strategy),
+        INDIVIDUAL => read_individual(entry, strategy, kind),
         own => {
             if own == DISCARDING_CLASS {
                 let text = format!("<{own}> is applied, but ActiveMQ calls it <{DISCARDING}>");
-                reader.note(strategy, text);
+                strategy.note(Verdict::Adjusted, text);
             }
-            return Ok(DeadLetters {
+            return DeadLetters {
                 address: None,
                 ..defaults
-            });
+            };
         }
     };
-    Ok(DeadLetters {
-        address,
-        takes_non_persistent: (reader.flag(strategy, "processNonPersistent")?)
+    let mut set = |attribute, key| setting(strategy, attribute, origins, key);
+    DeadLetters {
+        address: address.or(defaults.address),
+        takes_non_persistent: set("processNonPersistent", "dead-letter-non-persistent")
+            .and_then(Node::flag)
             .unwrap_or(defaults.takes_non_persistent),
-        takes_expired: (reader.flag(strategy, "processExpired")?).unwrap_or(defaults.takes_expired),
-        ttl: reader.millis_if_on(strategy, "expiration")?,
-    })
+        takes_expired: set("processExpired", "dead-letter-expired")
+            .and_then(Node::flag)
+            .unwrap_or(defaults.takes_expired),
+        ttl: set("expiration", "dead-letter-ttl").and_then(millis_if_on),
+    }
 }
 
-fn read_shared(reader: &mut Reader, strategy: Node) -> Result<Option<Template>, ConfigError> {
-    let Some(wrapper) = reader.only_child(strategy, &["deadLetterQueue"])? else {
-        return match reader.value(strategy, "deadLetterQueue")? {
-            Some(bean) if bean.starts_with('#') => {
-                let text = format!(
-                    "`{bean}` refers to a Spring bean, which is not read; write the queue's name"
-                );
-                Err(reader.bad_value(strategy, "deadLetterQueue", text))
-            }
-            written => written
-                .map(|written| address(reader, strategy, &written))
-                .transpose(),
-        };
+fn read_shared(strategy: Node) -> Option<Template> {
+    let queue = Node::only(
+        strategy
+            .parts()
+            .filter(|own| own.name() == "deadLetterQueue"),
+    )?;
+    if queue.is_attribute() {
+        let written = queue.text()?;
+        if written.starts_with('#') {
+            return queue.refuse(format!(
+                "`{written}` refers to a Spring bean, which is not read; write the queue's name"
+            ));
+        }
+        return address(queue, &written);
+    }
+    let Some(destination) = queue.one_of(&["queue", "topic"]) else {
+        return queue
+            .refuse("<deadLetterQueue> names nothing; put <queue physicalName=\"DLQ\"/> in it");
     };
-    let Some(destination) = reader.only_child(wrapper, &["queue", "topic"])? else {
-        let text = "<deadLetterQueue> names nothing; put <queue physicalName=\"DLQ\"/> in it";
-        return Err(reader.mistake(wrapper, text));
-    };
-    let Some(written) = reader.value(destination, "physicalName")? else {
-        return Err(reader.missing(destination, "physicalName", "DLQ"));
-    };
-    address(
-        reader,
-        destination,
-        &format!("{}://{written}", name(destination)),
-    )
-    .map(Some)
+    let name = destination.required("physicalName", "DLQ")?;
+    address(name, &format!("{}://{}", destination.name(), name.text()?))
 }
 
-fn read_individual(
-    reader: &mut Reader,
-    strategy: Node,
-    kind: Kind,
-) -> Result<Template, ConfigError> {
-    let ([prefix, suffix, use_queue], prefix_default) = match kind {
-        Kind::Queue => (FOR_QUEUES, "ActiveMQ.DLQ.Queue."),
-        Kind::Topic => (FOR_TOPICS, "ActiveMQ.DLQ.Topic."),
+fn read_individual(entry: Node, strategy: Node, kind: Kind) -> Option<Template> {
+    let ([prefix, suffix, use_queue], others, prefix_default) = match kind {
+        Kind::Queue => (FOR_QUEUES, FOR_TOPICS, "ActiveMQ.DLQ.Queue."),
+        Kind::Topic => (FOR_TOPICS, FOR_QUEUES, "ActiveMQ.DLQ.Topic."),
     };
-    let prefix = reader.value(strategy, prefix)?;
-    let prefix = prefix.as_deref().unwrap_or(prefix_default);
-    let suffix = reader.value(strategy, suffix)?.unwrap_or_default();
-    let target = match reader.flag(strategy, use_queue)? {
+    if !is_default_entry(entry) {
+        note_idle(strategy, &others, &format!("in an entry for {kind}s"));
+    }
+    let text = |attribute| strategy.attribute(attribute)?.text();
+    let prefix = text(prefix).unwrap_or(prefix_default.to_owned());
+    let suffix = text(suffix).unwrap_or_default();
+    let target = match flag(strategy, use_queue) {
         Some(false) => Kind::Topic,
         _ => Kind::Queue,
     };
     let source = Template::PLACEHOLDER;
-    address(
-        reader,
-        strategy,
-        &format!("{target}://{prefix}{source}{suffix}"),
-    )
+    address(strategy, &format!("{target}://{prefix}{source}{suffix}"))
 }
 
-fn address(reader: &Reader, element: Node, written: &str) -> Result<Template, ConfigError> {
-    template(written).map_err(|cause| {
-        reader.mistake(
-            element,
-            format!("dead letters cannot go to `{written}`: {cause}"),
-        )
-    })
+fn address(at: Node, written: &str) -> Option<Template> {
+    let refuse = |cause| at.refuse(format!("dead letters cannot go to `{written}`: {cause}"));
+    template(written).map_or_else(refuse, Some)
 }

@@ -1,25 +1,28 @@
 //! Reads the queues and topics that `destinations` declares.
 
-use roxmltree::Node;
-
-use super::document::{Reader, attribute_offset};
-use crate::config::ConfigError;
+use crate::config::Verdict;
+use crate::config::entries::Entries;
+use crate::config::xml::Node;
 use crate::message::Kind;
 
-pub(super) fn read(reader: &mut Reader, element: Node, kind: Kind) -> Result<(), ConfigError> {
-    let Some(list) = reader.value(element, "physicalName")? else {
-        return Err(reader.missing(element, "physicalName", "ORDERS"));
-    };
-    let offset = attribute_offset(element, "physicalName");
-    for written in list.split(',') {
-        let pattern = reader.entries.pattern(kind, offset, written)?;
-        match pattern.exact() {
-            Some(name) => reader.entries.declare(kind, offset, name)?,
-            None => {
-                let text = format!("`{pattern}` has a wildcard, so it declares no {kind}");
-                reader.entries.note(offset, text);
+pub(super) fn read(destinations: Node, entries: &mut Entries) {
+    for kind in [Kind::Queue, Kind::Topic] {
+        for element in destinations.children_named(&kind.to_string()) {
+            let Some(names) = element.required("physicalName", "ORDERS") else {
+                continue;
+            };
+            for written in names.text().iter().flat_map(|list| list.split(',')) {
+                let Some(pattern) = entries.pattern(kind, names.origin(), written) else {
+                    continue;
+                };
+                match pattern.exact() {
+                    Some(name) => entries.declare(kind, names.origin(), name),
+                    None => {
+                        let text = format!("`{pattern}` has a wildcard, so it declares no {kind}");
+                        names.note(Verdict::Adjusted, text);
+                    }
+                }
             }
         }
     }
-    Ok(())
 }

@@ -1,11 +1,9 @@
 //! Reads a topic entry's pending limit and eviction strategy.
 
-use roxmltree::Node;
-
-use super::document::Reader;
-use super::{PARENTS, name};
+use super::PARENTS;
 use crate::config::entries::PREFETCH_MULTIPLES;
-use crate::config::{ConfigError, Eviction, PendingLimit, TopicPolicy};
+use crate::config::xml::Node;
+use crate::config::{Eviction, PendingLimit, TopicPolicy, ValueOrigins, Verdict};
 
 pub(super) const CONSTANT_LIMIT: &str = "constantPendingMessageLimitStrategy";
 pub(super) const PREFETCH_LIMIT: &str = "prefetchRatePendingMessageLimitStrategy";
@@ -16,18 +14,16 @@ pub(super) const UNIQUE_PROPERTY: &str = "uniquePropertyMessageEvictionStrategy"
 /// ActiveMQ's own default.
 const MULTIPLIER_DEFAULT: f64 = 0.5;
 
-pub(super) fn read(reader: &mut Reader, entry: Node) -> Result<TopicPolicy, ConfigError> {
-    let limit = find_strategy(reader, entry, &[CONSTANT_LIMIT, PREFETCH_LIMIT])?;
-    let eviction = find_strategy(reader, entry, &[OLDEST, LOWEST_PRIORITY, UNIQUE_PROPERTY])?;
+pub(super) fn read(entry: Node, origins: &mut ValueOrigins) -> TopicPolicy {
+    let limit = find_strategy(entry, &[CONSTANT_LIMIT, PREFETCH_LIMIT]);
+    let eviction = find_strategy(entry, &[OLDEST, LOWEST_PRIORITY, UNIQUE_PROPERTY]);
     let policy = TopicPolicy {
-        pending_limit: match limit {
-            Some(strategy) => read_limit(reader, strategy)?,
-            None => PendingLimit::Unlimited,
-        },
-        eviction: match eviction {
-            Some(strategy) => read_eviction(reader, strategy)?,
-            None => Eviction::Oldest,
-        },
+        pending_limit: limit
+            .and_then(|strategy| read_limit(strategy.sets(origins, "pending-limit")))
+            .unwrap_or(PendingLimit::Unlimited),
+        eviction: eviction
+            .and_then(|strategy| read_eviction(strategy, origins))
+            .unwrap_or(Eviction::Oldest),
         ..TopicPolicy::default()
     };
     if policy.pending_limit == PendingLimit::Unlimited {
@@ -36,87 +32,62 @@ pub(super) fn read(reader: &mut Reader, entry: Node) -> Result<TopicPolicy, Conf
              and then evicted, not spooled to disk; set one with <{CONSTANT_LIMIT} limit=\"1000\"/>",
             policy.pending_bytes_max >> 20
         );
-        reader.note(limit.unwrap_or(entry), text);
+        limit.unwrap_or(entry).note(Verdict::Adjusted, text);
     }
-    Ok(policy)
+    policy
 }
 
 /// Published examples put strategies in the wrong wrapper, and a strategy's name says what it is
 /// for. So one counts in any wrapper, or in none.
-fn find_strategy<'n, 'input>(
-    reader: &mut Reader,
-    entry: Node<'n, 'input>,
-    names: &[&str],
-) -> Result<Option<Node<'n, 'input>>, ConfigError> {
-    let wrappers = entry.children().filter(|&child| {
-        PARENTS.contains(&(name(child), "policyEntry")) && child.first_element_child().is_some()
-    });
-    let mut found = None;
-    for parent in wrappers.chain([entry]) {
-        reader.enter(parent);
-        for strategy in parent
-            .children()
-            .filter(|&child| names.contains(&name(child)))
-        {
-            if let Some(first) = found.replace(strategy) {
-                return Err(reader.contradiction(first, strategy));
-            }
-            reader.enter(strategy);
-            let (own, actual) = (name(strategy), name(parent));
-            let misplaced = |&&(known, home): &&(&str, &str)| known == own && home != actual;
-            if let Some((_, home)) = PARENTS.iter().find(misplaced) {
-                let text = format!("<{own}> is applied, but belongs in <{home}>, not <{actual}>");
-                reader.note(strategy, text);
-            }
-        }
+fn find_strategy<'a>(entry: Node<'a>, names: &[&str]) -> Option<Node<'a>> {
+    let wrappers =
+        (entry.children()).filter(|child| PARENTS.contains(&(child.name(), "policyEntry")));
+    let inside = wrappers
+        .map(Node::take)
+        .chain([entry])
+        .flat_map(Node::children);
+    let strategy = Node::only(inside.filter(|child| names.contains(&child.name())))?;
+    let actual = strategy.parent()?;
+    let misplaced =
+        |&&(known, home): &&(&str, &str)| known == strategy.name() && home != actual.name();
+    if let Some((_, home)) = PARENTS.iter().find(misplaced) {
+        let text = format!("{strategy} is applied, but belongs in <{home}>, not {actual}");
+        strategy.note(Verdict::Adjusted, text);
     }
-    Ok(found)
+    Some(strategy)
 }
 
-fn read_limit(reader: &mut Reader, strategy: Node) -> Result<PendingLimit, ConfigError> {
-    if name(strategy) == CONSTANT_LIMIT {
-        let Some(text) = reader.value(strategy, "limit")? else {
-            return Ok(PendingLimit::Unlimited);
-        };
+/// `None` is no limit.
+fn read_limit(strategy: Node) -> Option<PendingLimit> {
+    if strategy.name() == CONSTANT_LIMIT {
         // Java's largest int is a common way to write "no limit", so the range is an int's.
-        match text.parse::<i32>().map(usize::try_from) {
-            Ok(Ok(count)) => Ok(PendingLimit::Constant(count)),
-            Ok(Err(_negative)) => Ok(PendingLimit::Unlimited),
-            Err(_) => {
-                let max = i32::MAX;
-                let text = format!(
-                    "`limit` cannot be \"{text}\"; it must be a whole number up to {max}, or -1 for none"
-                );
-                Err(reader.bad_value(strategy, "limit", text))
-            }
-        }
+        let wanted = format!("a whole number up to {}, or -1 for none", i32::MAX);
+        let limit: i32 =
+            (strategy.attribute("limit")?).parsed(&wanted, |text| text.parse().ok())?;
+        usize::try_from(limit).ok().map(PendingLimit::Constant)
     } else {
-        let Some(text) = reader.value(strategy, "multiplier")? else {
-            return Ok(PendingLimit::PrefetchMultiple(MULTIPLIER_DEFAULT));
+        let Some(multiplier) = strategy.attribute("multiplier") else {
+            return Some(PendingLimit::PrefetchMultiple(MULTIPLIER_DEFAULT));
         };
-        match text.parse() {
-            Ok(multiple) if PREFETCH_MULTIPLES.contains(&multiple) => {
-                Ok(PendingLimit::PrefetchMultiple(multiple))
-            }
-            Ok(multiple) if multiple < 0.0 => Ok(PendingLimit::Unlimited),
-            _ => {
-                let max = PREFETCH_MULTIPLES.end();
-                let text = format!(
-                    "`multiplier` cannot be \"{text}\"; it must be a number such as 2.5, up to {max}"
-                );
-                Err(reader.bad_value(strategy, "multiplier", text))
-            }
-        }
+        let max = *PREFETCH_MULTIPLES.end();
+        let wanted = format!("a number such as 2.5, up to {max}");
+        let multiple =
+            multiplier.parsed(&wanted, |text| text.parse().ok().filter(|&own| own <= max))?;
+        (multiple >= 0.0).then_some(PendingLimit::PrefetchMultiple(multiple))
     }
 }
 
-fn read_eviction(reader: &mut Reader, strategy: Node) -> Result<Eviction, ConfigError> {
-    match name(strategy) {
-        OLDEST => Ok(Eviction::Oldest),
-        LOWEST_PRIORITY => Ok(Eviction::OldestLowestPriority),
-        _ => match reader.value(strategy, "propertyName")? {
-            Some(property) if !property.is_empty() => Ok(Eviction::ByKey(property.into())),
-            _ => Err(reader.missing(strategy, "propertyName", "TICKER")),
-        },
+fn read_eviction(strategy: Node, origins: &mut ValueOrigins) -> Option<Eviction> {
+    if strategy.name() == UNIQUE_PROPERTY {
+        let property = strategy
+            .required("propertyName", "TICKER")?
+            .sets(origins, "key");
+        return property.parsed("a property's name, such as TICKER", |name| {
+            (!name.is_empty()).then(|| Eviction::ByKey(name.into()))
+        });
     }
+    Some(match strategy.sets(origins, "eviction").name() {
+        OLDEST => Eviction::Oldest,
+        _ => Eviction::OldestLowestPriority,
+    })
 }

@@ -4,24 +4,20 @@ mod attribute;
 mod connector;
 mod dead_letters;
 mod destinations;
-mod document;
 mod eviction;
 mod overlay;
-mod placeholder;
 mod plugins;
 mod policy;
+mod routing;
 mod security;
 #[cfg(test)]
 mod tests;
 mod unread;
 
-use roxmltree::Node;
-
-use self::document::Reader;
 use self::plugins::Plugins;
-use super::source::Source;
-use super::{Config, ConfigError, Loaded};
-use crate::message::Kind;
+use super::entries::Entries;
+use super::xml::Node;
+use super::{Config, Verdict};
 
 /// Each element that is read, and the one it belongs in.
 const PARENTS: &[(&str, &str)] = &[
@@ -58,7 +54,7 @@ const PARENTS: &[(&str, &str)] = &[
     ("redeliveryPolicy", "redeliveryPolicyEntries"),
 ];
 
-const ROOTS: &[&str] = &[
+pub(super) const ROOTS: &[&str] = &[
     "beans",
     "broker",
     "destinationPolicy",
@@ -67,96 +63,59 @@ const ROOTS: &[&str] = &[
     "policyEntry",
 ];
 
-const ARTEMIS_ROOTS: &[&str] = &[
-    "configuration",
-    "core",
-    "address-settings",
-    "address-setting",
-];
-
-pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
-    let document = document::parse(source)?;
-    let root = document.root_element();
-    let mut reader = Reader::new(source);
-    check_root(&reader, root)?;
-    security::refuse_access_control(&reader, root)?;
-
-    let (mut config, mut plugins) = (policy::defaults(), Plugins::default());
-    walk(&mut reader, root, &mut config, &mut plugins)?;
-    unread::note_all(&mut reader, root);
-    let mut loaded = reader.entries.finish(config);
-    plugins.apply(&mut loaded.config);
-    Ok(loaded)
-}
-
-fn check_root(reader: &Reader, root: Node) -> Result<(), ConfigError> {
-    let found = name(root);
-    let text = if ARTEMIS_ROOTS.contains(&found) {
-        "this is an ActiveMQ Artemis broker.xml, a dialect that freshmq does not read; \
-         write its settings as TOML (see docs/configuration.md)"
-            .to_owned()
-    } else if !ROOTS.contains(&found) {
-        format!(
-            "a config cannot start with <{found}>; start with one of <{}>",
-            ROOTS.join(">, <")
-        )
-    } else if found == "beans" && !root.children().any(|child| name(child) == "broker") {
-        "<beans> holds no <broker>; give the file that does, as imports are not followed".to_owned()
-    } else {
-        return Ok(());
+pub(super) fn read(root: Node, entries: &mut Entries) {
+    security::refuse_access_control(root);
+    // A fragment starts anywhere on the way down.
+    let step = |outer: Option<_>, name| match outer {
+        Some(outer) => Node::child(outer, name),
+        None => (root.name() == name).then_some(root),
     };
-    Err(reader.mistake(root, text))
+    let beans = step(None, "beans");
+    let broker = step(beans, "broker");
+    let map = step(step(broker, "destinationPolicy"), "policyMap");
+    let list = step(map, "policyEntries");
+    if beans.is_some() && broker.is_none() {
+        root.note(
+            Verdict::Refused,
+            "<beans> holds no <broker>; give the file that does",
+        );
+    }
+
+    let policies = policy::Reader::new(broker);
+    policies.read_default(
+        step(step(map, "defaultEntry"), "policyEntry").filter(|_| map.is_some()),
+        entries,
+    );
+    let listed = list
+        .into_iter()
+        .flat_map(|list| list.children_named("policyEntry"));
+    for entry in listed.chain(step(None, "policyEntry")) {
+        policies.read_entry(entry, entries);
+    }
+    if let Some(broker) = broker {
+        read_broker(broker, entries);
+    }
+    Plugins::read(step(broker, "plugins"), entries).apply(root, entries);
+    root.judge_unread(&mut unread::judge);
 }
 
-fn walk(
-    reader: &mut Reader,
-    element: Node,
-    config: &mut Config,
-    plugins: &mut Plugins,
-) -> Result<(), ConfigError> {
-    reader.enter(element);
-    match name(element) {
-        "transportConnector" => return connector::read(reader, element),
-        "policyEntry" if is_default_entry(element) => {
-            reader.refuse_second(element)?;
-            config.queues.default = policy::read_queue(reader, element)?;
-            config.topics.default = policy::read_topic(reader, element)?;
-            return Ok(());
-        }
-        "policyEntry" => return policy::read_entry(reader, element),
-        "queue" => return destinations::read(reader, element, Kind::Queue),
-        "topic" => return destinations::read(reader, element, Kind::Topic),
-        "redeliveryPlugin" => {
-            reader.refuse_second(element)?;
-            return plugins.read_redelivery(reader, element);
-        }
-        "timeStampingBrokerPlugin" => {
-            reader.refuse_second(element)?;
-            return plugins.read_time_stamping(reader, element);
-        }
-        "broker" | "destinationPolicy" | "policyMap" | "defaultEntry" => {
-            reader.refuse_second(element)?;
-        }
-        _ => {}
+fn read_broker(broker: Node, entries: &mut Entries) {
+    for list in broker.children_named("destinations") {
+        destinations::read(list, entries);
     }
-    for child in element.children() {
-        if PARENTS.contains(&(name(child), name(element))) {
-            walk(reader, child, config, plugins)?;
+    for list in broker.children_named("transportConnectors") {
+        for connector in list.children_named("transportConnector") {
+            connector::read(connector, entries);
         }
     }
-    if name(element) == "broker" && !reader.entries.has_listener() {
+    routing::read(broker, entries);
+    if !entries.has_listener() {
         let default = Config::SERVE_ADDRESS;
         let text = format!("no connector serves AMQP, so `serve` listens on {default} by default");
-        reader.note(element, text);
+        broker.note(Verdict::Adjusted, text);
     }
-    Ok(())
 }
 
 fn is_default_entry(entry: Node) -> bool {
-    entry.parent_element().map(name) == Some("defaultEntry")
-}
-
-/// Without its namespace prefix. Empty for text and comments.
-fn name<'input>(node: Node<'_, 'input>) -> &'input str {
-    node.tag_name().name()
+    entry.parent().map(Node::name) == Some("defaultEntry")
 }

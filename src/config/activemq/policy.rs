@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roxmltree::Node;
-
-use super::document::Reader;
-use super::{dead_letters, eviction, name};
+use super::attribute::{flag, millis_if_on, note_idle, setting, target};
+use super::{dead_letters, eviction};
+use crate::config::entries::Entries;
+use crate::config::xml::Node;
 use crate::config::{
-    Config, ConfigError, Eviction, Handling, QueuePolicy, Redelivery, TopicPolicy,
+    EntryOrigins, Eviction, Handling, QueuePolicy, Redelivery, TopicPolicy, ValueOrigins,
 };
 use crate::message::Kind;
 
@@ -18,14 +18,6 @@ pub(super) const ATTEMPTS_DEFAULT: u16 = 7;
 const IDLE_DEFAULT: Duration = Duration::from_mins(1);
 /// The second is the spelling of older versions, which newer ones still take.
 const IDLE_TIMEOUTS: [&str; 2] = ["inactiveTimeoutBeforeGC", "inactiveTimoutBeforeGC"];
-
-/// The config of a file that sets nothing.
-pub(super) fn defaults() -> Config {
-    let mut config = Config::default();
-    Arc::make_mut(&mut config.queues.default).handling = default_handling();
-    Arc::make_mut(&mut config.topics.default).handling = default_handling();
-    config
-}
 
 fn default_handling() -> Handling {
     Handling {
@@ -39,84 +31,114 @@ fn default_handling() -> Handling {
     }
 }
 
-pub(super) fn read_entry(reader: &mut Reader, entry: Node) -> Result<(), ConfigError> {
-    let target = reader.target(entry)?;
-    match target.kind {
-        Kind::Queue => {
-            let policy = read_queue(reader, entry)?;
-            for pattern in &target.patterns {
-                reader.entries.add_queue(target.offset, pattern, &policy)?;
-            }
+/// What the `broker` element says that bears on every entry.
+pub(super) struct Reader {
+    purges: bool,
+}
+
+impl Reader {
+    pub fn new(broker: Option<Node>) -> Self {
+        let period = broker.and_then(|own| own.attribute("schedulePeriodForDestinationPurge"));
+        Self {
+            purges: period.and_then(millis_if_on).is_some(),
         }
-        Kind::Topic => {
-            let policy = read_topic(reader, entry)?;
-            if matches!(policy.eviction, Eviction::ByKey(_)) && policy.handling.priority_order {
-                let cause = "with eviction by property, which ignores priority";
-                reader.note_idle(entry, &["prioritizedMessages"], cause);
+    }
+
+    pub fn read_default(&self, entry: Option<Node>, entries: &mut Entries) {
+        let (config, origins) = (&mut entries.config, &mut entries.origins);
+        if let Some(entry) = entry {
+            (config.queues.default, origins.queues.default) = self.read_queue(entry);
+            (config.topics.default, origins.topics.default) = self.read_topic(entry);
+        } else {
+            Arc::make_mut(&mut config.queues.default).handling = default_handling();
+            Arc::make_mut(&mut config.topics.default).handling = default_handling();
+        }
+    }
+
+    pub fn read_entry(&self, entry: Node, entries: &mut Entries) {
+        let Some(target) = target(entry) else { return };
+        let at = target.attribute.origin();
+        match target.kind {
+            Kind::Queue => {
+                let (policy, origins) = self.read_queue(entry);
+                for pattern in &target.patterns {
+                    entries.add_queue(at, pattern, &policy, &origins);
+                }
             }
-            for pattern in &target.patterns {
-                reader.entries.add_topic(target.offset, pattern, &policy)?;
+            Kind::Topic => {
+                let (policy, origins) = self.read_topic(entry);
+                if matches!(policy.eviction, Eviction::ByKey(_)) && policy.handling.priority_order {
+                    let cause = "with eviction by property, which ignores priority";
+                    note_idle(entry, &["prioritizedMessages"], cause);
+                }
+                for pattern in &target.patterns {
+                    entries.add_topic(at, pattern, &policy, &origins);
+                }
             }
         }
     }
-    Ok(())
-}
 
-pub(super) fn read_queue(
-    reader: &mut Reader,
-    entry: Node,
-) -> Result<Arc<QueuePolicy>, ConfigError> {
-    Ok(Arc::new(QueuePolicy {
-        handling: read_handling(reader, entry, Kind::Queue)?,
-        exclusive: reader.flag(entry, "allConsumersExclusiveByDefault")? == Some(true),
-        ..QueuePolicy::default()
-    }))
-}
+    fn read_queue(&self, entry: Node) -> (Arc<QueuePolicy>, Arc<EntryOrigins>) {
+        let mut origins = EntryOrigins::at(entry.origin().clone());
+        let values = &mut origins.values;
+        let exclusive = setting(entry, "allConsumersExclusiveByDefault", values, "exclusive");
+        let policy = QueuePolicy {
+            handling: self.read_handling(entry, Kind::Queue, values),
+            exclusive: exclusive.and_then(Node::flag) == Some(true),
+            ..QueuePolicy::default()
+        };
+        (Arc::new(policy), Arc::new(origins))
+    }
 
-pub(super) fn read_topic(
-    reader: &mut Reader,
-    entry: Node,
-) -> Result<Arc<TopicPolicy>, ConfigError> {
-    Ok(Arc::new(TopicPolicy {
-        handling: read_handling(reader, entry, Kind::Topic)?,
-        ..eviction::read(reader, entry)?
-    }))
-}
+    fn read_topic(&self, entry: Node) -> (Arc<TopicPolicy>, Arc<EntryOrigins>) {
+        let mut origins = EntryOrigins::at(entry.origin().clone());
+        let policy = TopicPolicy {
+            handling: self.read_handling(entry, Kind::Topic, &mut origins.values),
+            ..eviction::read(entry, &mut origins.values)
+        };
+        (Arc::new(policy), Arc::new(origins))
+    }
 
-fn read_handling(reader: &mut Reader, entry: Node, kind: Kind) -> Result<Handling, ConfigError> {
-    Ok(Handling {
-        dead_letters: dead_letters::read(reader, entry, kind)?,
-        idle_delete: read_idle_delete(reader, entry)?,
-        priority_order: reader.flag(entry, "prioritizedMessages")? == Some(true),
-        ..default_handling()
-    })
-}
+    fn read_handling(&self, entry: Node, kind: Kind, origins: &mut ValueOrigins) -> Handling {
+        let prioritized = setting(entry, "prioritizedMessages", origins, "priority-order");
+        let memory = setting(entry, "memoryLimit", origins, "max-size-bytes");
+        Handling {
+            size_bytes_max: memory
+                .and_then(|own| Some(own.clamp_size(own.size()?, 1 << 10..=1 << 40)))
+                .unwrap_or(Handling::default().size_bytes_max),
+            dead_letters: dead_letters::read(entry, kind, origins),
+            idle_delete: self.read_idle_delete(entry, origins),
+            priority_order: prioritized.and_then(Node::flag) == Some(true),
+            ..default_handling()
+        }
+    }
 
-fn read_idle_delete(reader: &mut Reader, entry: Node) -> Result<Option<Duration>, ConfigError> {
-    if reader.flag(entry, "gcInactiveDestinations")? != Some(true) {
-        reader.note_idle(
-            entry,
-            &IDLE_TIMEOUTS,
-            "without gcInactiveDestinations=\"true\"",
+    fn read_idle_delete(&self, entry: Node, origins: &mut ValueOrigins) -> Option<Duration> {
+        const SWITCH: &str = "gcInactiveDestinations";
+        if flag(entry, SWITCH) != Some(true) {
+            note_idle(
+                entry,
+                &IDLE_TIMEOUTS,
+                "without gcInactiveDestinations=\"true\"",
+            );
+            return None;
+        }
+        let timeout = Node::only(
+            entry
+                .attributes()
+                .filter(|own| IDLE_TIMEOUTS.contains(&own.name())),
         );
-        return Ok(None);
+        if !self.purges {
+            let cause = "unless <broker> has a `schedulePeriodForDestinationPurge` above 0";
+            note_idle(entry, &[SWITCH], cause);
+            return None;
+        }
+        setting(entry, SWITCH, origins, "idle-delete");
+        let timeout = timeout.and_then(|own| own.sets(origins, "idle-delete").millis());
+        Some(
+            timeout
+                .unwrap_or(IDLE_DEFAULT)
+                .max(Duration::from_millis(1)),
+        )
     }
-    let [current, old] = IDLE_TIMEOUTS;
-    let timeout = reader.millis(entry, current)?;
-    if timeout.is_some() {
-        reader.note_idle(entry, &[old], &format!("beside `{current}`"));
-    }
-    let timeout = timeout
-        .or(reader.millis(entry, old)?)
-        .unwrap_or(IDLE_DEFAULT);
-
-    let period = match entry.ancestors().find(|&outer| name(outer) == "broker") {
-        Some(broker) => reader.millis_if_on(broker, "schedulePeriodForDestinationPurge")?,
-        None => None,
-    };
-    if period.is_none() {
-        let cause = "unless <broker> has a `schedulePeriodForDestinationPurge` above 0";
-        reader.note_idle(entry, &["gcInactiveDestinations"], cause);
-    }
-    Ok(period.map(|_| timeout.max(Duration::from_millis(1))))
 }

@@ -7,7 +7,8 @@ use super::keys::{QUEUE, TOPIC};
 use super::value::Value;
 use crate::config::entries::Entries;
 use crate::config::{
-    ConfigError, Eviction, Handling, PendingLimit, QueuePolicy, SlowTest, TopicPolicy, WhenFull,
+    ConfigError, Eviction, Handling, PendingLimit, QueuePolicy, SlowTest, TopicPolicy, Verdict,
+    WhenFull,
 };
 use crate::message::Kind;
 
@@ -43,9 +44,13 @@ pub(super) fn read_queue(
 
     let policy = Arc::new(policy);
     for written in patterns(table, Kind::Queue)? {
-        let pattern = entries.add_queue(written.offset, written.text()?, &policy)?;
-        if let (Some(name), None) = (pattern.exact(), policy.handling.idle_delete) {
-            entries.declare(Kind::Queue, written.offset, name)?;
+        let pattern =
+            entries.add_queue(&written.origin(), written.text()?, &policy, &Arc::default());
+        if let (Some(name), None) = (
+            pattern.and_then(|own| own.exact()),
+            policy.handling.idle_delete,
+        ) {
+            entries.declare(Kind::Queue, &written.origin(), name);
         }
     }
     Ok(())
@@ -98,9 +103,13 @@ pub(super) fn read_topic(
 
     let policy = Arc::new(policy);
     for written in patterns(table, Kind::Topic)? {
-        let pattern = entries.add_topic(written.offset, written.text()?, &policy)?;
-        if let (Some(name), None) = (pattern.exact(), policy.handling.idle_delete) {
-            entries.declare(Kind::Topic, written.offset, name)?;
+        let pattern =
+            entries.add_topic(&written.origin(), written.text()?, &policy, &Arc::default());
+        if let (Some(name), None) = (
+            pattern.and_then(|own| own.exact()),
+            policy.handling.idle_delete,
+        ) {
+            entries.declare(Kind::Topic, &written.origin(), name);
         }
     }
     Ok(())
@@ -248,7 +257,8 @@ fn note_handling(table: Table, handling: &Handling, entries: &mut Entries) {
 fn note_idle(table: Table, entries: &mut Entries, keys: &[&str], cause: &str) {
     for value in keys.iter().filter_map(|key| table.get(key)) {
         entries.note(
-            value.offset,
+            &value.origin(),
+            Verdict::Adjusted,
             format!("`{}` has no effect {cause}", value.key),
         );
     }

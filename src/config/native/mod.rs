@@ -16,7 +16,7 @@ use self::value::Value;
 use super::entries::Entries;
 use super::source::Source;
 use super::spelling::nearest;
-use super::{Config, ConfigError, Loaded};
+use super::{Config, ConfigError, Format, Loaded, Verdict};
 
 pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
     let document = DeTable::parse(source.text).map_err(|error| {
@@ -39,36 +39,45 @@ pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
         pairs: document.get_ref(),
     };
     let mut config = Config::default();
-    let mut entries = Entries::new(source);
+    let mut entries = Entries::default();
 
     if top.pairs.is_empty() {
-        entries.note(0, "the file sets nothing, so every default applies");
+        let text = "the file sets nothing, so every default applies";
+        entries.note(&source.origin(0, ""), Verdict::Adjusted, text);
     }
     top.apply(&BROKER, &mut config)?;
     if let (Some(data), Some(directory)) = (&mut config.data, source.file.parent()) {
         *data = directory.join(&data);
     }
-    if let Some(listen) = top.get("listen") {
-        for address in listen.one_or_more()? {
-            entries.add_listener(address.offset, address.text()?)?;
-        }
-    }
     if let Some(limits) = top.get("limits") {
         Table::new(limits, "a table, headed `[limits]`")?.apply(&LIMITS, &mut config.limits)?;
     }
+    let shards = config.shards;
+    entries.config = config;
+    if let Some(listen) = top.get("listen") {
+        for address in listen.one_or_more()? {
+            entries.add_listener(&address.origin(), address.text()?);
+        }
+    }
     for queue in top.tables("queue")? {
-        read_queue(queue, config.shards, &mut entries)?;
+        read_queue(queue, shards, &mut entries)?;
     }
     for topic in top.tables("topic")? {
-        read_topic(topic, config.shards, &mut entries)?;
+        read_topic(topic, shards, &mut entries)?;
     }
     for table in top.tables("forward")? {
-        config.forwards.push(read_forward(table)?);
+        entries.add_forward(
+            Some(source.origin(table.offset, "forward")),
+            read_forward(table)?,
+        );
     }
     for table in top.tables("virtual-topic")? {
-        config.virtual_topics.push(read_virtual_topic(table)?);
+        entries.add_virtual_topic(
+            Some(source.origin(table.offset, "virtual-topic")),
+            read_virtual_topic(table)?,
+        );
     }
-    Ok(entries.finish(config))
+    Ok(entries.finish(Format::Toml))
 }
 
 pub(super) fn read_policies(source: &Source) -> Result<Loaded, ConfigError> {

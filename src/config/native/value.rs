@@ -10,7 +10,7 @@ use toml::de::DeValue;
 
 use crate::config::entries::{PREFETCH_MULTIPLES, template};
 use crate::config::source::Source;
-use crate::config::{ConfigError, ForwardTarget, PendingLimit, Template};
+use crate::config::{ConfigError, ForwardTarget, Origin, PendingLimit, Template};
 use crate::message::{Kind, Name, Pattern};
 use crate::selector::Selector;
 
@@ -39,6 +39,10 @@ impl<'a> Value<'a> {
             parsed: value.get_ref(),
             written: written.unwrap_or_default(),
         }
+    }
+
+    pub fn origin(self) -> Origin {
+        self.source.origin(self.offset, self.key)
     }
 
     /// An error whose sentence starts with this value's key.

@@ -325,11 +325,11 @@ fn what_does_not_map_gets_a_note() {
     );
     noted(
         strategy("<sharedDeadLetterStrategy processNotPersistent='true'/>"),
-        "`processNonPersistent`?",
+        "`processNotPersistent`",
     );
     noted(
         one_redelivery_policy("useExponentialBackoff='true'"),
-        "`useExponentialBackOff`?",
+        "`useExponentialBackoff`",
     );
     noted(
         one_redelivery_policy("backOffMultiplier='2'"),

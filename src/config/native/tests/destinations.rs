@@ -94,7 +94,7 @@ fn every_shared_key_reaches_its_field_for_both_kinds() {
         slow: None,
     };
     for (kind, other) in [(Queue, Topic), (Topic, Queue)] {
-        let Loaded { config, notes } = loaded(&format!("[[{kind}]]{keys}"));
+        let Loaded { config, notes, .. } = loaded(&format!("[[{kind}]]{keys}"));
         assert_eq!(notes, []);
         assert_eq!(*config.handling(kind, &name("A.B")), expected);
         assert_eq!(*config.handling(other, &name("A.B")), Handling::default());
@@ -232,7 +232,7 @@ fn a_key_that_can_have_no_effect_gets_a_note() {
 #[test]
 fn when_full_on_a_topic_takes_the_place_of_an_eviction_that_was_not_chosen() {
     let topic = |keys: &str| {
-        let Loaded { config, notes } = loaded(&format!(
+        let Loaded { config, notes, .. } = loaded(&format!(
             "[[topic]]\nmatch = 'A'\nwhen-full = 'block'\n{keys}"
         ));
         let policy = config.topics.lookup(&name("A"));

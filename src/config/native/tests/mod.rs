@@ -33,7 +33,7 @@ fn assert_refused(text: &str, line: usize, remedy: &str) {
 
 #[test]
 fn every_key_reaches_its_field() {
-    let Loaded { config, notes } = loaded(
+    let Loaded { config, notes, .. } = loaded(
         r#"
         listen = ["0.0.0.0:1", "[::1]:2"]
         shards = 3

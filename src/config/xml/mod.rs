@@ -1,0 +1,56 @@
+//! What `activemq.xml` and `broker.xml` have in common.
+//!
+//! A dialect walks a tree of [`Node`]s, which remembers the parts that were taken and collects
+//! notes. A bad value refuses the file by a note and reads as absent, so that reading goes on.
+
+mod include;
+mod node;
+pub mod overlap;
+mod parse;
+mod placeholder;
+#[cfg(test)]
+mod tests;
+mod value;
+mod verdicts;
+
+pub use self::node::Node;
+use self::node::Tree;
+use self::placeholder::Placeholders;
+use super::entries::Entries;
+use super::source::Source;
+use super::{ConfigError, Defines, Format, Loaded, activemq};
+
+const ARTEMIS_ROOTS: &[&str] = &[
+    "configuration",
+    "core",
+    "address-settings",
+    "address-setting",
+];
+
+pub(super) fn read(source: &Source, defines: &Defines) -> Result<Loaded, ConfigError> {
+    let document = parse::parse(source)?;
+    let root = document.root_element();
+    let refuse = |text: String| Err(source.mistake(root.range().start, text));
+    let (format, read): (_, fn(Node, &mut Entries)) = match root.tag_name().name() {
+        name if activemq::ROOTS.contains(&name) => (Format::ActiveMq, activemq::read),
+        name if ARTEMIS_ROOTS.contains(&name) => {
+            return refuse(
+                "this is an ActiveMQ Artemis broker.xml, a dialect that freshmq does not read"
+                    .into(),
+            );
+        }
+        name => {
+            return refuse(format!(
+                "a config cannot start with <{name}>; start with one of <{}>",
+                [activemq::ROOTS, ARTEMIS_ROOTS].concat().join(">, <")
+            ));
+        }
+    };
+    let placeholders = Placeholders::new(defines, format, &source.file);
+    let tree = parse::build(Tree::new(format, placeholders), source, root)?;
+    let mut entries = Entries::default();
+    read(tree.root().take(), &mut entries);
+    let refusals = std::mem::take(&mut entries.notes);
+    entries.notes = tree.into_notes(refusals);
+    Ok(entries.finish(format))
+}
