@@ -9,6 +9,7 @@ mod native;
 mod origins;
 mod policy;
 mod report;
+mod reload;
 mod routing;
 mod settings;
 mod slow;

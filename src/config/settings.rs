@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Forward, Handling, Policies, QueuePolicy, TopicPolicy, VirtualTopic, WhenFull};
-use crate::message::{Kind, Name};
+use crate::message::{Kind, Name, Pattern};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -45,7 +45,7 @@ impl Config {
         (queues.chain(topics)).any(|handling| handling.when_full == WhenFull::Block)
     }
 
-    pub fn handling(&self, kind: Kind, name: &Name) -> &Handling {
+    pub fn handling(&self, kind: Kind, name: &Pattern) -> &Handling {
         match kind {
             Kind::Queue => &self.queues.lookup(name).handling,
             Kind::Topic => &self.topics.lookup(name).handling,

@@ -15,7 +15,7 @@ pub enum Error {
     /// The system refused a listener, a thread or the I/O driver.
     #[error("{0}")]
     Start(String),
-    /// A limit of the broker was reached. The text names the setting.
+    /// A limit of the broker was reached, or the consumer was too slow. The text says which.
     #[error("{0}")]
     Limit(String),
     /// The destination or subscription does not exist and cannot be created, or has been deleted.
@@ -65,6 +65,7 @@ impl Error {
             | TooMany(_)
             | BrokerFull(_)
             | SlowSubscriber
+            | Slow(_)
             | Disk
             | TooManyHeld
             | TransactionBytesMax(_) => Self::Limit,

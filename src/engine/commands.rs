@@ -1,14 +1,16 @@
 //! What clients ask of the engine, whatever their protocol.
 
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use super::context::{Alarm, Waiter};
 use super::placement::by_hash;
 use super::round::Lane;
 use super::transactions::Party;
 use super::{
-    ConsumerId, Counters, Drained, Engine, Envelope, Event, Leaving, Now, Origin, Outcome, Outlet,
-    Owner, ProducerId, Refusal, Route, Source, Terms, Tick, Timer, TransactionId,
+    Client, ConsumerId, Counters, Drained, Engine, Envelope, Event, Leaving, Now, Origin, Outcome,
+    Outlet, Owner, ProducerId, Refusal, Route, ShardId, Source, Terms, Tick, Timer, TransactionId,
+    forwarding,
 };
 use crate::config::Limits;
 use crate::message::{Kind, Message, Name, TEMPORARY_PREFIX};
@@ -21,6 +23,11 @@ impl Engine {
 
     pub fn limits(&self) -> &Limits {
         &self.cx.config.limits
+    }
+
+    /// Whether a rule feeds the queue from that address.
+    pub fn feeds(&self, address: &Name, queue: &Name) -> bool {
+        forwarding::feeds(&self.cx.config, address, queue)
     }
 
     /// Tells the owner `Timeout` by `deadline`, or earlier if the timer is already armed so.
@@ -111,6 +118,10 @@ impl Engine {
             self.producers.note_durable(&mut self.cx, producer);
         }
         let (home, number) = (self.producers).count(&mut self.cx, producer, &message, confirm);
+        let Some(home) = home else {
+            self.forward(None, producer, number, message);
+            return number;
+        };
         if home == self.cx.shard && self.outbox(home).is_empty() {
             self.publish_at_home(home, producer, number, message);
         } else {
@@ -124,6 +135,32 @@ impl Engine {
         number
     }
 
+    /// Sends a copy to each destination that the forward rules name.
+    #[inline(never)]
+    fn forward(
+        &mut self,
+        transaction: Option<TransactionId>,
+        producer: ProducerId,
+        number: u32,
+        message: Message,
+    ) {
+        for route in self.producers.destinations(&self.cx, producer, &message) {
+            let home = (self.producers).point(&mut self.cx, producer, route, message.bytes());
+            let message = message.clone();
+            match transaction {
+                Some(transaction) => self.stage(transaction, home, (producer, number), message),
+                None => {
+                    let publish = Envelope::Publish {
+                        producer,
+                        number,
+                        message,
+                    };
+                    self.cx.post.send(home, publish);
+                }
+            }
+        }
+    }
+
     /// The same, but the message enters its destination only if the transaction commits.
     pub fn publish_in(
         &mut self,
@@ -132,25 +169,33 @@ impl Engine {
         message: Message,
         confirm: bool,
     ) -> u32 {
-        let (cx, bytes) = (&mut self.cx, message.bytes());
-        let (home, number) = self.producers.count(cx, producer, &message, confirm);
-        match self.transactions.count_send(cx, transaction, bytes) {
-            Ok(()) => {
-                self.transactions.enlist(transaction, Party::Home(home));
-                let message = Box::new(message);
-                (cx.post).send(
-                    home,
-                    Envelope::Stage {
-                        producer,
-                        number,
-                        transaction,
-                        message,
-                    },
-                );
-            }
-            Err(reason) => (self.producers).tell(cx, producer, Event::Refused { number, reason }),
+        let (home, number) = (self.producers).count(&mut self.cx, producer, &message, confirm);
+        match home {
+            Some(home) => self.stage(transaction, home, (producer, number), message),
+            None => self.forward(Some(transaction), producer, number, message),
         }
         number
+    }
+
+    fn stage(
+        &mut self,
+        transaction: TransactionId,
+        home: ShardId,
+        (producer, number): (ProducerId, u32),
+        message: Message,
+    ) {
+        let cx = &mut self.cx;
+        if let Err(reason) = (self.transactions).count_send(cx, transaction, message.bytes()) {
+            return self.producers.refused(cx, producer, number, reason);
+        }
+        self.transactions.enlist(transaction, Party::Home(home));
+        let stage = Envelope::Stage {
+            producer,
+            number,
+            transaction,
+            message: Box::new(message),
+        };
+        cx.post.send(home, stage);
     }
 
     /// How many messages the producer may have that are not yet `Taken`. Zero while it is held back.
@@ -171,8 +216,15 @@ impl Engine {
 /// Consumers.
 impl Engine {
     /// Answered by `Opened` or `Closed`. It starts without credit.
-    pub fn open_consumer(&mut self, owner: Owner, source: Source, terms: Terms) -> ConsumerId {
-        self.consumers.open(&mut self.cx, owner, source, terms)
+    pub fn open_consumer(
+        &mut self,
+        owner: Owner,
+        client: Rc<Client>,
+        source: Source,
+        terms: Terms,
+    ) -> ConsumerId {
+        self.consumers
+            .open(&mut self.cx, (owner, client), source, terms)
     }
 
     /// Once it has opened, this says what was found: it is not `Existing`, and has a kind.

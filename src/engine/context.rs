@@ -14,7 +14,7 @@ use super::producers::Cover;
 use super::round::{Lane, Rounds};
 use super::wheel::Wheel;
 use super::{
-    Envelope, Event, Now, Owner, ProducerId, QueueId, ShardId, Source, SubscriptionId,
+    ConsumerId, Envelope, Event, Now, Owner, ProducerId, QueueId, ShardId, Source, SubscriptionId,
     SubscriptionName, TopicId, TransactionId,
 };
 use crate::config::Config;
@@ -29,6 +29,8 @@ pub struct Context {
     pub shards: usize,
     pub now: Now,
     pub config: Arc<Config>,
+    /// The config that the broker started with, which says where each home is.
+    pub placement: Arc<Config>,
     pub post: Post,
     /// Waits for homes to have dealt with what this shard asked, and with what they passed on.
     pub asked: Rounds<Waiter>,
@@ -51,6 +53,8 @@ pub enum Alarm {
     Backlog(TapId),
     Report(SubscriptionId),
     Redelivery(SubscriptionId),
+    Discards(TapId),
+    Watch(ConsumerId),
     /// These two look at their own state to see what is due.
     Queue(QueueId),
     Topic(TopicId),
@@ -86,6 +90,7 @@ impl Context {
             now,
             keeping: None,
             memory: Memory::new(pool, config.limits.memory_bytes_max),
+            placement: config.clone(),
             config,
             post: Post::new(shards),
             asked: Rounds::new(shards),
@@ -98,7 +103,7 @@ impl Context {
     }
 
     pub fn home_of(&self, kind: Option<Kind>, name: &Name) -> ShardId {
-        home_of(kind, name, &self.config, self.shards)
+        home_of(kind, name, &self.placement, self.shards)
     }
 
     pub fn home_of_subscription(&self, name: &SubscriptionName) -> ShardId {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use smol_str::SmolStr;
 
+use super::consumers::Backlog;
 use super::round::Lane;
 use super::{
     ConsumerId, Event, Leaving, Origin, Outcome, Owner, ProducerId, QueueId, Refusal, Room, Route,
@@ -162,6 +163,8 @@ pub enum Envelope {
 
     /// A dead letter, to the home of its address.
     Letter(Box<(Kind, Name, Message)>),
+    /// For a topic that is created only if somebody would get it.
+    Advisory(Box<(Name, Message)>),
     /// The sender's journal has promised this, under that number.
     Promised(u64, Box<Envelope>),
 }
@@ -195,6 +198,8 @@ pub enum Order {
     },
     /// The consumer took its credit back, so the tickets from this one on were never sent.
     Recall(u64),
+    /// Asks for `Notice::Backlog`.
+    Probe,
     Leave {
         unsent_from: u64,
         leaving: Leaving,
@@ -228,6 +233,8 @@ pub enum Notice {
     Dry(u32),
     /// Answers `Recall`. The credit is void.
     Recalled,
+    /// What waits in the queue that the consumer could have, if it took more.
+    Backlog(Option<Backlog>),
 }
 
 // Every message is moved in one of these, twice.

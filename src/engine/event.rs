@@ -42,6 +42,8 @@ pub enum Event {
     Opened,
     /// The engine has refused or ended it. Its owner should close it.
     Closed(Refusal),
+    /// The same, and the owner's connection should be closed with it.
+    Expelled(Refusal),
     /// The producer's messages numbered below this have been taken by their queues or subscribers'
     /// shards, and durable ones are on disk. Its `window` may have changed.
     Taken { below: u32 },

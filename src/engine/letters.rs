@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::context::Context;
-use super::{Envelope, Origin, SubscriptionName};
+use super::{Envelope, Origin, Route, SubscriptionName, forwarding};
 use crate::codec::amqp::Value;
 use crate::config::Handling;
 use crate::message::{Kind, Message, Name};
@@ -60,19 +60,21 @@ impl Scene<'_> {
             self.name.as_str()
         };
         let (kind, name) = address.fill(source);
-        let home = cx.home_of(Some(kind), &name);
-        let intent = self.is_kept.then(|| Intent::Send {
-            kind,
-            name: name.clone(),
-            origin: Origin::BROKER.0,
-            message: letter.clone(),
-        });
-        cx.pass_message(
-            home,
-            Envelope::Letter(Box::new((kind, name, letter))),
-            intent,
-        );
-        true
+        let (kind, config) = (Some(kind), cx.config.clone());
+        let destinations = forwarding::destinations(&config, Route { name, kind }, &letter);
+        for route in &destinations {
+            let (kind, name) = (forwarding::likely_kind(&config, route), route.name.clone());
+            let home = cx.home_of(Some(kind), &name);
+            let intent = self.is_kept.then(|| Intent::Send {
+                kind,
+                name: name.clone(),
+                origin: Origin::BROKER.0,
+                message: letter.clone(),
+            });
+            let letter = Envelope::Letter(Box::new((kind, name, letter.clone())));
+            cx.pass_message(home, letter, intent);
+        }
+        !destinations.is_empty()
     }
 }
 

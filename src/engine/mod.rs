@@ -11,6 +11,7 @@
 //! 4. `drain` for each consumer that is ready and whose socket has room;
 //! 5. `end_turn`, where what could not be sent becomes a backlog, and timers fire.
 
+mod advisory;
 mod commands;
 mod consumers;
 mod context;
@@ -19,6 +20,7 @@ mod envelope;
 mod event;
 mod fanout;
 mod fate;
+mod forwarding;
 mod home;
 mod keeping;
 mod letters;
@@ -42,6 +44,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use consumers::Consumers;
+pub use consumers::Slowness;
 use context::{Alarm, Context, Waiter};
 pub use counters::{Counters, Tally, Totals};
 pub use envelope::{Envelope, ShardId};
@@ -107,6 +110,15 @@ impl Engine {
             transactions: Transactions::default(),
             cx,
         }
+    }
+
+    /// Comes between turns. Homes stay where they are, so the new config's pins and virtual topics
+    /// have no effect.
+    pub fn reload(&mut self, config: Arc<Config>) {
+        self.cx.config = config;
+        self.producers.reload(&mut self.cx);
+        self.home.reload(&mut self.cx);
+        self.consumers.reload(&mut self.cx);
     }
 
     pub fn begin_turn(&mut self, now: Now) {
@@ -229,14 +241,17 @@ impl Engine {
     }
 
     pub fn end_turn(&mut self) {
-        let (cx, home, fanout) = (&mut self.cx, &mut self.home, &mut self.consumers.fanout);
-        fanout.end_turn(cx);
+        let (cx, home, consumers) = (&mut self.cx, &mut self.home, &mut self.consumers);
+        consumers.fanout.end_turn(cx);
         for _ in 0..TIMER_BATCH_MAX {
+            let fanout = &mut consumers.fanout;
             match cx.timers.pop(cx.now.tick) {
                 Some(Alarm::Owner(owner)) => cx.tell(owner, Event::Timeout),
                 Some(Alarm::Backlog(tap)) => fanout.review(cx, tap),
                 Some(Alarm::Report(subscription)) => fanout.report(cx, subscription),
                 Some(Alarm::Redelivery(subscription)) => fanout.end_delays(cx, subscription),
+                Some(Alarm::Discards(tap)) => consumers.advise_discards(cx, tap),
+                Some(Alarm::Watch(id)) => consumers.review(cx, id),
                 Some(Alarm::Queue(id)) => home.queues.wake(id),
                 Some(Alarm::Topic(id)) => home.topics.review(cx, &mut home.queues, id),
                 Some(Alarm::Holds) => home.review_holds(cx),
@@ -280,6 +295,7 @@ impl Engine {
             held_bytes: self.cx.memory.held.get(),
             ..Totals::default()
         };
+        self.producers.add_to(&mut totals);
         self.home.add_to(&mut totals);
         self.consumers.fanout.add_to(&mut totals);
         totals

@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::forwarding::virtual_topic;
 use super::{ShardId, SubscriptionName};
 use crate::config::Config;
 use crate::message::{Kind, Name};
@@ -10,7 +11,12 @@ use crate::message::{Kind, Name};
 ///
 /// A queue and a topic of one name share a home, so that one shard can say which of them an
 /// unstated kind means. Only a pin on each can part them, and then it means the queue.
+///
+/// A virtual topic's queues are at its home, as its named subscriptions are.
 pub fn home_of(kind: Option<Kind>, name: &Name, config: &Config, shards: usize) -> ShardId {
+    if let Some((topic, _)) = virtual_topic(config, name) {
+        return home_of(Some(Kind::Topic), &topic, config, shards);
+    }
     let pin = |kind| config.handling(kind, name).shard;
     let pin = match kind {
         Some(Kind::Topic) => pin(Kind::Topic).or_else(|| pin(Kind::Queue)),

@@ -1,11 +1,15 @@
 //! The publisher's end of the path: sends messages to their homes, and learns when every
 //! subscriber's shard has taken them. That, and never a subscriber, is what holds a producer back.
 
+use std::collections::BTreeSet;
+
 use slotmap::SlotMap;
 
 use super::context::{Context, Waiter};
 use super::round::Lane;
-use super::{Envelope, Event, Origin, Owner, ProducerId, Route, ShardId};
+use super::{
+    Envelope, Event, Origin, Owner, ProducerId, Refusal, Route, ShardId, Totals, forwarding,
+};
 use crate::config::{Handling, WhenFull};
 use crate::message::{Kind, Message, Name};
 
@@ -27,6 +31,10 @@ struct Producer {
     bound: Option<(Route<Name>, ShardId)>,
     /// Whether it was opened with a route, and so keeps that destination in use.
     is_attached: bool,
+    /// Whether a forward rule may take its messages.
+    is_forwarded: bool,
+    /// Messages that have been refused, until `Taken` has passed over them.
+    refused: BTreeSet<u32>,
     /// Counts messages, wrapping.
     next_number: u32,
     /// Messages below this are covered by a round that has been opened.
@@ -58,6 +66,8 @@ pub struct Producers {
     bytes_in_open_round: usize,
     bytes_in_next_round: usize,
     waits_for_next_round: bool,
+    /// Messages that an exclusive forward took nowhere.
+    unrouted: u64,
 }
 
 impl Producers {
@@ -80,6 +90,8 @@ impl Producers {
             origin,
             bound: None,
             is_attached: route.is_some(),
+            is_forwarded: false,
+            refused: BTreeSet::new(),
             next_number: 0,
             asked_below: 0,
             taken_below: 0,
@@ -115,6 +127,7 @@ impl Producers {
         self.bytes_in_next_round += size_of::<Envelope>() + route.name.as_str().len();
         producer.bound = Some((route.clone(), home));
         producer.window_max = window_max_for(cx, &route);
+        producer.is_forwarded = forwarding::has_rules(&cx.config, &route.name);
         let bind = Envelope::Bind {
             producer: id,
             route,
@@ -125,7 +138,74 @@ impl Producers {
         self.limit_bytes(cx);
     }
 
-    /// Counts a message against the windows. Returns its home and its number.
+    pub fn reload(&mut self, cx: &mut Context) {
+        for id in self.producers.keys().collect::<Vec<_>>() {
+            let producer = &mut self.producers[id];
+            let Some((route, _)) = producer.bound.clone() else {
+                continue;
+            };
+            producer.window_max = window_max_for(cx, &route);
+            let is_forwarded = forwarding::has_rules(&cx.config, &route.name);
+            if std::mem::replace(&mut producer.is_forwarded, is_forwarded) {
+                self.point(cx, id, route, 0);
+            }
+        }
+    }
+
+    /// Where a message goes for which `count` gave no home.
+    pub fn destinations(
+        &mut self,
+        cx: &Context,
+        id: ProducerId,
+        message: &Message,
+    ) -> Vec<Route<Name>> {
+        let (route, _) = self.producers[id].bound.clone().expect("it has a route");
+        let destinations = forwarding::destinations(&cx.config, route, message);
+        self.unrouted += u64::from(destinations.is_empty());
+        destinations
+    }
+
+    /// Has a home expect the copy of a message, and returns that home.
+    pub fn point(
+        &mut self,
+        cx: &mut Context,
+        id: ProducerId,
+        route: Route<Name>,
+        bytes: usize,
+    ) -> ShardId {
+        let (producer, home) = (&mut self.producers[id], cx.home_of(route.kind, &route.name));
+        // The narrowest of its destinations' windows holds for all.
+        let (count_max, bytes_max) = window_max_for(cx, &route);
+        let own = &mut producer.window_max;
+        *own = (own.0.min(count_max), own.1.min(bytes_max));
+        self.bytes_in_next_round += 2 * size_of::<Envelope>() + bytes;
+        let bind = Envelope::Bind {
+            producer: id,
+            route,
+            origin: producer.origin,
+            attaches: false,
+        };
+        cx.ask(home, bind);
+        self.limit_bytes(cx);
+        home
+    }
+
+    /// The owner hears of it once, however many copies of the message are refused.
+    pub fn refused(&mut self, cx: &mut Context, id: ProducerId, number: u32, reason: Refusal) {
+        if let Some(producer) = self.producers.get_mut(id)
+            && producer.refused.insert(number)
+        {
+            cx.tell(producer.owner, Event::Refused { number, reason });
+        }
+    }
+
+    pub fn add_to(&self, totals: &mut Totals) {
+        totals.topics.published += self.unrouted;
+        totals.topics.unrouted += self.unrouted;
+    }
+
+    /// Counts a message against the windows. Returns its home, unless it may be forwarded, and its
+    /// number.
     #[inline(always)]
     pub fn count(
         &mut self,
@@ -133,7 +213,7 @@ impl Producers {
         id: ProducerId,
         message: &Message,
         confirm: bool,
-    ) -> (ShardId, u32) {
+    ) -> (Option<ShardId>, u32) {
         let producer = &mut self.producers[id];
         let &(_, home) = producer.bound.as_ref().expect("the producer has a route");
         let (number, bytes) = (
@@ -147,10 +227,11 @@ impl Producers {
         if confirm || unasked >= producer.window / 4 {
             producer.join_next_round(cx, id);
         }
+        let own_home = (!producer.is_forwarded).then_some(home);
         self.bytes_in_next_round += bytes;
         self.limit_bytes(cx);
         cx.asked.touch(home);
-        (home, number)
+        (own_home, number)
     }
 
     /// Has the producer's rounds wait for the disk from now on.
@@ -251,6 +332,9 @@ impl Producers {
         };
         if let Some(producer) = self.producers.get_mut(id).filter(is_news) {
             producer.taken_below = below;
+            if !producer.refused.is_empty() {
+                (producer.refused).retain(|number| number.wrapping_sub(below).cast_signed() >= 0);
+            }
             cx.tell(producer.owner, Event::Taken { below });
         }
     }

@@ -161,7 +161,7 @@ impl Engine {
                 if let Some(transaction) = transaction {
                     self.transactions.spoil(transaction, reason);
                 }
-                (self.producers).tell(cx, producer, Event::Refused { number, reason });
+                self.producers.refused(cx, producer, number, reason);
             }
             Envelope::Confirmed(lane) => cx.asked.answered(lane),
             Envelope::Intents(id, intents) => self.transactions.note_intents(id, from, intents),
@@ -192,7 +192,7 @@ impl Engine {
                 topic,
                 name,
                 sequence,
-            } => fanout.start(cx, subscription, (from, topic), &name, sequence),
+            } => (self.consumers).start(cx, subscription, (from, topic), &name, sequence),
             Envelope::Subscribed { sink, result } => match (sink, result) {
                 (Sink::Plain(subscription), _) => fanout.subscribed(cx, subscription, result),
                 (Sink::Named { key, .. }, Err(reason)) => home.queues.fail(cx, key, reason),
@@ -214,11 +214,12 @@ impl Engine {
             }
             Envelope::Admit(joining) => home.admit(cx, *joining),
             Envelope::Left { name, unsubscribes } => home.directory.left(cx, &name, unsubscribes),
-            Envelope::Abolish(name) => home.abolish(cx, &name),
+            Envelope::Abolish(name) => home.queues.delete_subscription(cx, &name),
             Envelope::Letter(letter) => {
                 let (kind, name, letter) = *letter;
                 home.put_promised(cx, (kind, &name), Origin::BROKER, letter);
             }
+            Envelope::Advisory(advisory) => home.advise(cx, &advisory.0, advisory.1),
             Envelope::Promised(number, envelope) => {
                 (cx.log().expect("every shard has a store")).arrived(from.index(), number);
                 self.receive_rest(from, *envelope);

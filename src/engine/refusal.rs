@@ -1,5 +1,7 @@
 //! Why the engine will not do something, in the words that the client is told.
 
+use super::Slowness;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("there is no such destination, and `auto-create` is off for its name")]
@@ -58,6 +60,8 @@ pub enum Refusal {
     BrokerFull(usize),
     #[error("a subscriber of the topic is too far behind, and its `when-full` forbids dropping")]
     SlowSubscriber,
+    #[error("the consumer is too slow for its destination's policy: {0}")]
+    Slow(Slowness),
     #[error(
         "the broker's disk is full, or cannot keep up; see `disk-usage-max` and `disk-bytes-max`"
     )]

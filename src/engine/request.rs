@@ -1,6 +1,7 @@
 //! What a client asks for when it opens a producer or a consumer.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -28,6 +29,22 @@ impl Origin {
     pub fn of_client(id: &str) -> Self {
         Self(xxh3_64(id.as_bytes()))
     }
+}
+
+/// Whose a consumer is, for when it is found slow.
+#[derive(Debug)]
+pub struct Client {
+    pub name: SmolStr,
+    pub address: Option<SocketAddr>,
+    pub is_broker: bool,
+}
+
+impl Client {
+    pub const EMBEDDED: Self = Self {
+        name: SmolStr::new_static("embedded"),
+        address: None,
+        is_broker: false,
+    };
 }
 
 /// Which of a destination's messages are wanted.
@@ -90,6 +107,15 @@ pub enum Source {
     },
     /// Whatever has this name, provided that nobody else consumes from it.
     Existing(SubscriptionName),
+}
+
+impl Source {
+    pub fn route(&self) -> Option<&Route<Pattern>> {
+        match self {
+            Self::Plain(selection) | Self::Named { selection, .. } => Some(&selection.route),
+            Self::Existing(_) => None,
+        }
+    }
 }
 
 /// How a consumer wants its messages. All but the settlement is for competing consumers.

@@ -2,8 +2,9 @@
 //! messages that pass here are those of a whole transaction.
 
 use std::net::{SocketAddr, TcpStream};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
+use crate::config::Config;
 use crate::engine::Tally;
 use crate::ring::{Outbox, Receiver, Ringer, block_on};
 use crate::shard::Request;
@@ -15,6 +16,7 @@ pub enum Order {
     Adopt(TcpStream, SocketAddr),
     Open(Box<Request>),
     Count(mpsc::Sender<Vec<Tally>>),
+    Reload(Arc<Config>),
     Stop,
 }
 

@@ -137,6 +137,12 @@ impl Runtime {
         Ok(runtime)
     }
 
+    /// Has every shard take up another config's policies.
+    pub fn reload(&self, next: Config) {
+        let config = Arc::new(self.config.with_policies_of(next));
+        (self.desks.iter()).for_each(|desk| desk.send(Order::Reload(config.clone())));
+    }
+
     /// Ends every handle, closes every connection with a reason, and waits for the threads.
     /// Dropping the runtime does the same.
     pub fn stop(mut self) -> Totals {

@@ -112,6 +112,7 @@ impl<S: Socket> Worker<S> {
                 }
                 Order::Open(request) => self.shard.open(*request),
                 Order::Count(answer) => drop(answer.send(self.shard.tallies())),
+                Order::Reload(config) => self.shard.reload(now, config),
                 Order::Stop => stops = true,
             }
         }

@@ -159,7 +159,7 @@ impl<S: Socket> Client<S> {
         }
         let resumes = was_paused && !self.connection.is_paused();
         self.has_resumed |= resumes;
-        if resumes || event == Event::Timeout {
+        if resumes || event == Event::Timeout || self.connection.is_closed() {
             self.arm(engine);
         }
         Ok(resumes)

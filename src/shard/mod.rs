@@ -141,6 +141,11 @@ impl<S: Socket> Shard<S> {
         }
     }
 
+    pub fn reload(&mut self, now: Now, config: Arc<Config>) {
+        self.engine.begin_turn(now);
+        self.engine.reload(config);
+    }
+
     /// Starts to serve an embedding program's handle.
     pub fn open(&mut self, request: Request) {
         self.handles.open(&mut self.engine, request);

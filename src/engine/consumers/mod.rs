@@ -1,30 +1,38 @@
 //! The consumers whose sockets or handles this shard owns. Each is a plain subscription in the
 //! `Fanout` or a queue's `Taker`; which, only a home may be able to say.
 
+mod pace;
 mod taker;
+mod watch;
 
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
+pub use pace::{Backlog, Slowness, Vitals};
 use slotmap::SlotMap;
 use taker::Taker;
 pub use taker::{WINDOW, WINDOW_BYTES};
+use watch::Watch;
 
 use super::context::Context;
 use super::envelope::{Joining, Notice};
-use super::fanout::Fanout;
+use super::fanout::{Fanout, TapId};
 use super::transactions::Party;
 use super::{
-    ConsumerId, Counters, Drained, Envelope, Event, Leaving, Outcome, Outlet, Owner, Refusal,
-    ShardId, Source, SubscriptionId, Tally, Terms, TransactionId,
+    Client, ConsumerId, Counters, Drained, Envelope, Event, Leaving, Outcome, Outlet, Owner,
+    Refusal, ShardId, Source, SubscriptionId, Tally, Terms, TransactionId,
 };
 use crate::message::Kind;
 
 struct Consumer {
     owner: Owner,
+    client: Rc<Client>,
     terms: Terms,
     /// As it was asked for, and then as it was found.
     source: Source,
     end: End,
+    /// Present while a policy tests whether it is slow.
+    watch: Option<Box<Watch>>,
 }
 
 enum End {
@@ -57,7 +65,7 @@ impl Consumers {
     pub fn open(
         &mut self,
         cx: &mut Context,
-        owner: Owner,
+        (owner, client): (Owner, Rc<Client>),
         source: Source,
         mut terms: Terms,
     ) -> ConsumerId {
@@ -69,9 +77,11 @@ impl Consumers {
         };
         let id = self.consumers.insert(Consumer {
             owner,
+            client,
             terms,
             source,
             end,
+            watch: None,
         });
         self.route(cx, id);
         id
@@ -87,10 +97,12 @@ impl Consumers {
         let home = match &mut consumer.source {
             Source::Plain(selection) if selection.route.kind == Some(Kind::Topic) => {
                 let (owner, settlement) = (consumer.owner, consumer.terms.settlement);
-                let subscription = self.fanout.subscribe(cx, owner, selection, settlement);
+                let subscription = self
+                    .fanout
+                    .subscribe(cx, (id, owner), selection, settlement);
                 self.fanout.set_credit(cx, subscription, credit);
                 consumer.end = End::Plain(subscription);
-                return;
+                return self.apply_policy(cx, id);
             }
             Source::Plain(selection) => match selection.route.name.exact() {
                 Some(name) => cx.home_of(selection.route.kind, &name),
@@ -133,14 +145,17 @@ impl Consumers {
             }
             (_, End::Left(_)) => drop(self.consumers.remove(id)),
             (Notice::Seated(seat, source), &mut End::Joining { credit, asks }) => {
-                let mut taker = Taker::new(cx, consumer.owner, (from, seat), consumer.terms);
-                taker.set_credit(cx, credit);
-                if asks {
-                    taker.ask_if_dry(cx);
-                }
+                let taker = Taker::new(cx, consumer.owner, (from, seat), consumer.terms);
                 (consumer.source, consumer.end) = (*source, End::Taker(Box::new(taker)));
                 cx.tell(consumer.owner, Event::Opened);
+                self.apply_policy(cx, id);
+                self.set_credit(cx, id, credit);
+                if asks {
+                    self.ask_if_dry(cx, id);
+                }
             }
+            // The queue sent it before it heard that the consumer was too slow.
+            (_, End::Closed) => {}
             (Notice::NoQueue(joining), _) => {
                 consumer.source = joining.source;
                 self.route(cx, id);
@@ -150,6 +165,7 @@ impl Consumers {
             (Notice::From(name), End::Taker(taker)) => taker.note_source(name),
             (Notice::Dry(question), End::Taker(taker)) => taker.dry(cx, question),
             (Notice::Recalled, End::Taker(taker)) => taker.recalled(cx),
+            (Notice::Backlog(backlog), End::Taker(_)) => self.check(cx, id, backlog),
             (notice, _) => unreachable!("{notice:?} is out of turn"),
         }
     }
@@ -196,11 +212,18 @@ impl Consumers {
     }
 
     pub fn drain(&mut self, cx: &mut Context, id: ConsumerId, outlet: &mut impl Outlet) -> Drained {
-        match &mut self.consumers[id].end {
+        let Consumer { end, watch, .. } = &mut self.consumers[id];
+        let before = watch.is_some().then(|| end.window(&self.fanout));
+        let drained = match end {
             End::Plain(subscription) => self.fanout.drain(cx, *subscription, outlet),
             End::Taker(taker) => taker.drain(cx, outlet),
             End::Joining { .. } | End::Closed | End::Left(_) => Drained::Paused,
+        };
+        if let (Some(watch), Some((credit, unacknowledged))) = (watch, before) {
+            let sent = credit - end.window(&self.fanout).0;
+            (watch.pace).note_sent(cx.now.tick, sent.into(), unacknowledged == 0);
         }
+        drained
     }
 
     /// Also returns where the outcomes are kept, if they are in a transaction.
@@ -213,7 +236,8 @@ impl Consumers {
         outcome: &Outcome,
         transaction: Option<TransactionId>,
     ) -> Option<(usize, Party)> {
-        Some(match &mut self.consumers[id].end {
+        let Consumer { end, watch, .. } = &mut self.consumers[id];
+        let (count, party) = match end {
             &mut End::Plain(id) => (
                 self.fanout.settle(cx, id, tokens, outcome, transaction),
                 Party::Subscription(id),
@@ -223,7 +247,11 @@ impl Consumers {
                 Party::Home(taker.home),
             ),
             End::Joining { .. } | End::Closed | End::Left(_) => return None,
-        })
+        };
+        if let Some(watch) = watch {
+            watch.pace.note_acknowledged(cx.now.tick, count as u64);
+        }
+        Some((count, party))
     }
 
     pub fn leave(
@@ -236,12 +264,18 @@ impl Consumers {
             *end = End::Left(leaving);
             return None;
         }
+        self.consumers[id].watch_by(cx, id, None);
         match self.consumers.remove(id).expect("it leaves once").end {
             End::Plain(subscription) => return Some(self.fanout.unsubscribe(cx, subscription)),
             End::Taker(taker) => taker.leave(cx, leaving),
             End::Joining { .. } | End::Closed | End::Left(_) => {}
         }
         None
+    }
+
+    pub fn advise_discards(&mut self, cx: &mut Context, tap: TapId) {
+        let client = &self.consumers[self.fanout.consumer_of(tap)].client;
+        self.fanout.advise_discards(cx, tap, client);
     }
 
     pub fn tallies(&self) -> impl Iterator<Item = Tally> {
@@ -258,6 +292,17 @@ impl Consumers {
                 }
                 _ => None,
             })
+    }
+}
+
+impl End {
+    /// Its credit, and the deliveries that it has yet to acknowledge.
+    fn window(&self, fanout: &Fanout) -> (u32, usize) {
+        match self {
+            Self::Plain(subscription) => fanout.window(*subscription),
+            Self::Taker(taker) => taker.window(),
+            Self::Joining { .. } | Self::Closed | Self::Left(_) => (0, 0),
+        }
     }
 }
 

@@ -4,12 +4,13 @@
 use std::collections::VecDeque;
 use std::ops::{Range, RangeInclusive};
 
+use super::Vitals;
 use crate::engine::context::Context;
 use crate::engine::envelope::{Credit, Order, SeatAddress};
 use crate::engine::unsettled::Unsettled;
 use crate::engine::{
     Drained, Envelope, Event, Leaving, Outcome, Outgoing, Outlet, Owner, Settlement, ShardId,
-    Terms, TransactionId,
+    Terms, Tick, TransactionId,
 };
 use crate::message::{Message, Name};
 
@@ -31,9 +32,12 @@ pub struct Taker {
     seat: SeatAddress,
     terms: Terms,
     credit: u32,
+    /// The most credit it has had at once.
+    prefetch: u32,
     unsettled_max: usize,
     /// With each one's earlier failures. The first has the ticket `taken`.
     waiting: VecDeque<(Message, u32)>,
+    waiting_since: Tick,
     taken: u64,
     taken_bytes: u64,
     /// Where messages come from, each from a ticket on.
@@ -60,8 +64,10 @@ impl Taker {
             seat,
             terms,
             credit: 0,
+            prefetch: 0,
             unsettled_max: cx.config.limits.unsettled_max,
             waiting: VecDeque::new(),
+            waiting_since: cx.now.tick,
             taken: 0,
             taken_bytes: 0,
             sources: VecDeque::new(),
@@ -74,11 +80,39 @@ impl Taker {
     }
 
     pub fn usable_credit(&self) -> usize {
-        (self.credit as usize).min(self.unsettled_max - self.unsettled.len())
+        (self.credit as usize).min(self.unsettled_max.saturating_sub(self.unsettled.len()))
+    }
+
+    pub fn limit_unsettled(&mut self, cx: &mut Context, max: Option<usize>) {
+        let max = (cx.config.limits.unsettled_max).min(max.unwrap_or(usize::MAX));
+        if std::mem::replace(&mut self.unsettled_max, max) != max {
+            self.tell_progress(cx);
+            self.offer_or_recall(cx);
+        }
+    }
+
+    pub fn window(&self) -> (u32, usize) {
+        (self.credit, self.unsettled.len())
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        let handed = (self.waiting.len() as u64, self.waiting_since);
+        Vitals {
+            unacknowledged: self.unsettled.len() as u64,
+            prefetch: (self.prefetch as usize).min(self.unsettled_max) as u32,
+            has_credit: self.usable_credit() > 0,
+            handed: (!self.waiting.is_empty()).then_some(handed),
+            ..Vitals::default()
+        }
+    }
+
+    pub fn ask_for_backlog(&self, cx: &mut Context) {
+        (cx.post).send(self.home, Envelope::Seat(self.seat, Order::Probe));
     }
 
     pub fn set_credit(&mut self, cx: &mut Context, credit: u32) {
         (self.credit, self.supply) = (credit, Supply::Flowing);
+        self.prefetch = self.prefetch.max(credit);
         self.tell_credit(cx);
         self.offer_or_recall(cx);
     }
@@ -163,7 +197,7 @@ impl Taker {
 
     pub fn arrive(&mut self, cx: &mut Context, messages: VecDeque<(Message, u32)>) {
         if self.waiting.is_empty() {
-            self.waiting = messages;
+            (self.waiting, self.waiting_since) = (messages, cx.now.tick);
             match self.is_recalling {
                 true => self.drop_waiting(),
                 false => self.offer_or_recall(cx),

@@ -53,6 +53,15 @@ impl Feed {
         }
     }
 
+    /// If the kind of eviction changes, no tap may have a backlog.
+    pub fn set_policy(&mut self, policy: Arc<TopicPolicy>) {
+        if policy.eviction != self.policy.eviction {
+            self.last_values = None;
+        }
+        self.fresh.ledger.set_policy(policy.clone());
+        self.policy = policy;
+    }
+
     fn is_conflated(&self) -> bool {
         (self.last_values.as_ref()).is_some_and(|table| table.member_count() > 0)
     }
@@ -179,9 +188,9 @@ impl Fresh {
         held.get_or_init(|| self.ledger.hold(message, sequence))
     }
 
-    /// For a message of an earlier turn, on a feed that has no keys and sends in one order.
-    pub fn hold_old(&self, message: &Message) -> Rc<Held> {
-        self.ledger.hold(message, 0)
+    /// For a message of an earlier turn.
+    pub fn hold_old(&self, message: &Message, sequence: u64) -> Rc<Held> {
+        self.ledger.hold(message, sequence)
     }
 
     /// Ends the turn. What nobody holds is gone.

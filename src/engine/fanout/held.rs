@@ -3,13 +3,14 @@
 //! It is copied out of its read buffer, keyed and charged once per feed, however many
 //! subscriptions share it. A message that everyone takes at once pays for none of this.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::keys::{KeyId, Keys};
 use crate::config::{Eviction, TopicPolicy};
-use crate::engine::letters::Scene;
+use crate::engine::context::Context;
+use crate::engine::letters::{Reason, Scene};
 use crate::message::{Key, Kind, Message, Name};
 
 /// Its own box with the two counts, the allocator's two headers, and one place in a line.
@@ -31,14 +32,20 @@ impl Held {
     }
 
     #[inline]
-    pub fn scene(&self) -> Scene<'_> {
-        Scene {
-            handling: &self.ledger.policy.handling,
+    pub fn policy(&self) -> Ref<'_, Arc<TopicPolicy>> {
+        self.ledger.policy.borrow()
+    }
+
+    /// Returns whether it went anywhere.
+    pub fn send_letter(&self, cx: &mut Context, reason: &Reason) -> bool {
+        let scene = Scene {
+            handling: &self.policy().handling,
             kind: Kind::Topic,
             name: self.topic(),
             subscription: None,
             is_kept: false,
-        }
+        };
+        scene.send_letter(cx, &self.message, reason)
     }
 
     /// Whether its feed has since had a newer message with the same key.
@@ -61,7 +68,7 @@ impl Drop for Held {
 pub struct Ledger {
     pub topic: Name,
     shard_bytes: Rc<Cell<usize>>,
-    policy: Arc<TopicPolicy>,
+    policy: RefCell<Arc<TopicPolicy>>,
     keys: RefCell<Keys>,
 }
 
@@ -70,13 +77,20 @@ impl Ledger {
         Rc::new(Self {
             topic,
             shard_bytes,
-            policy,
+            policy: policy.into(),
             keys: RefCell::default(),
         })
     }
 
+    /// Keys of one property mean nothing under another, so that takes a new ledger.
+    pub fn set_policy(self: &mut Rc<Self>, policy: Arc<TopicPolicy>) {
+        if self.policy.replace(policy.clone()).eviction != policy.eviction {
+            *self = Self::new(self.topic.clone(), self.shard_bytes.clone(), policy);
+        }
+    }
+
     fn key_of(&self, message: &Message) -> Option<Key> {
-        match &self.policy.eviction {
+        match &self.policy.borrow().eviction {
             Eviction::ByKey(property) => message.key(property),
             Eviction::None | Eviction::Oldest | Eviction::OldestLowestPriority => None,
         }

@@ -4,6 +4,7 @@
 //! A `Feed` is a topic, a `Subscription` is a consumer, and a `Tap` joins one of each.
 
 mod branches;
+mod discards;
 mod feed;
 mod held;
 mod keys;
@@ -11,6 +12,7 @@ mod last_values;
 mod line;
 mod outstanding;
 mod overflow;
+mod reload;
 mod subscription;
 mod tap;
 mod turn;
@@ -25,12 +27,14 @@ use slotmap::{SecondaryMap, SlotMap, new_key_type};
 use subscription::{Phase, Subscription};
 use tap::{Joint, Tap};
 
+use super::consumers::{Backlog, Vitals};
 use super::context::{Alarm, Context};
 use super::envelope::Sink;
 use super::{
-    Counters, Envelope, Event, Outcome, Owner, Refusal, Selection, Settlement, ShardId,
+    ConsumerId, Counters, Envelope, Event, Outcome, Owner, Refusal, Selection, Settlement, ShardId,
     SubscriptionId, TopicId, Totals, TransactionId,
 };
+use crate::config::SlowPolicy;
 use crate::message::{Kind, Name};
 use crate::store::{Items, Key, Position};
 
@@ -93,13 +97,13 @@ impl Fanout {
     pub fn subscribe(
         &mut self,
         cx: &mut Context,
-        owner: Owner,
+        consumer: (ConsumerId, Owner),
         selection: &Selection,
         settlement: Settlement,
     ) -> SubscriptionId {
         let (pattern, filter) = (&selection.route.name, &selection.filter);
         let home = (pattern.exact()).map(|topic| cx.home_of(Some(Kind::Topic), &topic));
-        let new = |id| Subscription::new(cx, (id, owner), filter.clone(), settlement, home);
+        let new = |id| Subscription::new(cx, id, consumer, filter.clone(), settlement, home);
         let id = self.subscriptions.insert_with_key(new);
         tell_homes(cx, home, || Envelope::Subscribe {
             sink: Sink::Plain(id),
@@ -109,7 +113,8 @@ impl Fanout {
         id
     }
 
-    /// A home's word that the subscription gets a topic's messages from `sequence` on.
+    /// A home's word that the subscription gets a topic's messages from `sequence` on. Returns
+    /// its consumer, with the topic's test for slowness.
     pub fn start(
         &mut self,
         cx: &Context,
@@ -117,11 +122,9 @@ impl Fanout {
         (home, topic): (ShardId, TopicId),
         name: &Name,
         sequence: u64,
-    ) {
+    ) -> Option<(ConsumerId, Option<SlowPolicy>)> {
         let subscription = self.subscriptions.get_mut(id);
-        let Some(subscription) = subscription.filter(|found| found.phase != Phase::Closed) else {
-            return;
-        };
+        let subscription = subscription.filter(|found| found.phase != Phase::Closed)?;
         let branches = self.branches[home.index()].entry(topic);
         let branches = branches
             .expect("a home's topics come in order")
@@ -144,6 +147,7 @@ impl Fanout {
         let tap = self.taps.insert(Tap::new(id, feed, sequence));
         self.feeds[feed].followers.push(tap);
         subscription.taps.push(tap);
+        Some((subscription.consumer, self.feeds[feed].policy.handling.slow))
     }
 
     pub fn subscribed(
@@ -178,6 +182,43 @@ impl Fanout {
 
     pub fn has_credit(&self, id: SubscriptionId) -> bool {
         self.subscriptions[id].usable_credit() > 0
+    }
+
+    pub fn limit_unsettled(&mut self, cx: &mut Context, id: SubscriptionId, max: Option<usize>) {
+        self.subscriptions[id].update(cx, |outstanding, _, _| {
+            outstanding.unacknowledged_max = max.unwrap_or(usize::MAX);
+        });
+    }
+
+    pub fn slow_policy(&self, id: SubscriptionId) -> Option<SlowPolicy> {
+        let mut taps = self.subscriptions[id].taps.iter();
+        taps.find_map(|&tap| self.feeds[self.taps[tap].feed].policy.handling.slow)
+    }
+
+    pub fn window(&self, id: SubscriptionId) -> (u32, usize) {
+        self.subscriptions[id].window()
+    }
+
+    /// `None` once it has ended.
+    pub fn vitals(&self, id: SubscriptionId) -> Option<Vitals> {
+        let subscription = &self.subscriptions[id];
+        let mut vitals = subscription.vitals();
+        // With a pending limit of 0, a subscriber can be behind and have no backlog.
+        let is_behind = !subscription.behind.is_empty() || !vitals.has_credit;
+        if let Some(since) = subscription.behind_since.filter(|_| is_behind) {
+            let counters = self.counters(id);
+            let messages = counters.pending;
+            vitals.backlog = Some(Backlog { messages, since });
+            vitals.entered = counters.entered;
+            vitals.lost = counters.evicted + counters.expired + counters.discarded;
+        }
+        (subscription.phase != Phase::Closed).then_some(vitals)
+    }
+
+    /// A topic that it has a backlog of.
+    pub fn topic_behind(&self, id: SubscriptionId) -> Option<&Name> {
+        let tap = *self.subscriptions[id].behind.front()?;
+        Some(self.feeds[self.taps[tap].feed].fresh.topic())
     }
 
     pub fn settle(

@@ -28,6 +28,8 @@ pub struct Outstanding {
     len: usize,
     bytes: usize,
     len_max: usize,
+    /// For the first of them alone, so that a transaction of any size can go on.
+    pub unacknowledged_max: usize,
     /// They go out again before anything else.
     pub returned: BTreeMap<u64, Delivery>,
     pub timer: Timer,
@@ -43,13 +45,20 @@ impl Outstanding {
             len: 0,
             bytes: 0,
             len_max,
+            unacknowledged_max: usize::MAX,
             returned: BTreeMap::new(),
             timer: Timer::default(),
         }
     }
 
     pub fn has_room(&self) -> bool {
-        self.len < self.len_max && self.bytes < BYTES_MAX
+        self.len < self.len_max
+            && self.bytes < BYTES_MAX
+            && self.unsettled.len() < self.unacknowledged_max
+    }
+
+    pub fn unacknowledged(&self) -> usize {
+        self.unsettled.len()
     }
 
     pub fn in_flight(&self) -> usize {
@@ -106,19 +115,18 @@ impl Outstanding {
         (token, mut delivery): (u64, Delivery),
         outcome: &Outcome,
     ) {
-        let (held, scene) = (&delivery.held, delivery.held.scene());
+        let (held, policy) = (&delivery.held, delivery.held.policy());
         let (message, bytes) = (&held.message, held.bytes);
-        match (delivery.tries).decide(cx, scene.handling, message, outcome, || {
-            held.is_superseded()
-        }) {
+        let is_superseded = || held.is_superseded();
+        let fate = (delivery.tries).decide(cx, &policy.handling, message, outcome, is_superseded);
+        drop(policy);
+        match fate {
             Fate::Settled => counters.settled += 1,
             Fate::Evicted => counters.evicted += 1,
             Fate::Expired => {
                 counters.expired += 1;
             }
-            Fate::Dead(reason) if scene.send_letter(cx, message, &reason) => {
-                counters.dead_lettered += 1
-            }
+            Fate::Dead(reason) if held.send_letter(cx, &reason) => counters.dead_lettered += 1,
             Fate::Dead(_) => counters.discarded += 1,
             // It is for other consumers now, and this subscription has none.
             Fate::Again(_) if *outcome == Outcome::Undeliverable => counters.discarded += 1,

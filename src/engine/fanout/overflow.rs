@@ -3,7 +3,7 @@
 
 use super::line::Line;
 use super::tap::Joint;
-use crate::config::{Eviction, TopicPolicy, WhenFull};
+use crate::config::{Eviction, WhenFull};
 use crate::engine::context::Context;
 use crate::engine::envelope::Sink;
 use crate::engine::home::REVIEW_INTERVAL;
@@ -15,14 +15,18 @@ use crate::store::{Item, Items, Position};
 /// How much is read back at a time, once less than that is left in memory.
 const READ_BYTES: usize = 512 << 10;
 
-/// `None` if the backlog evicts instead, as it must where it cannot page.
-pub fn when_full(cx: &Context, policy: &TopicPolicy) -> Option<WhenFull> {
-    let when_full = policy.handling.when_full;
-    let is_possible = when_full != WhenFull::Page || cx.keeping.is_some();
-    (policy.eviction == Eviction::None && is_possible).then_some(when_full)
-}
-
 impl Joint<'_> {
+    /// `None` if the backlog evicts instead, as it must where it cannot page. Once it has pages, it
+    /// goes on paging until they are read, whatever a reload says.
+    pub fn when_full(&self, cx: &Context) -> Option<WhenFull> {
+        let policy = &self.feed.policy;
+        match policy.handling.when_full {
+            _ if self.tap.spool.is_some() => Some(WhenFull::Page),
+            WhenFull::Page if cx.keeping.is_none() => None,
+            when_full => (policy.eviction == Eviction::None).then_some(when_full),
+        }
+    }
+
     fn is_full(&self, cx: &Context) -> bool {
         let policy = &self.feed.policy;
         let (len, bytes) = (self.tap.line()).map_or((0, 0), |line| (line.len(), line.bytes()));
@@ -66,8 +70,9 @@ impl Joint<'_> {
     pub fn paged_in(&mut self, cx: &mut Context, items: Items, end: Position) {
         let mut spool = self.tap.spool.take().expect("it asked to read");
         for item in items {
+            let sequence = self.tap.next_sequence - spool.len();
             spool.pop(&item);
-            let held = self.feed.fresh.hold_old(&item.message);
+            let held = self.feed.fresh.hold_old(&item.message, sequence);
             self.push(held);
         }
         (cx.log().expect("it has pages")).paged_in(spool.key, end);
@@ -92,7 +97,7 @@ impl Joint<'_> {
     /// Tells the homes when the subscription starts or stops holding producers back.
     pub fn report_room(&mut self, cx: &mut Context) {
         let slow = Refusal::SlowSubscriber;
-        let room = match when_full(cx, &self.feed.policy) {
+        let room = match self.when_full(cx) {
             Some(WhenFull::Block) if self.is_full(cx) => Room::Hold(slow),
             Some(WhenFull::Fail) if self.is_full(cx) => Room::Refuse(slow),
             Some(WhenFull::Page) if self.tap.spool.is_some() => {

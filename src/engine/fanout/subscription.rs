@@ -8,16 +8,18 @@ use super::feed::Feed;
 use super::held::Held;
 use super::outstanding::{Delivery, Outstanding};
 use crate::config::PendingLimit;
+use crate::engine::consumers::Vitals;
 use crate::engine::context::Context;
 use crate::engine::fate::Tries;
 use crate::engine::{
-    Counters, Event, Filter, Outgoing, Outlet, Owner, Settlement, ShardId, SubscriptionId, Tick,
-    Timer,
+    ConsumerId, Counters, Event, Filter, Outgoing, Outlet, Owner, Settlement, ShardId,
+    SubscriptionId, Tick, Timer,
 };
 use crate::message::{Message, Name, UnixMillis};
 
 pub struct Subscription {
     pub owner: Owner,
+    pub consumer: ConsumerId,
     settlement: Settlement,
     credit: u32,
     /// The most credit it has had at once.
@@ -29,6 +31,8 @@ pub struct Subscription {
     pub taps: Vec<TapId>,
     /// The taps that have a backlog, which take turns. One may since have emptied.
     pub behind: VecDeque<TapId>,
+    /// When it was first left with a message that it could not take, unless it has caught up since.
+    pub behind_since: Option<Tick>,
     /// The taps whose topic has had messages in this turn.
     pub fresh: VecDeque<TapId>,
     /// Of all its backlogs that are not conflated.
@@ -65,13 +69,15 @@ pub struct Report {
 impl Subscription {
     pub fn new(
         cx: &Context,
-        (id, owner): (SubscriptionId, Owner),
+        id: SubscriptionId,
+        (consumer, owner): (ConsumerId, Owner),
         filter: Filter,
         settlement: Settlement,
         home: Option<ShardId>,
     ) -> Self {
         Self {
             owner,
+            consumer,
             settlement,
             credit: 0,
             prefetch: None,
@@ -79,6 +85,7 @@ impl Subscription {
             filter,
             taps: Vec::new(),
             behind: VecDeque::new(),
+            behind_since: None,
             fresh: VecDeque::new(),
             line_bytes: 0,
             caught_up: (0, 0),
@@ -94,7 +101,29 @@ impl Subscription {
     pub fn set_credit(&mut self, cx: &mut Context, credit: u32) {
         self.credit = credit;
         self.prefetch = self.prefetch.max((credit > 0).then_some(credit));
+        self.note_room();
         self.offer_waiting(cx);
+    }
+
+    /// A backlog that was evicted or expired whole ends with no message being sent.
+    fn note_room(&mut self) {
+        if self.behind_since.is_some() && self.behind.is_empty() && self.usable_credit() > 0 {
+            self.behind_since = None;
+        }
+    }
+
+    pub fn window(&self) -> (u32, usize) {
+        (self.credit, self.outstanding.unacknowledged())
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        let prefetch = self.prefetch.unwrap_or(0) as usize;
+        Vitals {
+            unacknowledged: self.outstanding.unacknowledged() as u64,
+            prefetch: prefetch.min(self.outstanding.unacknowledged_max) as u32,
+            has_credit: self.usable_credit() > 0,
+            ..Vitals::default()
+        }
     }
 
     /// Messages that could be sent now, if the socket took them.
@@ -222,6 +251,7 @@ impl Subscription {
         let was_held_back = self.usable_credit() == 0;
         let result = change(&mut self.outstanding, cx, &mut self.counters);
         if was_held_back || !self.outstanding.returned.is_empty() {
+            self.note_room();
             self.offer_waiting(cx);
         }
         result

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::discards::Discards;
 use super::feed::Feed;
 use super::held::Held;
 use super::last_values::{LastValues, MemberId};
 use super::line::{Line, PRIORITY_RANKS};
-use super::overflow::when_full;
 use super::subscription::Subscription;
 use super::{FeedId, TapId};
 use crate::config::Eviction;
@@ -41,6 +41,7 @@ pub struct Tap {
     pub room: Room,
     /// Whether it is in its subscription's `behind`.
     pub listed: bool,
+    pub discards: Option<Box<Discards>>,
     timer: Timer,
 }
 
@@ -70,6 +71,7 @@ impl Tap {
             spool: None,
             room: Room::Enough,
             listed: false,
+            discards: None,
             timer: Timer::default(),
         }
     }
@@ -137,7 +139,8 @@ impl Joint<'_> {
             return;
         }
         self.tap.next_sequence = unsent.end;
-        let when_full = when_full(cx, &self.feed.policy);
+        self.subscription.behind_since.get_or_insert(cx.now.tick);
+        let when_full = self.when_full(cx);
         for sequence in unsent {
             if !when_full.is_some_and(|when_full| self.overflows(cx, when_full, sequence)) {
                 self.push(self.feed.fresh.hold(sequence).clone());
@@ -179,9 +182,12 @@ impl Joint<'_> {
             self.pop(cx);
             self.subscription.counters.expired += 1;
         }
-        match when_full(cx, &self.feed.policy) {
-            Some(_) => self.report_room(cx),
-            None => self.apply_limit(cx),
+        let when_full = self.when_full(cx);
+        if when_full.is_none() {
+            self.apply_limit(cx);
+        }
+        if when_full.is_some() || self.tap.room != Room::Enough {
+            self.report_room(cx);
         }
         self.watch_expiry(cx);
     }
@@ -246,10 +252,16 @@ impl Joint<'_> {
             while line.len() > limit
                 || (line.len() > 1 && is_too_large(line, subscription.line_bytes))
             {
-                subscription.line_bytes -= line.evict().map_or(0, |held| held.bytes);
+                let held = line.evict().expect("it is over a limit");
+                subscription.line_bytes -= held.bytes;
                 subscription.counters.evicted += 1;
+                if policy.advises_discards {
+                    let discards = self.tap.discards.get_or_insert_default();
+                    (discards.count, discards.last) = (discards.count + 1, Some(held));
+                }
             }
         }
+        self.expect_discards(cx);
         if self.front().is_none() {
             self.clear(cx);
         }
@@ -301,6 +313,9 @@ impl Joint<'_> {
             Backlog::Conflated(member) => {
                 let table = table_mut(self.feed);
                 self.subscription.counters.evicted += table.evicted(member);
+                if let Some(discards) = &mut self.tap.discards {
+                    discards.count += table.evicted(member);
+                }
                 table.leave(member);
                 self.feed.drop_idle_table();
                 self.feed.followers.push(self.id);
@@ -324,6 +339,9 @@ impl Joint<'_> {
         self.subscription.counters.entered += last.entered;
         self.subscription.counters.discarded += last.pending;
         self.clear(cx);
+        if let Some(discards) = &self.tap.discards {
+            cx.timers.cancel(&discards.timer);
+        }
         self.drop_spool(cx);
         self.unfollow();
     }

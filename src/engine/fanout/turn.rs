@@ -96,10 +96,12 @@ impl Fanout {
             while subscription.behind.is_empty() {
                 let Some(&tap) = subscription.fresh.front() else {
                     let is_reading = |&tap: &TapId| self.taps[tap].spool.is_some();
-                    let waits = !self.spooling.is_empty()
-                        && subscription.usable_credit() > 0
-                        && subscription.taps.iter().any(is_reading);
-                    return if waits {
+                    let has_pages =
+                        !self.spooling.is_empty() && subscription.taps.iter().any(is_reading);
+                    if !has_pages {
+                        subscription.behind_since = None;
+                    }
+                    return if has_pages && subscription.usable_credit() > 0 {
                         Drained::Paused
                     } else {
                         Drained::Done

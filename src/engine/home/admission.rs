@@ -110,6 +110,10 @@ impl Home {
         result.inspect_err(|_| self.count_refusal(target))
     }
 
+    pub(super) fn room(&mut self, cx: &Context, target: Target) -> Room {
+        room(&mut self.topics, &self.queues, cx, target, false)
+    }
+
     /// Or a producer could get round a hold by attaching again.
     pub(super) fn hold_if_full(
         &mut self,
@@ -117,7 +121,7 @@ impl Home {
         producer: Producer,
         target: Target,
     ) -> Result<(), Refusal> {
-        match room(&mut self.topics, &self.queues, cx, target, false) {
+        match self.room(cx, target) {
             Room::Hold(reason) => self.hold(cx, (producer, target), false, reason),
             Room::Enough | Room::Refuse(_) => Ok(()),
         }

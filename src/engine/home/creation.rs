@@ -1,8 +1,9 @@
 //! When a destination may be created, and whether it may then be deleted for being idle.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use crate::config::{Handling, Limits};
+use crate::config::{Config, Handling, Limits};
 use crate::engine::Refusal;
 use crate::message::{Kind, Name};
 
@@ -12,6 +13,8 @@ pub enum Cause {
     Use,
     /// For a dead letter or a committed message, which must not be lost to a limit.
     Promised,
+    /// As a use, but whatever `auto-create` says.
+    Advisory,
     Declared,
     Temporary,
 }
@@ -40,6 +43,25 @@ impl Cause {
     }
 
     pub fn idle_delete(self, handling: &Handling) -> Option<Duration> {
-        (handling.idle_delete).filter(|_| matches!(self, Self::Use | Self::Promised))
+        (handling.idle_delete).filter(|_| !matches!(self, Self::Declared | Self::Temporary))
+    }
+}
+
+pub struct Declared<'a>(HashSet<(Kind, &'a Name)>);
+
+impl<'a> Declared<'a> {
+    pub fn new(config: &'a Config) -> Self {
+        Self((config.declared.iter().map(|(kind, name)| (*kind, name))).collect())
+    }
+
+    /// Why a destination that already exists goes on doing so.
+    pub fn cause(&self, kind: Kind, name: &Name) -> Cause {
+        if name.is_temporary() {
+            Cause::Temporary
+        } else if self.0.contains(&(kind, name)) {
+            Cause::Declared
+        } else {
+            Cause::Promised
+        }
     }
 }

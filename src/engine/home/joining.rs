@@ -1,14 +1,13 @@
-//! A consumer's arrival at a queue or a named subscription, and that subscription's end.
+//! A consumer's arrival at a queue or a named subscription.
 
 use super::Home;
 use super::creation::Cause;
-use super::queues::homes;
 use crate::engine::context::{Context, Waiter};
 use crate::engine::envelope::{Joining, Notice, SeatAddress};
 use crate::engine::queue::tell_left;
 use crate::engine::restore::Definition;
 use crate::engine::round::Lane;
-use crate::engine::{Envelope, QueueId, Refusal, ShardId, Source, SubscriptionName};
+use crate::engine::{Envelope, QueueId, Refusal, ShardId, Source};
 use crate::message::Kind;
 
 impl Home {
@@ -40,7 +39,7 @@ impl Home {
         }
         selection.route.kind = Some(Kind::Queue);
         joining.source = Source::Plain(selection.clone());
-        match self.queues.find_or_create(cx, &name, Cause::Use) {
+        match self.queue(cx, &name, Cause::Use) {
             Ok(id) => {
                 let address = self.seat(id, &joining);
                 self.welcome(cx, address, Box::new(joining.source));
@@ -93,7 +92,7 @@ impl Home {
 
     pub fn welcome(&mut self, cx: &mut Context, address: SeatAddress, source: Box<Source>) {
         if let Some(queue) = self.queues.get_mut(address.0) {
-            queue.welcome(cx, address.1, Notice::Seated(address, source));
+            queue.notify(cx, address.1, Notice::Seated(address, source));
         }
     }
 
@@ -126,15 +125,6 @@ impl Home {
             return Err(reason);
         }
         Ok(id)
-    }
-
-    pub fn abolish(&mut self, cx: &mut Context, name: &SubscriptionName) {
-        let Some((sink, pattern)) = self.queues.delete_subscription(cx, name) else {
-            return;
-        };
-        for home in homes(cx, &pattern) {
-            cx.post.send(home, Envelope::Unsubscribe { sink });
-        }
     }
 }
 

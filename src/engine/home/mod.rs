@@ -7,6 +7,7 @@ mod holds;
 mod joining;
 mod queues;
 mod recovery;
+mod reload;
 mod schedule;
 mod staging;
 mod topic;
@@ -27,7 +28,8 @@ use topics::Topics;
 
 use super::context::Context;
 use super::{
-    Origin, ProducerId, QueueId, Refusal, Route, ShardId, Tally, TopicId, Totals, TransactionId,
+    Origin, ProducerId, QueueId, Refusal, Room, Route, ShardId, Tally, TopicId, Totals,
+    TransactionId,
 };
 use crate::message::{Kind, Message, Name};
 
@@ -86,7 +88,33 @@ impl Home {
         let means_topic = || self.queues.find(name).is_none() && self.topics.find(name).is_some();
         match kind.map_or_else(means_topic, |kind| kind == Kind::Topic) {
             true => (self.topics.find_or_create(cx, name, cause)).map(Target::Topic),
-            false => (self.queues.find_or_create(cx, name, cause)).map(Target::Queue),
+            false => self.queue(cx, name, cause).map(Target::Queue),
+        }
+    }
+
+    fn queue(&mut self, cx: &mut Context, name: &Name, cause: Cause) -> Result<QueueId, Refusal> {
+        if let Some(id) = self.queues.find(name) {
+            return Ok(id);
+        }
+        let id = self.queues.create(cx, name, cause)?;
+        self.feed_from_virtual_topic(cx, id);
+        Ok(id)
+    }
+
+    fn feed_from_virtual_topic(&mut self, cx: &mut Context, id: QueueId) {
+        if let Some((sink, topic)) = self.queues.supply_of(id) {
+            let subscribed =
+                (self.topics).subscribe(cx, (cx.shard, sink), topic, None, Cause::Promised);
+            subscribed.expect("no limit holds for what was promised");
+        }
+    }
+
+    pub fn advise(&mut self, cx: &mut Context, topic: &Name, message: Message) {
+        if self.topics.is_wanted(topic)
+            && let Ok(target) = self.resolve(cx, Some(Kind::Topic), topic, Cause::Advisory)
+            && self.room(cx, target) == Room::Enough
+        {
+            self.put(cx, target, Origin::BROKER, message);
         }
     }
 

@@ -1,9 +1,7 @@
 //! Sets a home up from what its store has kept, and from the config.
 
-use std::collections::HashSet;
-
 use super::Home;
-use super::creation::Cause;
+use super::creation::{Cause, Declared};
 use crate::engine::Origin;
 use crate::engine::context::Context;
 use crate::engine::restore::StoredSubscription;
@@ -18,15 +16,8 @@ impl Home {
         subscriptions: &[StoredSubscription],
     ) {
         let config = cx.config.clone();
-        let declared: HashSet<_> = config
-            .declared
-            .iter()
-            .map(|(kind, name)| (*kind, name))
-            .collect();
-        let cause = |kind, name: &_| match declared.contains(&(kind, name)) {
-            true => Cause::Declared,
-            false => Cause::Promised,
-        };
+        let (declared, mut queues) = (Declared::new(&config), Vec::new());
+        let cause = |kind, name: &_| declared.cause(kind, name);
         for stored in subscriptions
             .iter()
             .filter(|stored| stored.home == cx.shard)
@@ -40,11 +31,15 @@ impl Home {
                         .restore(cx, &name, cause(Kind::Topic, &name), held)
                 }
                 Holder::Queue(name) => {
-                    (self.queues).host_queue(cx, held.key, &name, cause(Kind::Queue, &name));
+                    let cause = cause(Kind::Queue, &name);
+                    queues.push(self.queues.host_queue(cx, held.key, &name, cause));
                     self.queues.restore(cx, held);
                 }
                 Holder::Subscription { .. } => self.queues.restore(cx, held),
             }
+        }
+        for id in queues {
+            self.feed_from_virtual_topic(cx, id);
         }
         self.declare(cx);
 

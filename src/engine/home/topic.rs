@@ -24,7 +24,7 @@ const DUE_BATCH_MAX: usize = 1024;
 
 pub type Subscriber = (ShardId, Sink);
 
-/// A durable or shared subscription.
+/// A durable or shared subscription, or a virtual topic's queue.
 struct Named {
     shard: ShardId,
     key: Key,
@@ -50,7 +50,7 @@ pub struct Topic {
     writes: bool,
     pub schedule: Schedule,
     producers: u32,
-    idle_delete: Option<Duration>,
+    pub idle_delete: Option<Duration>,
     last_used: Tick,
     pub timer: Timer,
     counters: TopicCounters,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use slotmap::SlotMap;
 
-use super::creation::Cause;
+use super::creation::{Cause, Declared};
 use super::queues::Queues;
 use super::topic::{Subscriber, Topic};
 use crate::engine::context::Context;
@@ -41,6 +41,20 @@ impl Topics {
 
     pub fn find(&self, name: &Name) -> Option<TopicId> {
         self.by_name.get(name).copied()
+    }
+
+    /// Whether a message for it might reach anyone.
+    pub fn is_wanted(&self, name: &Name) -> bool {
+        self.by_name.contains_key(name) || self.wildcards.values().any(|own| own.matches(name))
+    }
+
+    pub fn reload(&mut self, cx: &mut Context, declared: &Declared) {
+        for topic in self.topics.values_mut() {
+            topic.policy = cx.config.topics.lookup(&topic.name).clone();
+            let cause = declared.cause(Kind::Topic, &topic.name);
+            topic.idle_delete = cause.idle_delete(&topic.policy.handling);
+            topic.note_change(cx);
+        }
     }
 
     pub fn find_or_create(

@@ -28,6 +28,10 @@ impl Groups {
         (self.own.get_mut(&hash)).or_else(|| self.buckets.get_mut(&(hash % BUCKETS)))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.own.is_empty() && self.buckets.is_empty()
+    }
+
     pub fn allows(&mut self, group: &str, place: Place, seat: SeatId) -> bool {
         let claim = self.claim_of(xxh3_64(group.as_bytes()));
         let Some(other) = claim.filter(|claim| claim.seat != seat) else {

@@ -27,6 +27,7 @@ pub use shelf::Shelf;
 use slotmap::KeyData;
 use stock::Stock;
 
+use super::consumers;
 use super::context::Context;
 use super::envelope::{Joining, Notice, Order};
 use super::home::REVIEW_INTERVAL;
@@ -49,6 +50,8 @@ pub struct Queue {
     stock: Stock,
     seats: Seats,
     pressure: Pressure,
+    /// Since when every dispatch has left messages waiting.
+    backed_up_since: Option<Tick>,
     /// Outcomes that wait for their transaction to be discharged.
     enlisted: BTreeMap<(ShardId, TransactionId), Vec<Enlisted>>,
 }
@@ -73,12 +76,17 @@ impl Queue {
             stock,
             seats: Seats::default(),
             pressure: Pressure::default(),
+            backed_up_since: None,
             enlisted: BTreeMap::new(),
         }
     }
 
     pub fn rules(&self) -> &Rules {
         &self.stock.rules
+    }
+
+    pub fn set_rules(&mut self, rules: Rules) {
+        self.stock.set_rules(rules);
     }
 
     pub fn counters(&self) -> Counters {
@@ -99,7 +107,18 @@ impl Queue {
     }
 
     pub fn is_unused(&self) -> bool {
-        self.stock.is_empty() && self.seats.len() == 0
+        let Counters {
+            pending, in_flight, ..
+        } = self.counters();
+        let pending_max = match self.seats.have_ever_been_taken() {
+            true => self.rules().handling.idle_delete_messages_max,
+            false => 0,
+        };
+        self.seats.len() == 0 && in_flight == 0 && pending <= pending_max as u64
+    }
+
+    pub fn has_consumer_for(&self, message: &Message) -> bool {
+        self.seats.any_selects(message)
     }
 
     #[inline(always)]
@@ -111,7 +130,7 @@ impl Queue {
         self.stock.enter(cx, source, message);
     }
 
-    /// The consumer hears nothing until `welcome`. A subscription's selector is its own, and has
+    /// The consumer hears nothing until `notify`. A subscription's selector is its own, and has
     /// been applied to every message that is here.
     pub fn seat(&mut self, joining: &Joining) -> SeatId {
         let selector = match &joining.source {
@@ -121,17 +140,23 @@ impl Queue {
         let Terms {
             browses,
             is_exclusive,
+            priority,
             ..
         } = joining.terms;
         let terms = Terms {
             is_exclusive: !browses && (is_exclusive || self.rules().all_exclusive),
+            priority: if self.rules().handling.consumer_priority {
+                priority
+            } else {
+                0
+            },
             ..joining.terms
         };
         let address = (joining.shard, joining.consumer);
         self.seats.add(Seat::new(address, terms, selector))
     }
 
-    pub fn welcome(&mut self, cx: &mut Context, id: SeatId, notice: Notice) {
+    pub fn notify(&mut self, cx: &mut Context, id: SeatId, notice: Notice) {
         if let Some(seat) = self.seats.get_mut(id) {
             seat.notify(cx, notice);
         }
@@ -143,7 +168,7 @@ impl Queue {
             return;
         };
         match order {
-            Order::Credit(credit) => self.seats.set_credit(id, credit),
+            Order::Credit(credit) => self.seats.set_credit(id, credit, cx.now.tick),
             Order::Settle {
                 tickets,
                 outcome,
@@ -170,6 +195,13 @@ impl Queue {
                 seat.take_back(unsent_from..=u64::MAX, release);
                 seat.void_credit();
                 seat.notify(cx, Notice::Recalled);
+            }
+            Order::Probe => {
+                let since = (self.backed_up_since).map(|since| since.max(seat.starved_until));
+                let messages = self.seats.waiting_for(stock, id);
+                let since = since.filter(|_| messages > 0);
+                let backlog = since.map(|since| consumers::Backlog { messages, since });
+                self.notify(cx, id, Notice::Backlog(backlog));
             }
             Order::Leave {
                 unsent_from,
@@ -291,6 +323,9 @@ impl Queue {
         stock.spool.note_synced(cx);
         let dispatched = self.seats.dispatch(cx, stock, DISPATCH_WORK_MAX);
         stock.end_dispatch(self.seats.len() > 0);
+        let is_backed_up = !stock.backlog.is_empty() || !stock.spool.is_empty();
+        self.backed_up_since = is_backed_up.then(|| self.backed_up_since.unwrap_or(now));
+        stock.take_up_next_rules();
         let grace_ends = (self.pressure).trim(cx, stock, &self.seats, dispatched.is_cut);
         self.pressure.bound(cx, stock)?;
         let due = stock.next_due(cx).map(|due| due.max(not_before));

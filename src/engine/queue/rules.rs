@@ -1,5 +1,6 @@
 //! A queue's policy or a topic's, as it bears on one line of messages.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy, WhenFull};
@@ -75,6 +76,14 @@ impl Rules {
             Overflow::Evict
         };
         Self::new(&policy.handling, false, trim, paging)
+    }
+
+    /// The property that its messages are keyed by.
+    pub fn key(&self) -> Option<&Arc<str>> {
+        match &self.trim.as_ref()?.eviction {
+            Eviction::ByKey(property) => Some(property),
+            Eviction::None | Eviction::Oldest | Eviction::OldestLowestPriority => None,
+        }
     }
 
     fn new(handling: &Handling, all_exclusive: bool, trim: Option<Trim>, paging: Overflow) -> Self {

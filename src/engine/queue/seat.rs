@@ -51,6 +51,9 @@ pub struct Seat {
     /// Under a rate cap, when it may next be handed a message.
     pub rests_until: Tick,
     pub is_listed: bool,
+    pub listed_at: Tick,
+    /// The last time that it had room and had to wait for messages.
+    pub starved_until: Tick,
     pub has_groups: bool,
     /// Whether it has ever settled in a transaction.
     pub is_transacted: bool,
@@ -80,6 +83,8 @@ impl Seat {
             last_source: None,
             rests_until: Tick::ZERO,
             is_listed: false,
+            listed_at: Tick::ZERO,
+            starved_until: Tick::ZERO,
             has_groups: false,
             is_transacted: false,
         }

@@ -13,6 +13,11 @@ use super::stock::Stock;
 use crate::engine::context::Context;
 use crate::engine::envelope::Credit;
 use crate::engine::{SeatId, Settlement, Terms, Tick};
+use crate::message::Message;
+use crate::selector::Selector;
+
+/// Messages that are looked at to tell how many wait for a consumer that does not take them all.
+const PROBE_WORK_MAX: usize = 1024;
 
 /// The highest priority is served first, and browsers see what is left.
 type Tier = (bool, Reverse<i32>);
@@ -25,6 +30,7 @@ fn tier_of(terms: Terms) -> Tier {
 pub struct Seats {
     seats: SlotMap<SeatId, Seat>,
     arrivals: u64,
+    has_had_consumer: bool,
     /// Those that may have room, each tier in the order of its turns.
     ready: BTreeMap<Tier, VecDeque<SeatId>>,
     /// Those that have had a turn in this dispatch.
@@ -61,8 +67,17 @@ impl Seats {
         self.seats.len()
     }
 
+    pub fn have_ever_been_taken(&self) -> bool {
+        self.has_had_consumer
+    }
+
     pub fn get_mut(&mut self, id: SeatId) -> Option<&mut Seat> {
         self.seats.get_mut(id)
+    }
+
+    pub fn any_selects(&self, message: &Message) -> bool {
+        let mut consumers = self.seats.values().filter(|seat| !seat.terms.browses);
+        consumers.any(|seat| (seat.selector.as_ref()).is_none_or(|own| own.matches(message, 0)))
     }
 
     pub fn ids(&self) -> Vec<SeatId> {
@@ -72,6 +87,7 @@ impl Seats {
     pub fn add(&mut self, mut seat: Seat) -> SeatId {
         self.arrivals += 1;
         seat.arrival = self.arrivals;
+        self.has_had_consumer |= !seat.terms.browses;
         let is_exclusive = seat.terms.is_exclusive;
         let id = self.seats.insert(seat);
         if is_exclusive {
@@ -119,7 +135,7 @@ impl Seats {
         consumers.for_each(|seat| seat.cursor = None);
     }
 
-    pub fn set_credit(&mut self, id: SeatId, credit: Credit) {
+    pub fn set_credit(&mut self, id: SeatId, credit: Credit, now: Tick) {
         let seat = &mut self.seats[id];
         seat.credit = credit;
         let prefetch = u32::try_from(credit.limit - credit.taken).unwrap_or(u32::MAX);
@@ -128,6 +144,7 @@ impl Seats {
             self.asking.push(id);
         }
         if !std::mem::replace(&mut seat.is_listed, true) {
+            seat.listed_at = now;
             let turns = self.ready.entry(tier_of(seat.terms)).or_default();
             turns.push_back(id);
         }
@@ -139,6 +156,23 @@ impl Seats {
         let seats = self.seats.values().filter(|seat| !seat.terms.browses);
         let waiting = seats.filter(|seat| is_cut || !seat.has_room());
         waiting.map(Seat::credit_left).sum()
+    }
+
+    /// How many waiting messages a consumer could have had, were it not for its own lack of room.
+    pub fn waiting_for(&mut self, stock: &Stock, id: SeatId) -> u64 {
+        let seat = &self.seats[id];
+        if seat.has_room() || self.exclusive.is_some_and(|other| other != id) {
+            return 0;
+        }
+        if seat.selector.is_none() && self.groups.is_empty() && !stock.has_refusers() {
+            return stock.backlog.len() as u64 + stock.spool.len();
+        }
+        let next = |entry: &&Entry| stock.backlog.first_from(entry.place.next());
+        let entries = std::iter::successors(stock.backlog.first(), next).take(PROBE_WORK_MAX);
+        let is_for_it = |entry: &&Entry| {
+            selects(seat.selector.as_deref(), entry) && is_free(&mut self.groups, stock, entry, id)
+        };
+        entries.filter(is_for_it).count() as u64
     }
 
     /// Hands out messages in turn, looking at no more than `work` of them.
@@ -156,6 +190,9 @@ impl Seats {
                 let seat = &mut self.seats[id];
                 if !seat.has_room() {
                     seat.is_listed = false;
+                    if seat.listed_at < cx.now.tick {
+                        seat.starved_until = cx.now.tick;
+                    }
                 } else if seat.rests_until > cx.now.tick {
                     let at = dispatched.resumes_at.get_or_insert(seat.rests_until);
                     *at = seat.rests_until.min(*at);
@@ -326,11 +363,7 @@ impl Seats {
         {
             return Err(Turn::Passed);
         }
-        let mut is_free = |entry: &Entry| {
-            let group = entry.message.group();
-            !stock.is_refused_by(entry.place, id)
-                && group.is_none_or(|(group, _)| self.groups.allows(group, entry.place, id))
-        };
+        let mut is_free = |entry: &Entry| is_free(&mut self.groups, stock, entry, id);
         *work = work.checked_sub(1).ok_or(Turn::Cut)?;
         if !browses
             && seat.selector.is_none()
@@ -341,13 +374,22 @@ impl Seats {
         let cursor = seat.cursor.get_or_insert_default();
         loop {
             let entry = cursor.next(&stock.backlog).ok_or(Turn::Passed)?;
-            let deliveries = entry.tries.deliveries.into();
-            if (seat.selector.as_ref()).is_none_or(|own| own.matches(&entry.message, deliveries))
-                && (browses || is_free(entry))
-            {
+            if selects(seat.selector.as_deref(), entry) && (browses || is_free(entry)) {
                 return Ok(entry.place);
             }
             *work = work.checked_sub(1).ok_or(Turn::Cut)?;
         }
     }
+}
+
+#[inline(always)]
+fn selects(selector: Option<&Selector>, entry: &Entry) -> bool {
+    selector.is_none_or(|own| own.matches(&entry.message, entry.tries.deliveries.into()))
+}
+
+/// Whether neither its group nor an earlier refusal keeps a message from a consumer.
+#[inline(always)]
+fn is_free(groups: &mut Groups, stock: &Stock, entry: &Entry, id: SeatId) -> bool {
+    !stock.is_refused_by(entry.place, id)
+        && (entry.message.group()).is_none_or(|(group, _)| groups.allows(group, entry.place, id))
 }

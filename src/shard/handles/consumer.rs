@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::{Ended, guarded};
 use crate::engine::{
-    ConsumerId, Drained, Engine, Filter, HandleId, Leaving, Outcome, Outgoing, Outlet, Owner,
-    Route, Selection, Source, Terms, TransactionId,
+    Client, ConsumerId, Drained, Engine, Filter, HandleId, Leaving, Outcome, Outgoing, Outlet,
+    Owner, Route, Selection, Source, Terms, TransactionId,
 };
 use crate::message::{Kind, Message, Name, Pattern};
 use crate::ring::Sender;
@@ -56,7 +56,7 @@ impl Consumer {
             Source::Plain(Selection { route, filter })
         });
         let mut consumer = Self {
-            id: Some(engine.open_consumer(owner, source, terms)),
+            id: Some(engine.open_consumer(owner, Client::EMBEDDED.into(), source, terms)),
             temporary,
             is_ready: false,
             browses: terms.browses,

@@ -137,7 +137,7 @@ impl Handles {
     }
 
     pub fn handle(&mut self, engine: &mut Engine, id: HandleId, event: Event) {
-        if let Event::Closed(reason) = event {
+        if let Event::Closed(reason) | Event::Expelled(reason) = event {
             return self.end(engine, id, Some(Ended::Refused(reason)));
         }
         let answers = if let Some(outflow) = self.outflows.get_mut(id) {

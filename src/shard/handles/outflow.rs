@@ -10,8 +10,8 @@ use tracing::warn;
 
 use super::{Ended, guarded};
 use crate::engine::{
-    ConsumerId, Engine, Event, Leaving, Outgoing, Outlet, Owner, Selection, Settlement, Source,
-    Terms,
+    Client, ConsumerId, Engine, Event, Leaving, Outgoing, Outlet, Owner, Selection, Settlement,
+    Source, Terms,
 };
 use crate::message::{Message, Name, Pattern, SharedBatch};
 use crate::ring::Sender;
@@ -56,6 +56,7 @@ impl Outflow {
             },
             subscription: engine.open_consumer(
                 owner,
+                Client::EMBEDDED.into(),
                 Source::Plain(selection),
                 Terms {
                     settlement: Settlement::OnSend,

@@ -2,24 +2,28 @@
 //! something has happened to, and ends them.
 
 mod subscriptions;
+mod supply;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use slotmap::SlotMap;
 use subscriptions::Subscription;
-pub use subscriptions::homes;
+use supply::Supply;
 
-use super::creation::Cause;
+use super::creation::{Cause, Declared};
 use crate::engine::context::{Alarm, Context};
+use crate::engine::envelope::Sink;
+use crate::engine::forwarding::virtual_topic;
 use crate::engine::queue::{Next, Queue, Rules, Shelf};
 use crate::engine::{Counters, QueueId, Refusal, SubscriptionName, Tally, Tick, Timer, Totals};
-use crate::message::{Kind, Message, Name};
+use crate::message::{Kind, Message, Name, Pattern};
 use crate::store::{Held, Holder, Key};
 
 struct Hosted {
     queue: Queue,
     role: Role,
+    supply: Option<Box<Supply>>,
     timer: Timer,
     is_stirred: bool,
 }
@@ -35,6 +39,8 @@ struct Named {
     refused: u64,
     idle_delete: Option<Duration>,
     idle_since: Option<Tick>,
+    /// Whether its virtual topic gives it only what one of its consumers selects.
+    is_selector_aware: bool,
 }
 
 #[derive(Default)]
@@ -58,15 +64,12 @@ impl Queues {
         Some(&self.hosted.get(id)?.queue)
     }
 
-    pub fn find_or_create(
+    pub fn create(
         &mut self,
         cx: &mut Context,
         name: &Name,
         cause: Cause,
     ) -> Result<QueueId, Refusal> {
-        if let Some(id) = self.find(name) {
-            return Ok(id);
-        }
         let handling = &cx.config.queues.lookup(name).handling;
         cause.allows(
             (Kind::Queue, name),
@@ -83,12 +86,17 @@ impl Queues {
 
     pub fn host_queue(&mut self, cx: &Context, key: Key, name: &Name, cause: Cause) -> QueueId {
         let (policy, has_store) = (cx.config.queues.lookup(name), cx.keeping.is_some());
+        let (topic, is_selector_aware) = virtual_topic(&cx.placement, name).unzip();
+        let is_durable = true;
+        let supply =
+            topic.map(|topic| Supply::new(Sink::Named { key, is_durable }, Pattern::clone(&topic)));
         let role = Role::Queue(Named {
             name: name.clone(),
             producers: 0,
             refused: 0,
             idle_delete: cause.idle_delete(&policy.handling),
             idle_since: None,
+            is_selector_aware: is_selector_aware == Some(true),
         });
         let shelf = Shelf {
             key,
@@ -98,22 +106,45 @@ impl Queues {
         let id = self.host(
             Queue::new(Rules::of_queue(policy, has_store), shelf, Some(name), None),
             role,
+            supply,
         );
         self.by_name.insert(name.clone(), id);
         id
     }
 
-    fn host(&mut self, queue: Queue, role: Role) -> QueueId {
+    fn host(&mut self, queue: Queue, role: Role, supply: Option<Supply>) -> QueueId {
         let key = queue.shelf().key;
         let id = self.hosted.insert(Hosted {
             queue,
             role,
+            supply: supply.map(Box::new),
             timer: Timer::default(),
             is_stirred: false,
         });
         self.by_key.insert(key, id);
         self.wake(id);
         id
+    }
+
+    /// How the topics that are to feed it know it, and which they are.
+    pub fn supply_of(&self, id: QueueId) -> Option<(Sink, Pattern)> {
+        (self.hosted[id].supply.as_ref()).map(|supply| (supply.sink, supply.topics.clone()))
+    }
+
+    pub fn reload(&mut self, cx: &Context, declared: &Declared) {
+        for id in self.hosted.keys().collect::<Vec<_>>() {
+            let Hosted { queue, role, .. } = &mut self.hosted[id];
+            queue.set_rules(match role {
+                Role::Queue(named) => {
+                    let policy = cx.config.queues.lookup(&named.name);
+                    let cause = declared.cause(Kind::Queue, &named.name);
+                    named.idle_delete = cause.idle_delete(&policy.handling);
+                    Rules::of_queue(policy, cx.keeping.is_some())
+                }
+                Role::Subscription(own) => subscriptions::rules_of(cx, &own.definition),
+            });
+            self.wake(id);
+        }
     }
 
     pub fn restore(&mut self, cx: &mut Context, held: Held) {
@@ -178,6 +209,28 @@ impl Queues {
         }
     }
 
+    /// Offers a topic's message to a subscription, or to a queue of that virtual topic.
+    pub fn feed(&mut self, cx: &mut Context, key: Key, topic: &Name, message: &Message) {
+        let Some(&id) = self.by_key.get(&key) else {
+            return;
+        };
+        let Hosted { queue, role, .. } = &mut self.hosted[id];
+        let (source, takes) = match role {
+            Role::Queue(own) => (
+                &own.name,
+                !own.is_selector_aware || queue.has_consumer_for(message),
+            ),
+            Role::Subscription(own) => {
+                let filter = &own.definition.selection.filter;
+                (topic, own.failure.is_none() && filter.selects(message))
+            }
+        };
+        if takes {
+            queue.enter(cx, source, message.clone());
+            self.wake(id);
+        }
+    }
+
     pub fn has_work(&self) -> bool {
         !self.stirred.is_empty()
     }
@@ -205,20 +258,20 @@ impl Queues {
             }
             Err(reason) => return self.fail(cx, key, reason),
         };
-        if let Role::Subscription(subscription) = &mut hosted.role {
-            let review = subscription.report_room(cx, &hosted.queue);
+        if let Some(supply) = &mut hosted.supply {
+            let review = supply.report_room(cx, &hosted.queue);
             deadline = deadline.into_iter().chain(review).min();
         }
         if let Role::Queue(named) = &mut hosted.role
             && let Some(idle_delete) = named.idle_delete
-            && named.producers == 0
-            && hosted.queue.is_unused()
         {
-            let end = *named.idle_since.get_or_insert(cx.now.tick) + idle_delete;
-            if end <= cx.now.tick {
+            let is_idle = named.producers == 0 && hosted.queue.is_unused();
+            named.idle_since = is_idle.then(|| named.idle_since.unwrap_or(cx.now.tick));
+            let end = named.idle_since.map(|since| since + idle_delete);
+            if end.is_some_and(|end| end <= cx.now.tick) {
                 return self.delete(cx, id);
             }
-            deadline = Some(end);
+            deadline = deadline.into_iter().chain(end).min();
         }
         if let Some(deadline) = deadline {
             (cx.timers).arm(&mut hosted.timer, deadline, Alarm::Queue(id));
@@ -234,6 +287,9 @@ impl Queues {
     fn end(&mut self, cx: &mut Context, id: QueueId) -> Role {
         let mut hosted = self.hosted.remove(id).expect("the caller found it");
         cx.timers.cancel(&hosted.timer);
+        if let Some(supply) = &hosted.supply {
+            supply.end(cx);
+        }
         self.by_key.remove(&hosted.queue.shelf().key);
         *hosted.role.total_in(&mut self.ended) += hosted.queue.end(cx, Refusal::Deleted);
         hosted.role

@@ -1,38 +1,20 @@
-//! What a durable or shared subscription has that a queue does not: topics that feed it, and which
-//! it must tell when it is full.
+//! What a durable or shared subscription has that a queue does not: a definition, and a way to fail.
 
 use tracing::warn;
 
+use super::supply::Supply;
 use super::{Hosted, Queues, Role};
 use crate::engine::context::Context;
 use crate::engine::envelope::Sink;
-use crate::engine::home::REVIEW_INTERVAL;
 use crate::engine::queue::{Queue, Rules, Shelf};
 use crate::engine::restore::Definition;
-use crate::engine::{Envelope, QueueId, Refusal, Room, ShardId, SubscriptionName, Tick};
-use crate::message::{Message, Name, Pattern};
+use crate::engine::{QueueId, Refusal, SubscriptionName};
 use crate::store::Key;
 
 pub struct Subscription {
     pub definition: Definition,
-    /// What its topics' homes were last told.
-    room: Room,
     /// Why it has stopped taking messages. It stays only to tell its next consumer.
-    failure: Option<Refusal>,
-}
-
-impl Subscription {
-    /// Returns when to look again.
-    pub fn report_room(&mut self, cx: &mut Context, queue: &Queue) -> Option<Tick> {
-        let room = queue.room(cx, false);
-        if std::mem::replace(&mut self.room, room) != room {
-            let (sink, topic) = (self.definition.sink(queue.shelf().key), None);
-            for home in homes(cx, &self.definition.selection.route.name) {
-                (cx.post).send(home, Envelope::Congestion { sink, topic, room });
-            }
-        }
-        (room != Room::Enough).then(|| cx.now.tick + REVIEW_INTERVAL)
-    }
+    pub failure: Option<Refusal>,
 }
 
 impl Queues {
@@ -69,30 +51,19 @@ impl Queues {
             definition.name.clone(),
             subscription_queue(cx, key, &definition),
         );
+        let topics = definition.selection.route.name.clone();
+        let supply = Supply::new(definition.sink(key), topics);
         let subscription = Subscription {
             definition,
-            room: Room::Enough,
             failure: None,
         };
-        let id = self.host(queue, Role::Subscription(Box::new(subscription)));
+        let id = self.host(
+            queue,
+            Role::Subscription(Box::new(subscription)),
+            Some(supply),
+        );
         self.by_subscription.insert(name, id);
         id
-    }
-
-    /// Offers a topic's message to a subscription.
-    pub fn feed(&mut self, cx: &mut Context, key: Key, topic: &Name, message: &Message) {
-        if let Some(&id) = self.by_key.get(&key)
-            && let Hosted {
-                queue,
-                role: Role::Subscription(subscription),
-                ..
-            } = &mut self.hosted[id]
-            && subscription.failure.is_none()
-            && subscription.definition.selection.filter.selects(message)
-        {
-            queue.enter(cx, topic, message.clone());
-            self.wake(id);
-        }
     }
 
     /// Has a subscription take no more, and tells its consumers why.
@@ -120,37 +91,26 @@ impl Queues {
         }
     }
 
-    /// Returns how its topics know it, and which they are, if there was one.
-    pub fn delete_subscription(
-        &mut self,
-        cx: &mut Context,
-        name: &SubscriptionName,
-    ) -> Option<(Sink, Pattern)> {
-        let id = self.by_subscription.remove(name)?;
-        let key = self.hosted[id].queue.shelf().key;
-        let Role::Subscription(subscription) = self.end(cx, id) else {
-            unreachable!("it was found by a subscription's name");
-        };
-        let definition = subscription.definition;
-        Some((definition.sink(key), definition.selection.route.name))
+    pub fn delete_subscription(&mut self, cx: &mut Context, name: &SubscriptionName) {
+        if let Some(id) = self.by_subscription.remove(name) {
+            self.end(cx, id);
+        }
     }
+}
+
+pub fn rules_of(cx: &Context, definition: &Definition) -> Rules {
+    let policy = cx.config.topics.lookup(&definition.selection.route.name);
+    Rules::of_subscription(policy, definition.name.is_durable, cx.keeping.is_some())
 }
 
 fn subscription_queue(cx: &Context, key: Key, definition: &Definition) -> Queue {
     let (name, pattern) = (&definition.name, &definition.selection.route.name);
     let (topic, has_store) = (pattern.exact(), cx.keeping.is_some());
-    let rules =
-        Rules::of_subscription(cx.config.topics.lookup(pattern), name.is_durable, has_store);
+    let rules = rules_of(cx, definition);
     let shelf = Shelf {
         key,
         is_kept: has_store && name.is_durable,
         has_sources: topic.is_none(),
     };
     Queue::new(rules, shelf, topic.as_ref(), Some(name.clone()))
-}
-
-/// Where a subscription's topics are: here, or for a wildcard anywhere.
-pub fn homes(cx: &Context, pattern: &Pattern) -> impl Iterator<Item = ShardId> + use<> {
-    let only = pattern.exact().map(|_| cx.shard);
-    ShardId::all(cx.shards).filter(move |&shard| only.is_none_or(|only| only == shard))
 }

@@ -12,7 +12,6 @@ use super::backlog::{Backlog, Entry, Place};
 use super::keys::Keys;
 use super::rules::Rules;
 use super::shelf::Shelf;
-use crate::config::Eviction;
 use crate::engine::context::Context;
 use crate::engine::fate::Fate;
 use crate::engine::letters::{Reason, Scene};
@@ -22,6 +21,8 @@ use crate::message::{Kind, Name};
 
 pub struct Stock {
     pub rules: Rules,
+    /// Those of a reload that cannot be applied to the messages that are here.
+    next_rules: Option<Box<Rules>>,
     pub shelf: Shelf,
     pub spool: Spool,
     /// `None` for a queue that producers send to.
@@ -57,12 +58,10 @@ pub struct Stock {
 
 impl Stock {
     pub fn new(rules: Rules, shelf: Shelf, subscription: Option<SubscriptionName>) -> Self {
-        let keys = match rules.trim.as_ref().map(|trim| &trim.eviction) {
-            Some(Eviction::ByKey(property)) => Some(Keys::new(property.clone())),
-            _ => None,
-        };
+        let keys = rules.key().cloned().map(Keys::new);
         Self {
             rules,
+            next_rules: None,
             shelf,
             spool: Spool::new(shelf.key, 0, 0),
             subscription,
@@ -84,6 +83,28 @@ impl Stock {
         }
     }
 
+    /// Each message has a place and a key, so a new order or key must wait until none is left.
+    pub fn set_rules(&mut self, rules: Rules) {
+        let old = &mut self.rules;
+        if (old.key(), old.orders_by_priority) == (rules.key(), rules.orders_by_priority) {
+            (*old, self.next_rules) = (rules, None);
+            return;
+        }
+        (old.handling, old.all_exclusive) = (rules.handling.clone(), rules.all_exclusive);
+        old.overflow = rules.overflow;
+        self.next_rules = Some(Box::new(rules));
+        self.take_up_next_rules();
+    }
+
+    #[inline]
+    pub fn take_up_next_rules(&mut self) {
+        if self.is_empty()
+            && let Some(rules) = self.next_rules.take()
+        {
+            (self.keys, self.rules) = (rules.key().cloned().map(Keys::new), *rules);
+        }
+    }
+
     pub fn counters(&self) -> Counters {
         let pending = self.backlog.len() + self.later.len();
         Counters {
@@ -93,7 +114,7 @@ impl Stock {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.held == 0 && self.spool.is_empty()
     }
 

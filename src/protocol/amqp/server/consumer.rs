@@ -1,12 +1,14 @@
 //! A link on which the broker sends: credit, drain and outcomes (2.6.7, 3.4).
 
+use std::rc::Rc;
+
 use tracing::warn;
 
 use super::fault::Fault;
 use super::session::{LinkFlow, Session, Transfers};
 use crate::codec::amqp::{Attach, DeliveryState, Flow, condition};
 use crate::engine::{
-    ConsumerId, Drained, Engine, Leaving, LinkId, Outcome, Owner, Settlement, Source, Terms,
+    Client, ConsumerId, Drained, Engine, Leaving, LinkId, Outcome, Owner, Settlement, Source, Terms,
 };
 use crate::protocol::amqp::window::allowance_left;
 
@@ -31,14 +33,14 @@ pub struct Consumer {
 impl Consumer {
     pub fn new(
         engine: &mut Engine,
-        owner: Owner,
+        (owner, client): (Owner, Rc<Client>),
         (source, terms): (Source, Terms),
         attach: &Attach<'_>,
     ) -> Self {
         let default_outcome = attach.source.and_then(|source| source.default_outcome);
         let message_bytes_max = attach.message_bytes_max.filter(|&max| max > 0);
         Self {
-            id: engine.open_consumer(owner, source, terms),
+            id: engine.open_consumer(owner, client, source, terms),
             default_outcome: (default_outcome.and_then(outcome)).unwrap_or(Outcome::Accepted),
             listed: false,
             handle: attach.handle,

@@ -79,6 +79,7 @@ impl From<Refusal> for Fault {
             | Refusal::TooMany(_)
             | Refusal::BrokerFull(_)
             | Refusal::SlowSubscriber
+            | Refusal::Slow(_)
             | Refusal::Disk
             | Refusal::TooManyHeld
             | Refusal::TransactionBytesMax(_) => condition::RESOURCE_LIMIT_EXCEEDED,

@@ -90,12 +90,14 @@ impl Link {
             if let Some(source) = attach.source.filter(|source| source.dynamic) {
                 create(source.capabilities);
             }
-            let asked = route::of_consumer(attach, &party.identity, self.temporary.as_deref())?;
-            return Ok(End::Consumer(Consumer::new(engine, owner, asked, attach)));
+            let asked =
+                route::of_consumer(engine, attach, &party.identity, self.temporary.as_deref())?;
+            let who = (owner, party.identity.client.clone());
+            return Ok(End::Consumer(Consumer::new(engine, who, asked, attach)));
         }
         let route = match attach.target {
             Some(TargetKind::Node(target)) if target.dynamic => Some(create(target.capabilities)),
-            Some(TargetKind::Node(target)) => route::of_target(&target)?,
+            Some(TargetKind::Node(target)) => route::of_target(engine, &target)?,
             Some(TargetKind::Coordinator(_)) => {
                 let coordinator = Coordinator::new((party.client, self.id), attach);
                 return Ok(End::Coordinator(Box::new(coordinator)));

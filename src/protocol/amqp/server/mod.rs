@@ -181,7 +181,8 @@ impl Connection {
 
     pub fn handle_event(&mut self, engine: &mut Engine, link: LinkId, event: Event) {
         match (&mut self.state, event) {
-            (State::Claiming(_), Event::Closed(reason)) => {
+            (State::Claiming(_), Event::Closed(reason))
+            | (State::Open(_), Event::Expelled(reason)) => {
                 let _span = self.span.clone().entered();
                 self.fail(engine, &reason.into());
             }

@@ -1,5 +1,6 @@
 //! The exchange of `open` frames (2.4.1), which makes a connection a client with a name.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use smol_str::SmolStr;
@@ -12,7 +13,7 @@ use super::route::Identity;
 use super::sessions::Sessions;
 use super::{Connection, State};
 use crate::codec::amqp::{FRAME_BYTES_MIN, Fields, Open, Symbols, Value, condition, write_frame};
-use crate::engine::{Engine, Origin};
+use crate::engine::{Client, Engine, Origin};
 
 /// However short a timeout the peer names.
 const HEARTBEAT_MIN: Duration = Duration::from_millis(10);
@@ -29,6 +30,18 @@ const CAPABILITIES: &[&str] = &[
     "SHARED-SUBS",
     SOLE_CONNECTION,
 ];
+
+/// The products that open connections to pass messages on.
+const BROKERS: [&str; 4] = [
+    "apache-activemq-artemis",
+    "qpid-dispatch-router",
+    "skupper-router",
+    "freshmq",
+];
+
+fn is_broker(open: &Open<'_>) -> bool {
+    matches!(open.properties.get("product"), Some(Value::String(own)) if BROKERS.contains(&own))
+}
 
 impl Connection {
     pub(super) fn open(&mut self, engine: &mut Engine, open: &Open<'_>) -> Result<(), Fault> {
@@ -61,6 +74,11 @@ impl Connection {
             identity: Identity {
                 container_id,
                 origin,
+                client: Rc::new(Client {
+                    name: name.into(),
+                    address: Some(self.peer),
+                    is_broker: is_broker(open),
+                }),
             },
             frame_bytes_max: open.frame_bytes_max,
             transactions: Transactions::default(),

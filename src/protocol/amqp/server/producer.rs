@@ -120,7 +120,7 @@ impl Producer {
         }
         let sections = scan(&encoded).map_err(|error| Failure::Connection(error.into()))?;
         if self.anonymous {
-            let route = route::of_message(&encoded, &sections).map_err(Failure::Link)?;
+            let route = route::of_message(engine, &encoded, &sections).map_err(Failure::Link)?;
             engine.redirect(self.id, route);
         }
         let message = Message::from_amqp(encoded, &sections, storage, engine.now().wall);

@@ -3,6 +3,7 @@
 //! What the engine cannot do is refused here. Attaching without it would deliver messages that the
 //! client has asked not to get, or lose ones that it believes are kept.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -13,7 +14,7 @@ use crate::codec::amqp::{
     condition, find_property,
 };
 use crate::engine::{
-    Filter, Origin, Route, Selection, Settlement, Source, SubscriptionName, Terms,
+    Client, Engine, Filter, Origin, Route, Selection, Settlement, Source, SubscriptionName, Terms,
 };
 use crate::message::{Kind, Name, NameError, Pattern};
 use crate::selector::Selector;
@@ -22,10 +23,12 @@ use crate::selector::Selector;
 pub struct Identity {
     pub container_id: SmolStr,
     pub origin: Origin,
+    pub client: Rc<Client>,
 }
 
 /// `temporary` is the name that a dynamic source has been given.
 pub fn of_consumer(
+    engine: &Engine,
     attach: &Attach<'_>,
     identity: &Identity,
     temporary: Option<&(Kind, Name)>,
@@ -61,7 +64,12 @@ pub fn of_consumer(
         None => {
             let (address, options) = split_options(source.address.unwrap_or_default());
             read_options(options, &mut terms)?;
-            resolve(address, stated_kind(source.capabilities), Pattern::new)?
+            resolve(
+                engine,
+                address,
+                stated_kind(source.capabilities),
+                Pattern::new,
+            )?
         }
     };
     let is_shared = source.capabilities.contains("shared");
@@ -149,12 +157,16 @@ fn read_options(options: &str, terms: &mut Terms) -> Result<(), Fault> {
 }
 
 /// `None` is the anonymous relay, where each message names its own destination.
-pub fn of_target(target: &amqp::Target<'_>) -> Result<Option<Route<Name>>, Fault> {
+pub fn of_target(engine: &Engine, target: &amqp::Target<'_>) -> Result<Option<Route<Name>>, Fault> {
     let address = target.address.filter(|address| !address.is_empty());
-    (address.map(|address| of_send(address, stated_kind(target.capabilities)))).transpose()
+    (address.map(|address| of_send(engine, address, stated_kind(target.capabilities)))).transpose()
 }
 
-pub fn of_message(message: &[u8], sections: &Sections) -> Result<Route<Name>, Fault> {
+pub fn of_message(
+    engine: &Engine,
+    message: &[u8],
+    sections: &Sections,
+) -> Result<Route<Name>, Fault> {
     let missing = "a message on a link without a target address must have `to`";
     let to = sections.decode_properties(message)?.to;
     let to = to.ok_or_else(|| Fault::new(condition::PRECONDITION_FAILED, missing))?;
@@ -164,14 +176,14 @@ pub fn of_message(message: &[u8], sections: &Sections) -> Result<Route<Name>, Fa
         Some(Value::Byte(1 | 3)) => Some(Kind::Topic),
         _ => None,
     };
-    of_send(to, stated)
+    of_send(engine, to, stated)
 }
 
 /// Applications send to the same destination object that they consume from, options and all.
-fn of_send(address: &str, stated: Option<Kind>) -> Result<Route<Name>, Fault> {
+fn of_send(engine: &Engine, address: &str, stated: Option<Kind>) -> Result<Route<Name>, Fault> {
     let (address, options) = split_options(address);
     read_options(options, &mut Terms::default())?;
-    resolve(address, stated, Name::new)
+    resolve(engine, address, stated, Name::new)
 }
 
 pub fn stated_kind(capabilities: Symbols<'_>) -> Option<Kind> {
@@ -184,16 +196,24 @@ pub fn stated_kind(capabilities: Symbols<'_>) -> Option<Kind> {
 
 /// The address's own form counts for more than what is stated beside it.
 fn resolve<N>(
+    engine: &Engine,
     address: &str,
     stated: Option<Kind>,
     parse: fn(&str) -> Result<N, NameError>,
 ) -> Result<Route<N>, Fault> {
+    let feeds = |address, queue| match (Name::new(address), Name::new(queue)) {
+        (Ok(address), Ok(queue)) => engine.feeds(&address, &queue),
+        _ => false,
+    };
     // Artemis writes one queue of an address as `address::queue`.
     let (kind, name) = match address.split_once("::") {
         None => Kind::split(address),
-        Some((address, queue)) if address == queue => (Some(Kind::Queue), queue),
+        Some((address, queue)) if address == queue || feeds(address, queue) => {
+            (Some(Kind::Queue), queue)
+        }
         Some(_) => {
-            let what = "`address::queue` with two names; use a queue or a shared subscription";
+            let what = "`address::queue` for a queue that the config does not feed from that \
+                address; define the queue there, or use a shared subscription";
             return Err(Fault::unsupported(what));
         }
     };

@@ -1,0 +1,53 @@
+//! Which settings a running broker can take up.
+
+use super::Config;
+use crate::message::{Kind, Pattern};
+
+impl Config {
+    pub fn with_policies_of(&self, next: Self) -> Self {
+        Self {
+            listen: self.listen.clone(),
+            shards: self.shards,
+            cpus: self.cpus.clone(),
+            io: self.io,
+            spin: self.spin,
+            data: self.data.clone(),
+            limits: self.limits,
+            virtual_topics: self.virtual_topics.clone(),
+            ..next
+        }
+    }
+
+    /// The settings that differ in `next`, and that only a restart can change.
+    pub fn fixed_changes(&self, next: &Self) -> Vec<&'static str> {
+        let changes = [
+            ("listen", self.listen != next.listen),
+            ("shards", self.shards != next.shards),
+            ("cpus", self.cpus != next.cpus),
+            ("io", self.io != next.io),
+            ("spin", self.spin != next.spin),
+            ("data", self.data != next.data),
+            ("limits", self.limits != next.limits),
+            ("virtual-topic", self.virtual_topics != next.virtual_topics),
+            (
+                "shard",
+                self.patterns()
+                    .chain(next.patterns())
+                    .any(|own| self.pin(own) != next.pin(own)),
+            ),
+        ];
+        (changes
+            .into_iter()
+            .filter_map(|(key, differs)| differs.then_some(key)))
+        .collect()
+    }
+
+    fn patterns(&self) -> impl Iterator<Item = (Kind, &Pattern)> {
+        let queues = (self.queues.entries.iter()).map(|(pattern, _)| (Kind::Queue, pattern));
+        queues.chain((self.topics.entries.iter()).map(|(pattern, _)| (Kind::Topic, pattern)))
+    }
+
+    fn pin(&self, (kind, pattern): (Kind, &Pattern)) -> Option<usize> {
+        self.handling(kind, pattern).shard
+    }
+}

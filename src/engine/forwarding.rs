@@ -1,0 +1,104 @@
+//! Where the forward rules take a message. The whole chain is worked out where the message is sent,
+//! so each copy meets its destination's limits as if it had been sent there.
+
+use super::Route;
+use crate::config::{Config, Forward};
+use crate::message::{Kind, Message, Name};
+
+/// Destinations that one message may come to. Any beyond are entered, but forward nothing.
+const VISITS_MAX: usize = 256;
+
+pub fn has_rules(config: &Config, name: &Name) -> bool {
+    config.forwards.iter().any(|rule| rule.from.matches(name))
+}
+
+/// Whether a rule takes messages from `address` straight to the queue, or a virtual topic does.
+pub fn feeds(config: &Config, address: &Name, queue: &Name) -> bool {
+    let rules = (config.forwards.iter()).filter(|rule| rule.from.matches(address));
+    let mut targets = rules.flat_map(|rule| &rule.to);
+    targets.any(|target| target.address.fill(address.as_str()) == (Kind::Queue, queue.clone()))
+        || virtual_topic(config, queue).is_some_and(|(topic, _)| topic == *address)
+}
+
+/// The topic that feeds a queue, and whether only with what a consumer selects.
+pub fn virtual_topic(config: &Config, queue: &Name) -> Option<(Name, bool)> {
+    (config.virtual_topics.iter())
+        .find_map(|own| Some((own.topic_of(queue)?, own.is_selector_aware)))
+}
+
+/// Each destination that the message enters, once.
+pub fn destinations(config: &Config, route: Route<Name>, message: &Message) -> Vec<Route<Name>> {
+    let mut walk = Walk {
+        config,
+        message,
+        path: Vec::new(),
+        visited: Vec::new(),
+        entered: Vec::new(),
+    };
+    walk.visit(route);
+    walk.entered
+}
+
+/// What an unstated kind is taken for, where no home can be asked.
+pub fn likely_kind(config: &Config, route: &Route<Name>) -> Kind {
+    let is_declared =
+        |kind| (config.declared.iter()).any(|own| own.0 == kind && own.1 == route.name);
+    (route.kind).unwrap_or_else(
+        || match is_declared(Kind::Topic) && !is_declared(Kind::Queue) {
+            true => Kind::Topic,
+            false => Kind::Queue,
+        },
+    )
+}
+
+struct Walk<'a> {
+    config: &'a Config,
+    message: &'a Message,
+    /// How the message has come to where it is. No rule takes it twice, so it cannot circle.
+    path: Vec<(Route<Name>, &'a Forward)>,
+    visited: Vec<Route<Name>>,
+    entered: Vec<Route<Name>>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, route: Route<Name>) {
+        let is_back = self.path.iter().any(|(own, _)| is_same(own, &route));
+        if is_back || self.visited.len() >= VISITS_MAX {
+            return self.enter(route);
+        }
+        if self.visited.iter().any(|own| is_same(own, &route)) {
+            return;
+        }
+        self.visited.push(route.clone());
+        let takes = |rule: &&Forward| {
+            rule.from.matches(&route.name)
+                && (rule.kind).is_none_or(|kind| kind == likely_kind(self.config, &route))
+                && !self.path.iter().any(|(_, own)| std::ptr::eq(*own, *rule))
+                && (rule.selector.as_ref()).is_none_or(|own| own.matches(self.message, 0))
+        };
+        let mut rules: Vec<_> = self.config.forwards.iter().filter(takes).collect();
+        match rules.iter().any(|rule| rule.is_exclusive) {
+            true => rules.retain(|rule| rule.is_exclusive),
+            false => self.enter(route.clone()),
+        }
+        for rule in rules {
+            self.path.push((route.clone(), rule));
+            for target in &rule.to {
+                let (kind, name) = target.address.fill(route.name.as_str());
+                let kind = target.is_kind_stated.then_some(kind);
+                self.visit(Route { name, kind });
+            }
+            self.path.pop();
+        }
+    }
+
+    fn enter(&mut self, route: Route<Name>) {
+        if !self.entered.iter().any(|own| is_same(own, &route)) {
+            self.entered.push(route);
+        }
+    }
+}
+
+fn is_same(one: &Route<Name>, other: &Route<Name>) -> bool {
+    one.name == other.name && (one.kind.zip(other.kind)).is_none_or(|(one, other)| one == other)
+}
