@@ -13,7 +13,7 @@ class Freshmq:
     binary: Path
     #: Further arguments of `freshmq serve`.
     arguments: Sequence[str] = ()
-    #: The text of a TOML or activemq.xml config.
+    #: The text of a TOML or XML config.
     config: str = ""
     #: A data directory that outlives the process. Without one, the default goes with its folder.
     data: Path | None = None
@@ -27,7 +27,7 @@ class Freshmq:
             command += ["--data", str(self.data.resolve())]
         files = {}
         if self.config:
-            name = "activemq.xml" if self.config.lstrip().startswith("<") else "freshmq.toml"
+            name = "freshmq.xml" if self.config.lstrip().startswith("<") else "freshmq.toml"
             files[name] = self.config
             command += ["--config", name]
         return Launch([*command, *self.arguments], "amqp", port, r"ready on [\d.]+:(\d+)", files)

@@ -51,8 +51,7 @@ class Server:
         self._log_changed = threading.Condition()
         self._log_ended = False
         self._folder = tempfile.TemporaryDirectory(prefix="freshmq-tools-")
-        for name, text in launch.files.items():
-            Path(self._folder.name, name).write_text(text)
+        self._write(launch.files)
         started = time.monotonic()
         self.process = subprocess.Popen(
             pinned(launch.command, cpus),
@@ -86,6 +85,15 @@ class Server:
             if found := find():
                 return found
             raise ServerError(f"no line matches {pattern!r} in:\n{''.join(self.log[-50:])}")
+
+    def reload(self, files: Mapping[str, str]) -> None:
+        """Write these files anew, and send SIGHUP."""
+        self._write(files)
+        self.process.send_signal(signal.SIGHUP)
+
+    def _write(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            Path(self._folder.name, name).write_text(text)
 
     def stop(self) -> int:
         """Send SIGTERM, kill if that is not obeyed, and return the exit status."""

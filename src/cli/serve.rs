@@ -6,11 +6,12 @@ use std::time::Duration;
 use std::{io, panic, process, thread};
 
 use clap::builder::RangedU64ValueParser;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing::{info, warn};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
+use super::reload::ConfigFile;
 use crate::config::{self, Config, Io};
 use crate::engine::Totals;
 use crate::runtime::{Failure, Runtime, StartError};
@@ -60,13 +61,16 @@ fn shard_count() -> RangedU64ValueParser<usize> {
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let _log = start_log();
     let stands_by = arguments.standby;
-    let config = configure(arguments)?;
+    let load = |path| ConfigFile::load(path, config::Defines::default());
+    let file = arguments.config.clone().map(load).transpose()?;
+    let config = file.as_ref().map(|file| file.original.clone());
+    let config = configure(config.unwrap_or_default(), arguments);
     if config.data.is_none() {
         warn!("there is no data directory, so durable messages are lost when the broker stops");
     }
     super::raise_descriptor_limit();
     // Before the port opens, so that a signal is never too early for a clean stop.
-    let mut signals = Signals::new([SIGTERM, SIGINT])?;
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     // A broker that has lost a shard would accept messages and deliver some of them.
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
@@ -77,7 +81,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let spin = humantime::format_duration(config.spin);
     let handle = signals.handle();
     let failure = Failure::new(move || handle.close());
-    let Some(runtime) = start(config, &failure, stands_by, &mut signals)? else {
+    let Some(runtime) = start(config, file.as_ref(), &failure, stands_by, &mut signals)? else {
         return Ok(());
     };
     let (addresses, shards) = (&runtime.addresses, runtime.cpus.len());
@@ -96,7 +100,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         env!("CARGO_PKG_VERSION"),
         addresses.join(" and "),
     );
-    signals.forever().next();
+    while signals.forever().next() == Some(SIGHUP) {
+        if let Some(next) = reload(file.as_ref()) {
+            runtime.reload(next);
+            info!("reloaded the policies");
+        }
+    }
     log_totals(runtime.stop());
     match failure.get() {
         Some(error) => anyhow::bail!("the store has failed: {error}"),
@@ -104,15 +113,30 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
 }
 
-/// `None` if a signal came while it stood by.
+fn reload(file: Option<&ConfigFile>) -> Option<Config> {
+    if file.is_none() {
+        warn!("there is nothing to reload, since the broker was started without --config");
+    }
+    file?.reload()
+}
+
+/// `None` if it was told to stop while it stood by.
 fn start(
-    config: Config,
+    mut config: Config,
+    file: Option<&ConfigFile>,
     failure: &Arc<Failure>,
     stands_by: bool,
     signals: &mut Signals,
 ) -> anyhow::Result<Option<Runtime>> {
     let mut has_waited = false;
-    while signals.pending().next().is_none() {
+    loop {
+        for signal in signals.pending() {
+            if signal != SIGHUP {
+                return Ok(None);
+            } else if let Some(next) = reload(file) {
+                config = config.with_policies_of(next);
+            }
+        }
         match Runtime::start(config.clone(), failure) {
             Err(StartError::Store(StoreError::Locked { dir, holder })) if stands_by => {
                 if !std::mem::replace(&mut has_waited, true) {
@@ -128,7 +152,6 @@ fn start(
             result => return Ok(Some(result?)),
         }
     }
-    Ok(None)
 }
 
 fn start_log() -> WorkerGuard {
@@ -141,13 +164,7 @@ fn start_log() -> WorkerGuard {
     guard
 }
 
-fn configure(arguments: Arguments) -> anyhow::Result<Config> {
-    let mut config = Config::default();
-    if let Some(path) = &arguments.config {
-        let loaded = config::load(path, &config::Defines::default())?;
-        loaded.warnings().for_each(|note| warn!("{note}"));
-        config = loaded.config;
-    }
+fn configure(mut config: Config, arguments: Arguments) -> Config {
     if !arguments.listen.is_empty() {
         config.listen = arguments.listen;
     }
@@ -160,7 +177,7 @@ fn configure(arguments: Arguments) -> anyhow::Result<Config> {
     config.shards = arguments.shards.or(config.shards);
     config.io = arguments.io.unwrap_or(config.io);
     config.spin = arguments.spin.unwrap_or(config.spin);
-    Ok(config)
+    config
 }
 
 fn log_totals(totals: Totals) {

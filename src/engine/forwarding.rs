@@ -26,8 +26,12 @@ pub fn virtual_topic(config: &Config, queue: &Name) -> Option<(Name, bool)> {
         .find_map(|own| Some((own.topic_of(queue)?, own.is_selector_aware)))
 }
 
-/// Each destination that the message enters, once.
-pub fn destinations(config: &Config, route: Route<Name>, message: &Message) -> Vec<Route<Name>> {
+/// Each destination that the message enters, once. Without a message, each that any might enter.
+pub fn destinations(
+    config: &Config,
+    route: Route<Name>,
+    message: Option<&Message>,
+) -> Vec<Route<Name>> {
     let mut walk = Walk {
         config,
         message,
@@ -53,7 +57,7 @@ pub fn likely_kind(config: &Config, route: &Route<Name>) -> Kind {
 
 struct Walk<'a> {
     config: &'a Config,
-    message: &'a Message,
+    message: Option<&'a Message>,
     /// How the message has come to where it is. No rule takes it twice, so it cannot circle.
     path: Vec<(Route<Name>, &'a Forward)>,
     visited: Vec<Route<Name>>,
@@ -74,10 +78,11 @@ impl Walk<'_> {
             rule.from.matches(&route.name)
                 && (rule.kind).is_none_or(|kind| kind == likely_kind(self.config, &route))
                 && !self.path.iter().any(|(_, own)| std::ptr::eq(*own, *rule))
-                && (rule.selector.as_ref()).is_none_or(|own| own.matches(self.message, 0))
+                && (rule.selector.as_ref().zip(self.message))
+                    .is_none_or(|(own, message)| own.matches(message, 0))
         };
         let mut rules: Vec<_> = self.config.forwards.iter().filter(takes).collect();
-        match rules.iter().any(|rule| rule.is_exclusive) {
+        match self.message.is_some() && rules.iter().any(|rule| rule.is_exclusive) {
             true => rules.retain(|rule| rule.is_exclusive),
             false => self.enter(route.clone()),
         }

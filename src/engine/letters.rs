@@ -61,7 +61,7 @@ impl Scene<'_> {
         };
         let (kind, name) = address.fill(source);
         let (kind, config) = (Some(kind), cx.config.clone());
-        let destinations = forwarding::destinations(&config, Route { name, kind }, &letter);
+        let destinations = forwarding::destinations(&config, Route { name, kind }, Some(&letter));
         for route in &destinations {
             let (kind, name) = (forwarding::likely_kind(&config, route), route.name.clone());
             let home = cx.home_of(Some(kind), &name);

@@ -160,7 +160,7 @@ impl Producers {
         message: &Message,
     ) -> Vec<Route<Name>> {
         let (route, _) = self.producers[id].bound.clone().expect("it has a route");
-        let destinations = forwarding::destinations(&cx.config, route, message);
+        let destinations = forwarding::destinations(&cx.config, route, Some(message));
         self.unrouted += u64::from(destinations.is_empty());
         destinations
     }
@@ -173,11 +173,7 @@ impl Producers {
         route: Route<Name>,
         bytes: usize,
     ) -> ShardId {
-        let (producer, home) = (&mut self.producers[id], cx.home_of(route.kind, &route.name));
-        // The narrowest of its destinations' windows holds for all.
-        let (count_max, bytes_max) = window_max_for(cx, &route);
-        let own = &mut producer.window_max;
-        *own = (own.0.min(count_max), own.1.min(bytes_max));
+        let (producer, home) = (&self.producers[id], cx.home_of(route.kind, &route.name));
         self.bytes_in_next_round += 2 * size_of::<Envelope>() + bytes;
         let bind = Envelope::Bind {
             producer: id,
@@ -363,8 +359,19 @@ fn window((count_max, bytes_max): (u32, usize), message_bytes: usize) -> u32 {
     (bytes_max / message_bytes).clamp(1, count_max as usize) as u32
 }
 
-/// Credit cannot be taken back safely, so what may have to be stopped gets little of it.
+/// The narrowest of those of the destinations that its messages may enter.
 fn window_max_for(cx: &Context, route: &Route<Name>) -> (u32, usize) {
+    let own = window_max_at(cx, route);
+    if !forwarding::has_rules(&cx.config, &route.name) {
+        return own;
+    }
+    let destinations = forwarding::destinations(&cx.config, route.clone(), None);
+    let windows = destinations.iter().map(|route| window_max_at(cx, route));
+    windows.fold(own, |one, other| (one.0.min(other.0), one.1.min(other.1)))
+}
+
+/// Credit cannot be taken back safely, so what may have to be stopped gets little of it.
+fn window_max_at(cx: &Context, route: &Route<Name>) -> (u32, usize) {
     let of = |handling: &Handling| {
         let (count, bytes) = match handling.when_full {
             WhenFull::Block => (

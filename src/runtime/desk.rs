@@ -16,7 +16,7 @@ pub enum Order {
     Adopt(TcpStream, SocketAddr),
     Open(Box<Request>),
     Count(mpsc::Sender<Vec<Tally>>),
-    Reload(Arc<Config>),
+    Reload(Arc<Config>, mpsc::Sender<()>),
     Stop,
 }
 

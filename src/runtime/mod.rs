@@ -137,10 +137,15 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// Has every shard take up another config's policies.
+    /// Returns once every shard has taken up another config's policies.
     pub fn reload(&self, next: Config) {
         let config = Arc::new(self.config.with_policies_of(next));
-        (self.desks.iter()).for_each(|desk| desk.send(Order::Reload(config.clone())));
+        let (done, are_done) = mpsc::channel();
+        for desk in &self.desks {
+            desk.send(Order::Reload(config.clone(), done.clone()));
+        }
+        drop(done);
+        are_done.iter().for_each(drop);
     }
 
     /// Ends every handle, closes every connection with a reason, and waits for the threads.

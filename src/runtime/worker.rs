@@ -112,7 +112,10 @@ impl<S: Socket> Worker<S> {
                 }
                 Order::Open(request) => self.shard.open(*request),
                 Order::Count(answer) => drop(answer.send(self.shard.tallies())),
-                Order::Reload(config) => self.shard.reload(now, config),
+                Order::Reload(config, done) => {
+                    self.shard.reload(now, config);
+                    let _ = done.send(());
+                }
                 Order::Stop => stops = true,
             }
         }

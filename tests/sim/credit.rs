@@ -182,3 +182,19 @@ fn a_consumer_hears_that_it_has_left_only_once_its_messages_are_back() {
         assert_eq!(sim.counters_of(QUEUE).pending, 1);
     }
 }
+
+#[test]
+fn a_destination_caps_what_is_unsettled_and_a_transaction_frees_that_at_once() {
+    for want in EVERY_KIND {
+        let topics = "unsettled-max = 2\nsubscriber-unsettled-max = 2";
+        let mut sim = Sim::with_entries("", "unsettled-max = 2", topics);
+        let (feed, consumer) = sim.pair(want, AMPLE);
+        sim.publish(feed, "A1 A2 A3 A4 A5");
+        assert_eq!(sim.got(consumer), "A1 A2");
+        sim.settle(consumer, "A1", ACCEPTED);
+        assert_eq!(sim.got(consumer), "A3");
+        let transaction = sim.begin(consumer);
+        sim.accept_in(transaction, consumer, "A2 A3");
+        assert_eq!(sim.got(consumer), "A4 A5");
+    }
+}

@@ -234,3 +234,24 @@ fn queues_and_named_subscriptions_share_one_limit_on_a_shard() {
     let admitted = sim.consumer(DURABLE, 1);
     assert_eq!(sim[admitted].detached, None);
 }
+
+#[test]
+fn an_idle_queue_goes_with_a_few_messages_only_if_it_has_had_a_consumer() {
+    let mut sim = Sim::with_queue("idle-delete = '1s'\nidle-delete-messages-max = 1");
+    for (name, labels, is_consumed) in [
+        ("few", "A1", true),
+        ("many", "A1 A2", true),
+        ("new", "A1", false),
+    ] {
+        let address = format!("queue://{name}");
+        if is_consumed {
+            sim.collect(&*address);
+        }
+        let feed = sim.publisher(&address);
+        sim.publish(feed, labels);
+        sim.act(feed, Peer::detach);
+    }
+    sim.advance(seconds(1));
+    assert_eq!(sim.existing(), "queue://many queue://new");
+    assert_eq!(sim.totals().queues.discarded, 1);
+}

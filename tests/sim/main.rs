@@ -3,6 +3,7 @@
 //! The random tests print their seeds. `FRESHMQ_SEEDS=17..18` replays one, and a wider range
 //! searches further.
 
+mod advisories;
 mod bad_input;
 mod client_ids;
 mod crashes;
@@ -13,6 +14,7 @@ mod durability;
 mod embedded;
 mod eviction;
 mod expiry;
+mod forwards;
 mod groups;
 mod harness;
 mod histories;
@@ -26,7 +28,10 @@ mod promises;
 mod protocol;
 mod queues;
 mod redelivery;
+mod reload;
 mod scheduling;
+mod slow_consumers;
 mod subscriptions;
 mod topics;
 mod transactions;
+mod virtual_topics;

@@ -130,7 +130,7 @@ fn what_the_broker_lacks_is_refused_and_the_connection_lives_on() {
     let cases = [
         (with(|it| it.filters = UNKNOWN), "colour"),
         (with(|it| it.address = Some("queue://P.*")), "wildcard"),
-        (with(|it| it.address = Some("prices::one")), "two names"),
+        (with(|it| it.address = Some("prices::one")), "does not feed"),
     ];
     let mut sim = Sim::new("");
     let peer = sim.attach(SUBSCRIBERS, &plain);

@@ -327,3 +327,12 @@ fn a_browser_neither_stands_by_for_an_exclusive_consumer_nor_becomes_one() {
     sim.publish(feed, "A1 A2");
     assert_eq!([sim.got(worker), sim.got(browser)], ["A1", "A2"]);
 }
+
+#[test]
+fn consumers_take_turns_where_their_priority_is_not_heeded() {
+    let mut sim = Sim::with_queue("consumer-priority = false");
+    let (feed, low) = sim.pair(QUEUE, AMPLE);
+    let high = sim.consumer(from(QUEUE).priority(5), AMPLE);
+    sim.publish(feed, "A1 A2");
+    assert_eq!([sim.got(low), sim.got(high)], ["A1", "A2"]);
+}

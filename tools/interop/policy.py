@@ -1,4 +1,19 @@
-"""activemq.xml policy fragments."""
+"""Fragments of activemq.xml and broker.xml."""
+
+
+def entries(attributes: str = "", content: str = "") -> str:
+    """Return the same `policyEntry` for all queues and all topics."""
+    each = f'<policyEntry {{}}=">" {attributes}>{content}</policyEntry>'
+    both = each.format("queue") + each.format("topic")
+    policies = f"<policyMap><policyEntries>{both}</policyEntries></policyMap>"
+    return f"<destinationPolicy>{policies}</destinationPolicy>"
+
+
+def address_setting(match: str, **values: object) -> str:
+    tags = {name.replace("_", "-"): value for name, value in values.items()}
+    content = "".join(f"<{tag}>{value}</{tag}>" for tag, value in tags.items())
+    setting = f'<address-setting match="{match}">{content}</address-setting>'
+    return f"<address-settings>{setting}</address-settings>"
 
 
 def constant_limit(limit: int) -> str:

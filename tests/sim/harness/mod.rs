@@ -53,6 +53,10 @@ pub fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
+pub fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
 /// Those that `FRESHMQ_SEEDS` names, or else the usual ones.
 pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(text) = std::env::var("FRESHMQ_SEEDS") else {
@@ -384,6 +388,20 @@ impl Sim {
             self.tick = timers.chain(disks).fold(end, Tick::min);
             self.run();
         }
+    }
+
+    /// As SIGHUP does. The homes stay where they are, whatever `toml` pins.
+    pub fn reload(&mut self, toml: &str) {
+        let next = freshmq::config::parse(Path::new("sim.toml"), toml).unwrap();
+        let (now, config) = (
+            self.now(),
+            Arc::new(self.config.with_policies_of(next.config)),
+        );
+        for core in &mut self.cores {
+            core.shard.reload(now, config.clone());
+            core.awake.0.store(true, Relaxed);
+        }
+        self.run();
     }
 
     pub fn stop(&mut self) {

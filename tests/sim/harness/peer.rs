@@ -197,7 +197,7 @@ impl Peer {
         });
     }
 
-    fn open_with(&mut self, mut open: Open<'_>) {
+    pub fn open_with(&mut self, mut open: Open<'_>) {
         open.frame_bytes_max = self.frame_bytes_max;
         self.write(&AMQP_HEADER);
         self.write_with(|out| write_frame(out, 0, &open));

@@ -34,8 +34,12 @@ impl Received {
 
     /// An application property that is text.
     pub fn property(&self, name: &str) -> Option<&str> {
+        self.value(name)?.as_text()
+    }
+
+    pub fn value(&self, name: &str) -> Option<Value<'_>> {
         let map = scan(&self.encoded).unwrap().application_properties;
-        find_property(&self.encoded[map], name)?.as_text()
+        find_property(&self.encoded[map], name)
     }
 }
 

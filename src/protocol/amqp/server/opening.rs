@@ -32,11 +32,10 @@ const CAPABILITIES: &[&str] = &[
 ];
 
 /// The products that open connections to pass messages on.
-const BROKERS: [&str; 4] = [
+const BROKERS: [&str; 3] = [
     "apache-activemq-artemis",
     "qpid-dispatch-router",
     "skupper-router",
-    "freshmq",
 ];
 
 fn is_broker(open: &Open<'_>) -> bool {

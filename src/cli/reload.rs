@@ -1,0 +1,45 @@
+//! The config file of a broker that runs, which SIGHUP has it read again.
+
+use std::path::PathBuf;
+
+use tracing::{error, warn};
+
+use crate::config::{self, Config, ConfigError, Defines};
+
+pub struct ConfigFile {
+    path: PathBuf,
+    defines: Defines,
+    /// As the broker started on it.
+    pub original: Config,
+}
+
+impl ConfigFile {
+    pub fn load(path: PathBuf, defines: Defines) -> Result<Self, ConfigError> {
+        let mut file = Self {
+            path,
+            defines,
+            original: Config::default(),
+        };
+        file.original = file.read()?;
+        Ok(file)
+    }
+
+    fn read(&self) -> Result<Config, ConfigError> {
+        let loaded = config::load(&self.path, &self.defines)?;
+        loaded.warnings().for_each(|note| warn!("{note}"));
+        Ok(loaded.config)
+    }
+
+    /// `None` if the file is refused now. The log has why.
+    pub fn reload(&self) -> Option<Config> {
+        let next = self.read().inspect_err(|cause| {
+            (cause.to_string().lines()).for_each(|line| error!("{line}"));
+            error!("the config file is refused, so the policies stay as they were");
+        });
+        let next = next.ok()?;
+        for key in self.original.fixed_changes(&next) {
+            warn!("the change to `{key}` has no effect until the broker is restarted");
+        }
+        Some(next)
+    }
+}
