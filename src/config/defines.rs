@@ -31,14 +31,16 @@ impl Defines {
         }
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<String> {
+    pub(super) fn defined(&self, name: &str) -> Option<String> {
+        self.pairs.get(name).cloned()
+    }
+
+    pub(super) fn exported(&self, name: &str) -> Option<String> {
         let variable = |name: &str| match &self.environment {
             Some(variables) => variables.get(name).cloned(),
             None => std::env::var(name).ok(),
         };
-        (self.pairs.get(name).cloned())
-            .or_else(|| variable(name))
-            .or_else(|| variable(&shell_name(name)))
+        variable(name).or_else(|| variable(&shell_name(name)))
     }
 }
 

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use super::destinations::named_by;
 use crate::config::xml::Node;
 use crate::config::{ValueOrigins, Verdict};
 use crate::message::{Kind, TEMPORARY_PREFIX};
+
+/// The most that a count can be in TOML. Java's largest int, a common "no limit", is above it.
+pub(super) const COUNT_MAX: usize = 1_000_000_000;
 
 /// The destinations that an element is for.
 pub(super) struct Target<'a> {
@@ -15,15 +19,19 @@ pub(super) struct Target<'a> {
 
 pub(super) fn target(element: Node<'_>) -> Option<Target<'_>> {
     let mut found = Vec::new();
-    for (kind, named, temporary) in [
-        (Kind::Queue, "queue", "tempQueue"),
-        (Kind::Topic, "topic", "tempTopic"),
-    ] {
-        if let Some(attribute) = element.attribute(named) {
-            found.push((kind, attribute, attribute.text()?));
-        }
+    for (kind, names) in named_by(element) {
+        let Some(list) = names.text() else {
+            element.dismiss(
+                Verdict::Refused,
+                format!("{element} is left out, as {names} has no value"),
+            );
+            return None;
+        };
+        found.push((kind, names, list));
+    }
+    for (kind, temporary) in [(Kind::Queue, "tempQueue"), (Kind::Topic, "tempTopic")] {
         if let Some(attribute) = element.attribute(temporary)
-            && attribute.flag()?
+            && attribute.flag() == Some(true)
         {
             found.push((kind, attribute, format!("{TEMPORARY_PREFIX}>")));
         }
@@ -82,4 +90,14 @@ pub(super) fn note_idle(element: Node, attributes: &[&str], cause: &str) {
             format!("{attribute} has no effect {cause}"),
         );
     }
+}
+
+/// ActiveMQ wraps a value in a property of the same name. Published examples leave one out.
+pub(super) fn value_of<'a>(parent: Node<'a>, name: &str) -> Option<Node<'a>> {
+    let property = parent.child(name)?;
+    property.child(name).or_else(|| {
+        let text = format!("{property} is applied, but ActiveMQ wants a second <{name}> inside it");
+        property.note(Verdict::Adjusted, text);
+        Some(property)
+    })
 }

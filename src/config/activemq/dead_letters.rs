@@ -1,17 +1,12 @@
 //! Reads an entry's `deadLetterStrategy`.
 
 use super::attribute::{flag, millis_if_on, note_idle, setting};
-use super::is_default_entry;
+use super::destinations::name_of;
+use super::strategy;
 use crate::config::entries::template;
 use crate::config::xml::Node;
-use crate::config::{DeadLetters, Template, ValueOrigins, Verdict};
+use crate::config::{DeadLetters, Template, ValueOrigins};
 use crate::message::Kind;
-
-pub(super) const SHARED: &str = "sharedDeadLetterStrategy";
-pub(super) const INDIVIDUAL: &str = "individualDeadLetterStrategy";
-pub(super) const DISCARDING: &str = "discarding";
-/// The name of the Java class, which published examples use for the element.
-const DISCARDING_CLASS: &str = "discardingDeadLetterStrategy";
 
 const FOR_QUEUES: [&str; 3] = ["queuePrefix", "queueSuffix", "useQueueForQueueMessages"];
 const FOR_TOPICS: [&str; 3] = ["topicPrefix", "topicSuffix", "useQueueForTopicMessages"];
@@ -27,23 +22,13 @@ pub(super) fn defaults() -> DeadLetters {
 
 pub(super) fn read(entry: Node, kind: Kind, origins: &mut ValueOrigins) -> DeadLetters {
     let defaults = defaults();
-    let Some(wrapper) = entry.child("deadLetterStrategy") else {
-        return defaults;
-    };
-    let Some(strategy) = wrapper.one_of(&[SHARED, INDIVIDUAL, DISCARDING, DISCARDING_CLASS]) else {
-        let text =
-            format!("{wrapper} holds no known strategy, so dead letters go to `ActiveMQ.DLQ`");
-        wrapper.note(Verdict::Unsupported, text);
+    let Some(strategy) = strategy::find(entry, "deadLetterStrategy") else {
         return defaults;
     };
     let address = match strategy.sets(origins, "dead-letter").name() {
-        SHARED => read_shared(strategy),
-        INDIVIDUAL => read_individual(entry, strategy, kind),
-        own => {
-            if own == DISCARDING_CLASS {
-                let text = format!("<{own}> is applied, but ActiveMQ calls it <{DISCARDING}>");
-                strategy.note(Verdict::Adjusted, text);
-            }
+        "sharedDeadLetterStrategy" => read_shared(strategy),
+        "individualDeadLetterStrategy" => read_individual(entry, strategy, kind),
+        _ => {
             return DeadLetters {
                 address: None,
                 ..defaults
@@ -82,8 +67,8 @@ fn read_shared(strategy: Node) -> Option<Template> {
         return queue
             .refuse("<deadLetterQueue> names nothing; put <queue physicalName=\"DLQ\"/> in it");
     };
-    let name = destination.required("physicalName", "DLQ")?;
-    address(name, &format!("{}://{}", destination.name(), name.text()?))
+    let (kind, name) = name_of(destination)?;
+    address(name, &format!("{kind}://{}", name.text()?))
 }
 
 fn read_individual(entry: Node, strategy: Node, kind: Kind) -> Option<Template> {
@@ -91,7 +76,7 @@ fn read_individual(entry: Node, strategy: Node, kind: Kind) -> Option<Template> 
         Kind::Queue => (FOR_QUEUES, FOR_TOPICS, "ActiveMQ.DLQ.Queue."),
         Kind::Topic => (FOR_TOPICS, FOR_QUEUES, "ActiveMQ.DLQ.Topic."),
     };
-    if !is_default_entry(entry) {
+    if entry.parent().map(Node::name) != Some("defaultEntry") {
         note_idle(strategy, &others, &format!("in an entry for {kind}s"));
     }
     let text = |attribute| strategy.attribute(attribute)?.text();

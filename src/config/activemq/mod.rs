@@ -5,54 +5,26 @@ mod connector;
 mod dead_letters;
 mod destinations;
 mod eviction;
+mod flow;
+mod names;
 mod overlay;
 mod plugins;
 mod policy;
+mod properties;
+mod redelivery;
 mod routing;
 mod security;
+mod slow;
+mod storage;
+mod strategy;
 #[cfg(test)]
 mod tests;
-mod unread;
+mod verdicts;
 
 use self::plugins::Plugins;
+use super::Verdict;
 use super::entries::Entries;
-use super::xml::Node;
-use super::{Config, Verdict};
-
-/// Each element that is read, and the one it belongs in.
-const PARENTS: &[(&str, &str)] = &[
-    ("broker", "beans"),
-    ("transportConnectors", "broker"),
-    ("transportConnector", "transportConnectors"),
-    ("destinationPolicy", "broker"),
-    ("policyMap", "destinationPolicy"),
-    ("defaultEntry", "policyMap"),
-    ("policyEntries", "policyMap"),
-    ("policyEntry", "policyEntries"),
-    ("policyEntry", "defaultEntry"),
-    ("pendingMessageLimitStrategy", "policyEntry"),
-    ("messageEvictionStrategy", "policyEntry"),
-    ("slowConsumerStrategy", "policyEntry"),
-    (eviction::CONSTANT_LIMIT, "pendingMessageLimitStrategy"),
-    (eviction::PREFETCH_LIMIT, "pendingMessageLimitStrategy"),
-    (eviction::OLDEST, "messageEvictionStrategy"),
-    (eviction::LOWEST_PRIORITY, "messageEvictionStrategy"),
-    (eviction::UNIQUE_PROPERTY, "messageEvictionStrategy"),
-    ("deadLetterStrategy", "policyEntry"),
-    (dead_letters::SHARED, "deadLetterStrategy"),
-    (dead_letters::INDIVIDUAL, "deadLetterStrategy"),
-    (dead_letters::DISCARDING, "deadLetterStrategy"),
-    ("deadLetterQueue", dead_letters::SHARED),
-    ("destinations", "broker"),
-    ("queue", "destinations"),
-    ("topic", "destinations"),
-    ("plugins", "broker"),
-    ("timeStampingBrokerPlugin", "plugins"),
-    ("redeliveryPlugin", "plugins"),
-    ("redeliveryPolicyMap", "redeliveryPlugin"),
-    ("redeliveryPolicyEntries", "redeliveryPolicyMap"),
-    ("redeliveryPolicy", "redeliveryPolicyEntries"),
-];
+use super::xml::{Node, PlaceholderError};
 
 pub(super) const ROOTS: &[&str] = &[
     "beans",
@@ -65,57 +37,60 @@ pub(super) const ROOTS: &[&str] = &[
 
 pub(super) fn read(root: Node, entries: &mut Entries) {
     security::refuse_access_control(root);
+    verdicts::respell(root);
     // A fragment starts anywhere on the way down.
-    let step = |outer: Option<_>, name| match outer {
-        Some(outer) => Node::child(outer, name),
-        None => (root.name() == name).then_some(root),
-    };
-    let beans = step(None, "beans");
+    let as_root = |name| (root.name() == name).then_some(root);
+    let step = |outer: Option<_>, name| outer.map_or(as_root(name), |own| Node::child(own, name));
+    let beans = as_root("beans");
     let broker = step(beans, "broker");
     let map = step(step(broker, "destinationPolicy"), "policyMap");
-    let list = step(map, "policyEntries");
-    if beans.is_some() && broker.is_none() {
-        root.note(
-            Verdict::Refused,
-            "<beans> holds no <broker>; give the file that does",
-        );
-    }
-
-    let policies = policy::Reader::new(broker);
-    policies.read_default(
-        step(step(map, "defaultEntry"), "policyEntry").filter(|_| map.is_some()),
-        entries,
-    );
-    let listed = list
-        .into_iter()
-        .flat_map(|list| list.children_named("policyEntry"));
-    for entry in listed.chain(step(None, "policyEntry")) {
-        policies.read_entry(entry, entries);
-    }
-    if let Some(broker) = broker {
-        read_broker(broker, entries);
-    }
-    Plugins::read(step(broker, "plugins"), entries).apply(root, entries);
-    root.judge_unread(&mut unread::judge);
-}
-
-fn read_broker(broker: Node, entries: &mut Entries) {
-    for list in broker.children_named("destinations") {
-        destinations::read(list, entries);
-    }
-    for list in broker.children_named("transportConnectors") {
-        for connector in list.children_named("transportConnector") {
-            connector::read(connector, entries);
+    if let Some(beans) = beans {
+        properties::read(beans);
+        if broker.is_none() {
+            beans.note(
+                Verdict::Refused,
+                "<beans> holds no <broker>; give the file that does",
+            );
         }
     }
-    routing::read(broker, entries);
-    if !entries.has_listener() {
-        let default = Config::SERVE_ADDRESS;
-        let text = format!("no connector serves AMQP, so `serve` listens on {default} by default");
-        broker.note(Verdict::Adjusted, text);
+
+    let policies = policy::Reader::new(broker, entries);
+    let default = map.and_then(|map| map.child("defaultEntry")?.child("policyEntry"));
+    policies.read_default(default, entries);
+    let lists = map.into_iter().flat_map(|map| {
+        map.children_named("policyEntries")
+            .chain(map.children_named("entries"))
+    });
+    let lists = lists.chain(as_root("policyEntries"));
+    let listed = lists.flat_map(|list| list.children_named("policyEntry"));
+    for entry in listed.chain(as_root("policyEntry")) {
+        policies.read_entry(entry, entries);
     }
+
+    if let Some(broker) = broker {
+        read_name(broker, entries);
+        for list in broker.children_named("destinations") {
+            destinations::declare(list, entries);
+        }
+        connector::read_all(broker, entries);
+    }
+    routing::read(broker, entries);
+    Plugins::read(step(broker, "plugins"), entries).apply(root, entries);
+    verdicts::conclude(root);
 }
 
-fn is_default_entry(entry: Node) -> bool {
-    entry.parent().map(Node::name) == Some("defaultEntry")
+fn read_name(broker: Node, entries: &mut Entries) {
+    let Some(name) = broker.attribute("brokerName") else {
+        return;
+    };
+    if let Err(PlaceholderError::Expression { .. }) = name.try_resolve(name.raw()) {
+        let default = &entries.config.name;
+        let text = format!("{name} is a Spring expression, so the broker is called `{default}`");
+        name.note(Verdict::Adjusted, text);
+    } else if let Some(text) =
+        name.parsed("a name", |text| (!text.is_empty()).then(|| text.to_owned()))
+    {
+        name.sets(&mut entries.origins.broker, "name");
+        entries.config.name = text;
+    }
 }

@@ -1,25 +1,21 @@
-//! Reads the redelivery and time-stamping plugins, and applies them to every policy.
+//! Reads the plugins that change policies, and applies them to every one.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::attribute::{flag, millis_if_on, note_idle, setting, target};
+use super::attribute::{flag, millis_if_on, setting, target};
 use super::overlay::overlay;
-use super::policy::ATTEMPTS_DEFAULT;
-use crate::config::entries::{DELAY_MULTIPLIERS, Entries, Map, TIME_MAX};
+use super::redelivery;
+use crate::config::entries::{Entries, Map};
 use crate::config::xml::Node;
 use crate::config::{EntryOrigins, Expiry, Handling, Policies, Redelivery, ValueOrigins, Verdict};
 use crate::message::Kind;
 
-// ActiveMQ's own defaults.
-const DELAY_DEFAULT: Duration = Duration::from_secs(1);
-const MULTIPLIER_DEFAULT: f64 = 5.0;
-const JITTER_PERCENT_DEFAULT: f64 = 15.0;
-
 #[derive(Default)]
 pub(super) struct Plugins {
     expiry: Expiry,
-    expiry_origins: ValueOrigins,
+    discards_all: bool,
+    /// Of those two.
+    origins: ValueOrigins,
     queues: Policies<Retry>,
     topics: Policies<Retry>,
 }
@@ -47,7 +43,7 @@ impl Retry {
     fn with(&self, policy: Node) -> Arc<Self> {
         let mut retry = self.clone();
         retry.origins.places.push(policy.origin().clone());
-        retry.redelivery = Some(read_policy(policy, &mut retry.origins.values));
+        retry.redelivery = Some(redelivery::read(policy, &mut retry.origins.values));
         Arc::new(retry)
     }
 }
@@ -61,11 +57,20 @@ impl Plugins {
         if let Some(plugin) = list.and_then(|list| list.child("redeliveryPlugin")) {
             plugins.read_redelivery(plugin, entries);
         }
+        if let Some(plugin) = list.and_then(|list| list.child("discardingDLQBrokerPlugin")) {
+            plugins.discards_all = flag(plugin, "dropAll") != Some(false);
+            if plugins.discards_all {
+                plugin.sets(&mut plugins.origins, "dead-letter");
+            } else {
+                let text = format!("{plugin} drops no dead letters with dropAll=\"false\"");
+                plugin.note(Verdict::Unsupported, text);
+            }
+        }
         plugins
     }
 
     fn read_time_stamping(&mut self, plugin: Node) {
-        let origins = &mut self.expiry_origins;
+        let origins = &mut self.origins;
         plugin.sets(origins, "ttl-clock");
         let ceiling = setting(plugin, "ttlCeiling", origins, "ttl-max");
         let ttl_max = ceiling.and_then(millis_if_on);
@@ -99,7 +104,9 @@ impl Plugins {
         self.queues.default = default.clone();
         self.topics.default = default;
 
-        let lists = map.children_named("redeliveryPolicyEntries");
+        let lists = map
+            .children_named("redeliveryPolicyEntries")
+            .chain(map.children_named("entries"));
         for policy in lists.flat_map(|list| list.children_named("redeliveryPolicy")) {
             let Some(target) = target(policy) else {
                 continue;
@@ -122,11 +129,14 @@ impl Plugins {
     pub fn apply(self, root: Node, entries: &mut Entries) {
         let change = |handling: &mut Handling, origins: &mut EntryOrigins, retry: &Retry| {
             handling.expiry = self.expiry.clone();
-            handling.redelivery = retry.redelivery.unwrap_or(handling.redelivery);
-            if retry.discards {
+            if let Some(redelivery) = retry.redelivery {
+                handling.redelivery = redelivery;
+                origins.values.retain(|key, _| !redelivery::has_key(key));
+            }
+            if retry.discards || self.discards_all {
                 handling.dead_letters.address = None;
             }
-            origins.values.extend(self.expiry_origins.clone());
+            origins.values.extend(self.origins.clone());
             origins.overlay(&retry.origins);
         };
         let (config, origins) = (&mut entries.config, &mut entries.origins);
@@ -146,72 +156,4 @@ impl Plugins {
             root.note(Verdict::Refused, cause.to_string());
         }
     }
-}
-
-fn read_policy(policy: Node, origins: &mut ValueOrigins) -> Redelivery {
-    let mut set = |attribute, key| setting(policy, attribute, origins, key);
-    let initial = set("initialRedeliveryDelay", "redelivery-initial-delay");
-    let initial = initial.and_then(Node::millis).unwrap_or(DELAY_DEFAULT);
-    let delay = set("redeliveryDelay", "redelivery-delay");
-    let delay = delay.and_then(Node::millis).unwrap_or(DELAY_DEFAULT);
-    let attempts = set("maximumRedeliveries", "attempts-max");
-    let mut redelivery = Redelivery {
-        attempts_max: attempts.map_or(Some(ATTEMPTS_DEFAULT), read_attempts),
-        initial_delay: Some(initial),
-        delay,
-        multiplier: 1.0,
-        jitter: 0.0,
-        delay_max: TIME_MAX,
-    };
-
-    if set("useExponentialBackOff", "redelivery-multiplier").and_then(Node::flag) == Some(true) {
-        let multiplier = set("backOffMultiplier", "redelivery-multiplier")
-            .and_then(|own| own.number(0.0..=*DELAY_MULTIPLIERS.end()))
-            .unwrap_or(MULTIPLIER_DEFAULT);
-        let max = set("maximumRedeliveryDelay", "redelivery-delay-max").and_then(millis_if_on);
-        // ActiveMQ does not back off by a multiplier of 1 or less.
-        if multiplier > 1.0 {
-            // It multiplies the previous delay, so the series grows from the initial one. If that
-            // is zero, the second delay is `redeliveryDelay` itself.
-            redelivery.delay = if initial.is_zero() {
-                delay.div_f64(multiplier)
-            } else {
-                set("initialRedeliveryDelay", "redelivery-delay");
-                initial
-            };
-            redelivery.multiplier = multiplier;
-            redelivery.delay_max = max.unwrap_or(TIME_MAX);
-        }
-    } else {
-        let cause = "without useExponentialBackOff=\"true\"";
-        note_idle(
-            policy,
-            &["backOffMultiplier", "maximumRedeliveryDelay"],
-            cause,
-        );
-    }
-
-    if set("useCollisionAvoidance", "redelivery-jitter").and_then(Node::flag) == Some(true) {
-        let percent = set("collisionAvoidancePercent", "redelivery-jitter");
-        let percent = percent.and_then(|own| own.number(0.0..=100.0));
-        redelivery.jitter = percent.unwrap_or(JITTER_PERCENT_DEFAULT) / 100.0;
-    } else {
-        let cause = "without useCollisionAvoidance=\"true\"";
-        note_idle(policy, &["collisionAvoidancePercent"], cause);
-    }
-    redelivery
-}
-
-/// `None` is no limit.
-fn read_attempts(attribute: Node) -> Option<u16> {
-    let redeliveries = u32::try_from(attribute.number(-1..=i32::MAX)?).ok()?;
-    let attempts = u16::try_from(redeliveries + 1).ok();
-    if attempts.is_none() {
-        let text = format!(
-            "{attribute} is above {}, so there is no limit",
-            u16::MAX - 1
-        );
-        attribute.note(Verdict::Adjusted, text);
-    }
-    attempts
 }

@@ -20,11 +20,24 @@ pub(super) fn refuse_access_control(element: Node) {
         let (key, value) = (attribute.name(), attribute.raw());
         let names_plugin =
             key == "plugins" || is_plugin && matches!(key, "class" | "bean" | "local");
+        let is_activemqs = key == "class"
+            && mentions(
+                value,
+                &[
+                    "org.apache.activemq.security.",
+                    "org.apache.activemq.shiro.",
+                ],
+            );
         if key == "messageAuthorizationPolicy"
+            || is_activemqs
             || names_plugin && mentions(value, &["auth", "security", "jaas", "ldap", "shiro"])
         {
             let text = format!("{key}=\"{value}\" appears to restrict access; {REMEDY}");
-            let culprit = if is_plugin { element } else { attribute };
+            let culprit = if is_plugin || is_activemqs {
+                element
+            } else {
+                attribute
+            };
             culprit.dismiss(Verdict::Security, text);
         }
     }

@@ -16,6 +16,7 @@ mod verdicts;
 pub use self::node::Node;
 use self::node::Tree;
 use self::placeholder::Placeholders;
+pub use self::placeholder::{PlaceholderError, Rank};
 use super::entries::Entries;
 use super::source::Source;
 use super::{ConfigError, Defines, Format, Loaded, activemq};

@@ -24,6 +24,8 @@ pub(super) struct Tree {
 
 pub(super) struct Part {
     pub origin: Origin,
+    /// The name that it is read by, if it is misspelt.
+    pub real_name: Cell<Option<&'static str>>,
     pub is_attribute: bool,
     /// An attribute's value, or the text directly inside an element. Trimmed.
     pub text: String,
@@ -32,8 +34,12 @@ pub(super) struct Part {
     pub inner: Vec<usize>,
     pub state: Cell<State>,
     pub is_text_read: Cell<bool>,
+    /// Whether a reader has needed its placeholders filled in.
+    pub is_resolved: Cell<bool>,
     /// The TOML keys that it gives a value to.
     pub keys: RefCell<Vec<&'static str>>,
+    /// What the report says if it is applied and sets no key.
+    pub meaning: Cell<Option<&'static str>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,12 +80,15 @@ impl Tree {
         let index = self.parts.len();
         self.parts.push(Part {
             origin,
+            real_name: Cell::new(None),
+            meaning: Cell::new(None),
             is_attribute,
             text: text.trim().to_owned(),
             parent,
             inner: Vec::new(),
             state: Cell::new(State::Unread),
             is_text_read: Cell::new(false),
+            is_resolved: Cell::new(false),
             keys: RefCell::default(),
         });
         if let Some(parent) = parent {
@@ -95,7 +104,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn name(self) -> &'a str {
-        &self.part().origin.name
+        self.part().real_name.get().unwrap_or(&self.origin().name)
     }
 
     pub fn origin(self) -> &'a Origin {
@@ -176,6 +185,21 @@ impl<'a> Node<'a> {
         self.attributes().find(is_slip)
     }
 
+    /// Has a known misspelling read by its real name, and says so.
+    pub fn respell(self, real: &'static str) {
+        let mut siblings = self.parent().into_iter().flat_map(Self::attributes);
+        if self.is_attribute() && siblings.any(|own| own.name() == real) {
+            let text = format!("{self} is another spelling of `{real}`; keep only that");
+            return self.dismiss(Verdict::Refused, text);
+        }
+        self.part().real_name.set(Some(real));
+        // It stays unread, so that it still gets the verdict on its real name.
+        let note = self
+            .origin()
+            .note(Verdict::Adjusted, format!("{self} is read as `{real}`"));
+        self.tree.notes.borrow_mut().push(note);
+    }
+
     /// Has it reported as applied, unless it gets a note. Its parts must be taken one by one.
     pub fn take(self) -> Self {
         self.raise(State::Taken);
@@ -216,13 +240,13 @@ impl<'a> Node<'a> {
     }
 }
 
-/// `<element>`, or an attribute in backticks.
+/// As written: `<element>`, or an attribute in backticks.
 impl fmt::Display for Node<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_attribute() {
-            write!(f, "`{}`", self.name())
+            write!(f, "`{}`", self.origin().name)
         } else {
-            write!(f, "<{}>", self.name())
+            write!(f, "<{}>", self.origin().name)
         }
     }
 }

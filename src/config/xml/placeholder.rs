@@ -21,8 +21,11 @@ pub enum PlaceholderError {
     Unset { name: String },
     #[error("a `${{` is not closed; end the placeholder with `}}`")]
     Unclosed,
-    #[error("a Spring expression `#{{…}}` is not evaluated; write its value, or use `${{NAME}}`")]
-    Expression,
+    #[error(
+        "the Spring expression `#{{{expression}}}` is not evaluated; \
+         write its value, or pass `-D {expression}=VALUE`"
+    )]
+    Expression { expression: String },
     #[error(
         "the value needs over {PLACEHOLDERS_MAX} placeholders or {VALUE_BYTES_MAX} bytes; \
          check for one that refers to itself"
@@ -30,11 +33,18 @@ pub enum PlaceholderError {
     Endless,
 }
 
+/// Where the value from a properties file stands. A `-D` is above either.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rank {
+    AboveEnvironment,
+    BelowEnvironment,
+}
+
 pub struct Placeholders {
     defines: Defines,
     format: Format,
     /// From the properties files that the config names.
-    properties: RefCell<HashMap<String, String>>,
+    properties: RefCell<HashMap<String, (String, Rank)>>,
     /// Of the config file.
     directory: PathBuf,
 }
@@ -51,11 +61,20 @@ impl Placeholders {
         }
     }
 
+    pub fn define(&self, name: String, value: String, rank: Rank) {
+        self.properties.borrow_mut().insert(name, (value, rank));
+    }
+
     pub fn resolve(&self, text: &str) -> Result<String, PlaceholderError> {
         let mut resolved = String::new();
         let mut rest = text.to_owned();
         let mut count = 0;
-        while let Some((before, opened)) = rest.split_once("${") {
+        let opens = |&(at, _): &(usize, &str), text: &str| {
+            text[..at].ends_with('$')
+                || self.format == Format::ActiveMq && text[..at].ends_with('#')
+        };
+        while let Some((at, _)) = rest.match_indices('{').find(|brace| opens(brace, &rest)) {
+            let (before, opened) = (&rest[..at - 1], &rest[at + 1..]);
             count += 1;
             if count > PLACEHOLDERS_MAX || resolved.len() + rest.len() > VALUE_BYTES_MAX {
                 return Err(PlaceholderError::Endless);
@@ -63,6 +82,12 @@ impl Placeholders {
             resolved += before;
             let (inside, after) =
                 split_at_closing_brace(opened).ok_or(PlaceholderError::Unclosed)?;
+            if rest[..at].ends_with('#') {
+                let expression = inside.trim().to_owned();
+                let value = self.defines.defined(&expression);
+                rest = value.ok_or(PlaceholderError::Expression { expression })? + after;
+                continue;
+            }
             let (name, default) = match inside.split_once(':') {
                 Some((name, default)) => (name, Some(default)),
                 None => (inside, None),
@@ -74,16 +99,18 @@ impl Placeholders {
             let value = self.value(name).or(default.map(str::to_owned));
             rest = value.ok_or_else(unset)? + after;
         }
-        resolved += &rest;
-        if self.format == Format::ActiveMq && resolved.contains("#{") {
-            return Err(PlaceholderError::Expression);
-        }
-        Ok(resolved)
+        Ok(resolved + &rest)
     }
 
     fn value(&self, name: &str) -> Option<String> {
-        (self.defines.get(name))
-            .or_else(|| self.properties.borrow().get(name).cloned())
+        let property = |wanted| {
+            let (value, rank) = self.properties.borrow().get(name).cloned()?;
+            (rank == wanted).then_some(value)
+        };
+        (self.defines.defined(name))
+            .or_else(|| property(Rank::AboveEnvironment))
+            .or_else(|| self.defines.exported(name))
+            .or_else(|| property(Rank::BelowEnvironment))
             .or_else(|| Some(self.start_script_value(name)?.to_str()?.to_owned()))
     }
 
@@ -91,7 +118,10 @@ impl Placeholders {
     fn start_script_value(&self, name: &str) -> Option<&Path> {
         match name {
             "activemq.conf" | "artemis.instance.etc" => Some(&self.directory),
-            "activemq.base" | "activemq.home" | "artemis.instance" => self.directory.parent(),
+            "activemq.base" | "activemq.home" if self.directory.ends_with("conf") => {
+                self.directory.parent()
+            }
+            "artemis.instance" => self.directory.parent(),
             _ => None,
         }
     }
@@ -117,7 +147,7 @@ mod tests {
 
     #[test]
     fn a_define_beats_the_environment() {
-        assert_eq!(resolved("${both}").unwrap(), "defined");
+        assert_eq!(resolved("${both} #{ both }").unwrap(), "defined defined");
     }
 
     #[test]
@@ -152,6 +182,9 @@ mod tests {
         );
         assert_eq!(resolved("${loop}"), Err(PlaceholderError::Endless));
         assert_eq!(resolved("${port"), Err(PlaceholderError::Unclosed));
-        assert_eq!(resolved("#{net.ip}"), Err(PlaceholderError::Expression));
+        assert!(matches!(
+            resolved("#{net.ip}"),
+            Err(PlaceholderError::Expression { .. })
+        ));
     }
 }

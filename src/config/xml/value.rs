@@ -4,11 +4,13 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::include::locate;
 use super::node::Node;
-use super::placeholder::PlaceholderError;
+use super::placeholder::{PlaceholderError, Rank};
 use crate::config::entries::TIME_MAX;
 use crate::config::{Format, Verdict};
 
@@ -25,12 +27,30 @@ impl<'a> Node<'a> {
 
     /// Fills in the placeholders of a piece of this node's value.
     pub fn resolve(self, piece: &str) -> Option<String> {
+        self.part().is_resolved.set(true);
         (self.try_resolve(piece)).map_or_else(|cause| self.refuse(format!("{self}: {cause}")), Some)
     }
 
     /// The same without a note, for a value that the broker can do without.
     pub fn try_resolve(self, piece: &str) -> Result<String, PlaceholderError> {
         Ok(self.tree.placeholders.resolve(piece)?.trim().to_owned())
+    }
+
+    /// Gives a value to a placeholder, for every node.
+    pub fn define(self, name: String, value: String, rank: Rank) {
+        self.tree.placeholders.define(name, value, rank);
+    }
+
+    /// The file that a Spring resource names, unless it is remote.
+    pub fn locate(self, resource: &str) -> Option<PathBuf> {
+        // Spring takes a relative `file:` from the working directory.
+        let class_path = self.tree.root().origin().file.parent()?;
+        let is_url = resource.starts_with("file:");
+        locate(
+            resource,
+            if is_url { Path::new("") } else { class_path },
+            class_path,
+        )
     }
 
     /// `wanted` completes "it must be …".

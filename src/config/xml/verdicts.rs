@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::node::{Node, State, Tree};
+use super::placeholder::PlaceholderError;
 use crate::config::spelling::nearest;
 use crate::config::{Note, Verdict};
 
@@ -16,6 +17,16 @@ impl<'a> Node<'a> {
         if matches!(self.part().state.get(), State::Taken | State::Noted) {
             self.parts().for_each(|part| part.judge_unread(judge));
         }
+    }
+
+    /// Lets the report say what each part from here down means, and not just that it is read.
+    pub fn explain_taken(self, meaning: &impl Fn(Self) -> Option<&'static str>) {
+        match self.part().state.get() {
+            State::Taken => self.part().meaning.set(meaning(self)),
+            State::Noted => {}
+            State::Unread | State::Dismissed => return,
+        }
+        self.parts().for_each(|part| part.explain_taken(meaning));
     }
 
     /// Dismisses a name that the dialect does not have, suggesting the nearest of `known`.
@@ -35,13 +46,14 @@ impl<'a> Node<'a> {
     fn conclude(self, refused: &HashSet<(&std::path::Path, usize)>) {
         let part = self.part();
         match part.state.get() {
-            State::Dismissed => return,
+            State::Dismissed => return self.note_unset_placeholders(),
             State::Unread => return self.dismiss_unknown([]),
             State::Taken if !refused.contains(&(&part.origin.file, part.origin.line)) => {
                 let keys = part.keys.borrow().join("`, `");
-                let text = match &*keys {
-                    "" => format!("{self} is read"),
-                    keys => format!("{self} sets `{keys}`"),
+                let text = match (&*keys, part.meaning.get()) {
+                    ("", None) => format!("{self} is read"),
+                    ("", Some(meaning)) => format!("{self}: {meaning}"),
+                    (keys, _) => format!("{self} sets `{keys}`"),
                 };
                 self.note(Verdict::Applied, text);
             }
@@ -52,6 +64,17 @@ impl<'a> Node<'a> {
             self.note(Verdict::Unsupported, text);
         }
         self.parts().for_each(|part| part.conclude(refused));
+    }
+
+    fn note_unset_placeholders(self) {
+        let part = self.part();
+        if !part.is_resolved.get()
+            && let Err(PlaceholderError::Unset { name }) = self.try_resolve(&part.text)
+        {
+            let text = format!("`${{{name}}}` has no value, and {self} needs none here");
+            self.note(Verdict::NotNeeded, text);
+        }
+        self.parts().for_each(Self::note_unset_placeholders);
     }
 }
 

@@ -1,9 +1,16 @@
+mod limits;
+mod manual;
+mod placeholders;
 mod queues;
+mod routing;
+mod slow;
 
 use std::path::Path;
 
-use crate::config::{Config, Eviction, Loaded, PendingLimit, TopicPolicy, parse};
-use crate::message::Name;
+use crate::config::{
+    Config, Defines, Eviction, Handling, Loaded, Note, PendingLimit, Verdict, parse, read_text,
+};
+use crate::message::{Kind, Name};
 
 const PUBLISHED: &str = r#"<destinationPolicy><policyMap><policyEntries>
   <policyEntry topic="PRD.STOCK.PRICES">
@@ -15,7 +22,7 @@ const PUBLISHED: &str = r#"<destinationPolicy><policyMap><policyEntries>
 const WHOLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <beans xmlns="http://www.springframework.org/schema/beans" xmlns:amq="http://activemq.apache.org/schema/core"
        xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:schemaLocation="a b">
-  <amq:broker brokerName="prices" dataDirectory="${not.set}">
+  <amq:broker brokerName="prices" dataDirectory="${activemq.data}">
     <amq:destinationPolicy><amq:policyMap>
       <amq:policyEntries>
         <amq:policyEntry queue="ORDERS"><amq:pendingQueuePolicy/></amq:policyEntry>
@@ -37,6 +44,32 @@ const WHOLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 
 fn loaded(text: &str) -> Loaded {
     parse(Path::new("activemq.xml"), text).unwrap()
+}
+
+/// All of them, even for a file that is refused.
+fn notes(text: &str) -> Vec<Note> {
+    read_text(Path::new("activemq.xml"), text, &Defines::default())
+        .unwrap()
+        .notes
+}
+
+fn handling(config: &Config, kind: Kind, name: &str) -> Handling {
+    config.handling(kind, &Name::new(name).unwrap()).clone()
+}
+
+/// A broker that gets no note for itself, with `inside` from line 2.
+fn broker(attributes: &str, inside: &str) -> String {
+    format!(
+        "<broker {attributes}><transportConnectors><transportConnector uri='amqp://localhost:0'/>\
+         </transportConnectors>\n{inside}</broker>"
+    )
+}
+
+fn entries(entries: &str) -> String {
+    format!(
+        "<destinationPolicy><policyMap><policyEntries>{entries}</policyEntries></policyMap>\
+         </destinationPolicy>"
+    )
 }
 
 fn policy(config: &Config, topic: &str) -> (PendingLimit, Eviction) {
@@ -80,10 +113,9 @@ fn the_published_fragment_works_by_itself() {
     let config = loaded(PUBLISHED).config;
     let keyed = (PendingLimit::Constant(5), Eviction::ByKey("TICKER".into()));
     assert_eq!(policy(&config, "PRD.STOCK.PRICES"), keyed);
-    let default = TopicPolicy::default();
     assert_eq!(
         policy(&config, "OTHER"),
-        (default.pending_limit, default.eviction)
+        (PendingLimit::Unlimited, Eviction::None)
     );
     assert_eq!(config.listen, Config::default().listen);
     assert_notes(
@@ -97,12 +129,12 @@ fn a_fragment_may_start_at_any_level() {
     let expected = loaded(PUBLISHED).config;
     let mut text = format!("<broker>{PUBLISHED}</broker>");
     for wrapper in ["broker", "destinationPolicy", "policyMap", "policyEntries"] {
-        assert_eq!(loaded(&text).config.topics, expected.topics);
+        assert_eq!(loaded(&text).config, expected);
         text = text
             .replace(&format!("<{wrapper}>"), "")
             .replace(&format!("</{wrapper}>"), "");
     }
-    assert_eq!(loaded(&text).config.topics, expected.topics);
+    assert_eq!(loaded(&text).config, expected);
 }
 
 #[test]
@@ -117,25 +149,54 @@ fn a_whole_file_gives_listeners_and_policies() {
     assert_eq!(policy(&config, "RATES.EUR"), expected);
     assert_eq!(
         policy(&config, "OTHER"),
-        (PendingLimit::Unlimited, Eviction::Oldest)
+        (PendingLimit::Unlimited, Eviction::None)
     );
 }
 
 #[test]
-fn everything_without_effect_gets_one_note() {
+fn what_may_surprise_is_a_warning() {
     assert_notes(
         WHOLE,
         &[
-            (4, "`brokerName`"),
-            (4, "`dataDirectory`"),
-            (7, "<pendingQueuePolicy>"),
-            (13, "evicted, not spooled"),
-            (15, "<systemUsage> has no effect"),
-            (17, "`tcp` connector is not served"),
-            (18, "maximumConnections, trace"),
+            (4, "pass `--data`"),
+            (15, "a second <memoryUsage>"),
+            (17, "OpenWire clients cannot connect"),
+            (18, "`maximumConnections` has no effect"),
+            (18, "`trace` has no effect"),
             (19, "AMQP 1.0 only"),
         ],
     );
+}
+
+#[test]
+fn every_element_and_attribute_has_a_note_on_its_line() {
+    let text = "<broker\nbrokerName='b'\nuseJmx='true'\nrejectDurableConsumers='false'\ncolour='red'>
+        <destinationPolicy>\n<policyMap>\n<policyEntries>\n<policyEntry\nqueue='A'\nmaxPageSize='1'
+        advisoryWhenFull='true'\nmemoryLimit='much'/></policyEntries></policyMap></destinationPolicy>
+        <plugins>\n<authorizationPlugin><map/></authorizationPlugin></plugins></broker>";
+    use Verdict::*;
+    let expected = [
+        Adjusted,
+        Applied,
+        NotNeeded,
+        NotNeeded,
+        Unsupported,
+        Applied,
+        Applied,
+        Applied,
+        Applied,
+        Applied,
+        Adjusted,
+        Unsupported,
+        Refused,
+        Applied,
+        Security,
+    ];
+    let found: Vec<_> = notes(text)
+        .iter()
+        .map(|note| (note.line, note.verdict))
+        .collect();
+    assert_eq!(found, (1..).zip(expected).collect::<Vec<_>>());
 }
 
 #[test]
@@ -152,7 +213,6 @@ fn a_negative_or_absent_limit_is_none() {
             policy(&loaded(&text).config, "A").0,
             PendingLimit::Unlimited
         );
-        assert_notes(&text, &[(2, "no pending limit")]);
     }
 }
 
@@ -166,12 +226,17 @@ fn a_misspelt_or_misplaced_name_gets_the_right_one() {
     assert_notes(
         &text,
         &[
-            (2, "no pending limit"),
-            (3, "`limt`"),
+            (3, "did you mean `limit`?"),
             (4, "did you mean <uniquePropertyMessageEvictionStrategy>?"),
             (5, "belongs in <destinationPolicy>"),
         ],
     );
+    assert_notes(
+        "<policyEntry queue='A' deadLetterStrategy='#dlq'/>",
+        &[(1, "Spring beans")],
+    );
+    let twice = "<policyEntry queue='A' expireMessagesPeriod='1' expiredMessagesPeriod='2'/>";
+    assert_refused(twice, 1, "another spelling");
 }
 
 #[test]
@@ -187,6 +252,7 @@ fn security_that_cannot_be_honoured_stops_start_up() {
         "<simpleAuthenticationPlugin/>",
         "<jaasCertificateAuthenticationPlugin/>",
         "<authorizationPlugin/>",
+        "<x><bean class='org.apache.activemq.security.Custom'/></x>",
         "<bean class='com.example.TokenAuthPlugin'/>",
     ] {
         assert_refused(
@@ -222,11 +288,11 @@ fn a_mistake_names_its_line_and_remedy() {
         "a number",
     );
     bad(
-        "<uniquePropertyMessageEvictionStrategy/>",
+        "<prefetchRatePendingMessageLimitStrategy/><uniquePropertyMessageEvictionStrategy/>",
         "propertyName=\"TICKER\"",
     );
     bad(
-        "<uniquePropertyMessageEvictionStrategy propertyname='K'/>",
+        "<prefetchRatePendingMessageLimitStrategy/><uniquePropertyMessageEvictionStrategy propertyname='K'/>",
         "instead of `propertyname`",
     );
     bad(

@@ -2,15 +2,11 @@
 
 use std::time::Duration;
 
-use super::{assert_notes, assert_refused, loaded};
+use super::{assert_notes, assert_refused, broker, entries, handling, loaded};
 use crate::config::entries::TIME_MAX;
 use crate::config::{Config, DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable};
 use crate::message::Kind::{self, Queue, Topic};
 use crate::message::Name;
-
-fn handling(config: &Config, kind: Kind, name: &str) -> Handling {
-    config.handling(kind, &Name::new(name).unwrap()).clone()
-}
 
 fn dead_letter_address(config: &Config, kind: Kind, name: &str) -> Option<String> {
     let (kind, name) = handling(config, kind, name)
@@ -18,21 +14,6 @@ fn dead_letter_address(config: &Config, kind: Kind, name: &str) -> Option<String
         .address?
         .fill(name);
     Some(format!("{kind}://{name}"))
-}
-
-/// A broker that gets no note for itself, with `inside` from line 2.
-fn broker(attributes: &str, inside: &str) -> String {
-    format!(
-        "<broker {attributes}><transportConnectors><transportConnector uri='amqp://localhost:0'/>\
-         </transportConnectors>\n{inside}</broker>"
-    )
-}
-
-fn entries(entries: &str) -> String {
-    format!(
-        "<destinationPolicy><policyMap><policyEntries>{entries}</policyEntries></policyMap>\
-         </destinationPolicy>"
-    )
 }
 
 fn strategy(strategy: &str) -> String {
@@ -125,14 +106,25 @@ fn idle_destinations_are_deleted_only_if_the_broker_purges() {
     };
     let purging = broker("schedulePeriodForDestinationPurge='500'", &inside);
     assert_eq!(seconds(&purging), [Some(60), Some(2), Some(3), None]);
-    assert_notes(&purging, &[(5, "without gcInactiveDestinations")]);
+    assert_notes(
+        &purging,
+        &[(4, "read as"), (5, "without gcInactiveDestinations")],
+    );
 
     let never = broker("schedulePeriodForDestinationPurge='0'", &inside);
     assert_eq!(seconds(&never), [None; 4]);
     let unless = "unless <broker> has";
     assert_notes(
         &never,
-        &[(2, unless), (3, unless), (4, unless), (5, "without")],
+        &[
+            (2, unless),
+            (3, unless),
+            (3, unless),
+            (4, "read as"),
+            (4, unless),
+            (4, unless),
+            (5, "without"),
+        ],
     );
 }
 
@@ -184,7 +176,7 @@ fn the_default_entry_serves_both_kinds_and_is_noted_once() {
         dead_letter_address(&config, Topic, "A").unwrap(),
         "queue://T.A"
     );
-    assert_notes(text, &[(1, "without gcInactive"), (1, "no pending limit")]);
+    assert_notes(text, &[(1, "without gcInactive")]);
 }
 
 #[test]
@@ -275,6 +267,45 @@ fn the_redelivery_plugin_may_discard_with_a_policy_or_without() {
 }
 
 #[test]
+fn redelivery_on_an_entry_holds_where_the_plugin_has_no_policy() {
+    let policies = entries(
+        "<policyEntry queue='>' maximumRedeliveries='2' useExponentialBackoff='true'/>
+         <policyEntry queue='C'><redeliveryPolicy maximumRedeliveries='4'/></policyEntry>",
+    );
+    let text = broker(
+        "",
+        &(policies + &redelivery_plugin("", "<redeliveryPolicy queue='B'/>")),
+    );
+    let loaded = loaded(&text);
+    let found = ["A", "B", "C"].map(|name| {
+        let redelivery = handling(&loaded.config, Queue, name).redelivery;
+        let origins = loaded.origins.queues.lookup(&Name::new(name).unwrap());
+        let line = origins.values.get("attempts-max").map(|own| own.line);
+        (
+            redelivery.attempts_max.unwrap(),
+            redelivery.multiplier,
+            line,
+        )
+    });
+    assert_eq!(
+        found,
+        [(3, 5.0, Some(2)), (7, 1.0, None), (5, 1.0, Some(3))]
+    );
+    let only = "takes it only there";
+    assert_notes(&text, &[(2, "read as"), (2, only), (2, only), (3, only)]);
+}
+
+#[test]
+fn the_discarding_plugin_drops_every_dead_letter() {
+    let config = loaded(&broker(
+        "",
+        "<plugins><discardingDLQBrokerPlugin/></plugins>",
+    ))
+    .config;
+    assert_eq!(dead_letter_address(&config, Topic, "A"), None);
+}
+
+#[test]
 fn time_stamping_reaches_every_destination() {
     let plugin = "<plugins><timeStampingBrokerPlugin ttlCeiling='5000' zeroExpirationOverride='9000'/></plugins>";
     let config = loaded(&broker("", &(entries("<policyEntry queue='A'/>") + plugin))).config;
@@ -309,7 +340,7 @@ fn destinations_are_declared_once_each() {
 fn what_does_not_map_gets_a_note() {
     let noted = |text: String, words| assert_notes(&text, &[(2, words)]);
     let plugins = |plugin| broker("", &format!("<plugins>{plugin}</plugins>"));
-    noted(plugins("<statisticsBrokerPlugin/>"), "has no effect");
+    noted(plugins("<statisticsBrokerPlugin/>"), "get no answer");
     noted(
         plugins("<timeStampingBrokerPlugin futureOnly='true'/>"),
         "`futureOnly`",
@@ -318,18 +349,21 @@ fn what_does_not_map_gets_a_note() {
         plugins("<timeStampingBrokerPlugin ttlCeiling='1'/>"),
         "unlike in ActiveMQ",
     );
-    noted(strategy("<discardingDeadLetterStrategy/>"), "is applied");
+    noted(
+        strategy("<discardingDeadLetterStrategy/>"),
+        "read as `discarding`",
+    );
     noted(
         strategy("<individualDeadLetterStrategy topicPrefix='T.'/>"),
         "in an entry for queues",
     );
     noted(
         strategy("<sharedDeadLetterStrategy processNotPersistent='true'/>"),
-        "`processNotPersistent`",
+        "read as `processNonPersistent`",
     );
     noted(
         one_redelivery_policy("useExponentialBackoff='true'"),
-        "`useExponentialBackoff`",
+        "read as `useExponentialBackOff`",
     );
     noted(
         one_redelivery_policy("backOffMultiplier='2'"),
@@ -342,7 +376,7 @@ fn what_does_not_map_gets_a_note() {
     assert_notes(
         "<policyEntry queue='A'><messageEvictionStrategy><oldestMessageEvictionStrategy/>
          </messageEvictionStrategy></policyEntry>",
-        &[(1, "not read for queues")],
+        &[(1, "no effect here, as in ActiveMQ")],
     );
 }
 
@@ -378,7 +412,7 @@ fn a_mistake_names_its_line_and_remedy() {
         "already has an entry",
     );
     bad(
-        broker("", "<destinations><queue name='A'/></destinations>"),
+        broker("", "<destinations><queue physical='A'/></destinations>"),
         "needs `physicalName`",
     );
     bad(

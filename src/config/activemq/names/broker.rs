@@ -1,0 +1,107 @@
+//! The Spring wrapper, the broker, its connectors and its limits.
+
+use super::{JAVA_CODE, Section, WIRING, adjusted, applied, not_needed, security, unsupported};
+
+const NO_NETWORK: &str = "no messages pass to or from other brokers";
+
+#[rustfmt::skip]
+pub const SECTIONS: &[Section] = &[
+    Section { inside: "", rows: &[
+        not_needed("id <description>", "it only labels the element"),
+    ]},
+    Section { inside: "beans", rows: &[
+        applied("<broker>", "the broker"),
+        applied("<import>", "the file is read in its place, unless it is the web console's `jetty*.xml`"),
+        applied("<property-placeholder>", "its `location` gives values to placeholders, as does a `PropertyPlaceholderConfigurer` bean"),
+        unsupported("<bean> <camelContext>", JAVA_CODE),
+        not_needed("<connectionFactory> <pooledConnectionFactory> <xaConnectionFactory>", "it sets up a client inside ActiveMQ's process"),
+    ]},
+    Section { inside: "broker", rows: &[
+        applied("brokerName", "`name`, which advisories carry"),
+        applied("dataDirectory", "`data` is `freshmq-data` inside it"),
+        applied("persistent", "with `false`, nothing spools to disk"),
+        applied("advisorySupport", "with `false`, no advisory is published"),
+        applied("schedulePeriodForDestinationPurge", "above 0, it allows `gcInactiveDestinations`; each destination has its own timer"),
+        applied("useVirtualTopics", "unless `false`, `VirtualTopic.>` feeds `Consumer.*.VirtualTopic.>`"),
+        applied("useMirroredQueues", "every queue is copied to the topic `VirtualTopic.Mirror.{name}`"),
+        applied("<destinationInterceptors>", "it takes the place of `useVirtualTopics` and `useMirroredQueues`, and so of the default virtual topic"),
+        applied("<destinationPolicy>", "the policies of queues and topics"),
+        applied("<destinations>", "queues and topics that exist from the start"),
+        applied("<plugins>", "the plugins"),
+        applied("<systemUsage>", "the limits of memory and disk"),
+        applied("<transportConnectors>", "the listeners"),
+        adjusted("<persistenceAdapter> <persistenceFactory>", "freshmq keeps its own store, and neither reads nor locks this one; drain the old broker first, and run no standby on it"),
+        adjusted("schedulerSupport", "JMS delivery delays always work; the `AMQ_SCHEDULED_*` properties are not read"),
+        unsupported("<networkConnectors> <networkConnectorURIs> <jmsBridgeConnectors> <proxyConnectors>", NO_NETWORK),
+        unsupported("<transportConnectorURIs>", "nothing listens there; write a `<transportConnector>` for each"),
+        unsupported("<services> <regionBroker> <destinationFactory>", JAVA_CODE),
+        unsupported("<producerSystemUsage> <consumerSystemUsage> splitSystemUsageForProducersConsumers producerSystemUsagePortion consumerSystemUsagePortion", "producers and consumers share one memory limit").unless("false"),
+        unsupported("deleteAllMessagesOnStartup", "durable messages survive a restart; remove the data directory to be rid of them").unless("false"),
+        unsupported("offlineDurableSubscriberTimeout", "a durable subscription stays until it is unsubscribed").unless("-1"),
+        unsupported("keepDurableSubsActive", "a durable subscription collects messages while its subscriber is away").unless("true"),
+        unsupported("rejectDurableConsumers", "clients can create durable subscriptions").unless("false"),
+        unsupported("populateJMSXUserID useAuthenticatedPrincipalForJMSXUserID", "`JMSXUserID` is whatever the producer sent, so do not trust it").unless("false"),
+        unsupported("allowTempAutoCreationOnSend", "sending to a temporary destination does not create it").unless("false"),
+        unsupported("useTempMirroredQueues", "temporary queues are not mirrored").unless("false"),
+        unsupported("anonymousProducerAdvisorySupport", "this advisory is not published").unless("false"),
+        unsupported("maxUncommittedCount", "a transaction is bounded in bytes, by `transaction-bytes-max`").unless("0"),
+        unsupported("start", "the broker starts").unless("true"),
+        security("messageAuthorizationPolicy <messageAuthorizationPolicy>", "freshmq cannot restrict access"),
+        not_needed("<sslContext>", "only a TLS connector uses it, and that is refused by itself"),
+        not_needed("<managementContext> <adminView> <brokerObjectName> brokerObjectName useJmx enableStatistics populateUserNameInMBeans mbeanInvocationTimeout", "there is no JMX, and counters are always kept"),
+        not_needed("<tempDataStore> <jobSchedulerStore> <tmpDataDirectory> tmpDataDirectory <dataDirectoryFile> dataDirectoryFile schedulerDirectory <schedulerDirectoryFile> schedulerDirectoryFile storeOpenWireVersion", "pages and scheduled messages are in freshmq's data directory"),
+        not_needed("<ioExceptionHandler>", "a full disk holds producers back, and a failed sync stops the broker"),
+        not_needed("adjustUsageLimits schedulePeriodForDiskUsageCheck diskUsageCheckRegrowThreshold", "the disk is watched all the time"),
+        not_needed("enableMessageExpirationOnActiveDurableSubs maxPurgedDestinationsPerSweep offlineDurableSubscriberTaskSchedule", "there are no periodic scans"),
+        not_needed("cacheTempDestinations timeBeforePurgeTempDestinations", "a temporary destination goes with its creator"),
+        not_needed("<taskRunnerFactory> <persistenceTaskRunnerFactory> dedicatedTaskRunner virtualThreadTaskRunner taskRunnerPriority persistenceThreadPriority", "there is one thread for each shard"),
+        not_needed("<shutdownHooks> useShutdownHook useLoggingForShutdownErrors systemExitOnShutdown systemExitOnShutdownExitCode destroyApplicationContextOnStop restartAllowed startAsync", "it concerns how Java starts and stops"),
+        not_needed("brokerId useLocalHostBrokerName networkConnectorStartAsync monitorConnectionSplits useVirtualDestSubs useVirtualDestSubsOnCreation passiveSlave waitForSlave waitForSlaveTimeout shutdownOnMasterFailure shutdownOnSlaveFailure", "it concerns other brokers"),
+        not_needed("maxInflatedDataSize maxSchedulerRepeatAllowed rollbackOnlyOnAsyncException", "it concerns features of OpenWire"),
+        not_needed("<brokerContext> <startException> <vmConnectorURI> vmConnectorURI", WIRING),
+    ]},
+    Section { inside: "destinations deadLetterQueue forwardTo destination", rows: &[
+        applied("<queue> <topic>", "a destination"),
+    ]},
+    Section { inside: "queue topic", rows: &[
+        applied("physicalName name", "its name, or several with commas between"),
+        not_needed("DLQ", "a dead letter is never moved again"),
+    ]},
+    Section { inside: "transportConnectors", rows: &[
+        applied("<transportConnector>", "a listener, if it is for AMQP"),
+    ]},
+    Section { inside: "transportConnector", rows: &[
+        applied("uri", "`listen`"),
+        applied("autoStart", "with `false`, nothing listens there"),
+        unsupported("maximumConsumersAllowedPerConnection maximumProducersAllowedPerConnection", "a connection may have `links-max` producers and consumers together"),
+        unsupported("allowLinkStealing", "a second connection does not displace one with the same client id").unless("false"),
+        unsupported("discoveryUri <discoveryUri> <discoveryAgent>", "the broker does not announce itself; give clients its address"),
+        security("messageAuthorizationPolicy <messageAuthorizationPolicy>", "freshmq cannot restrict access"),
+        not_needed("updateClusterClients updateClusterClientsOnRemove updateClusterFilter rebalanceClusterClients auditNetworkProducers <publishedAddressPolicy>", "it concerns other brokers"),
+        not_needed("name enableStatusMonitor displayStackTrace warnOnRemoteClose", "it concerns ActiveMQ's log and JMX"),
+        not_needed("disableAsyncDispatch <taskRunnerFactory>", "there is one thread for each shard"),
+        not_needed("<brokerInfo> <brokerService> <server>", WIRING),
+    ]},
+    Section { inside: "systemUsage", rows: &[
+        applied("<systemUsage>", "the limits of memory and disk"),
+        applied("<memoryUsage>", "the limit of memory"),
+        applied("<storeUsage> <tempUsage>", "one limit for the data directory"),
+        applied("sendFailIfNoSpace sendFailIfNoSpaceAfterTimeout", "as on a `<policyEntry>`, for each that does not say"),
+        not_needed("<jobSchedulerUsage>", "scheduled messages count towards their destination's limit"),
+        not_needed("name checkLimitsLogLevel", "it concerns ActiveMQ's log and JMX"),
+        not_needed("sendFailIfNoSpaceExplicitySet <adapter> <executor> <jobSchedulerStore> <parent> <tempStore>", WIRING),
+    ]},
+    Section { inside: "memoryUsage", rows: &[
+        applied("limit", "`memory-bytes-max`; 0 is none"),
+        adjusted("percentOfJvmHeap", "there is no Java heap, so without a `limit` messages may take half of the machine's memory"),
+        not_needed("portion usage", WIRING),
+    ]},
+    Section { inside: "storeUsage tempUsage", rows: &[
+        applied("limit", "`disk-bytes-max` is the sum of the two; 0 is none"),
+        unsupported("percentLimit total", "the data directory may grow until its file system is 98% full; write a `limit`"),
+        not_needed("<store>", WIRING),
+    ]},
+    Section { inside: "memoryUsage storeUsage tempUsage", rows: &[
+        not_needed("name percentUsage percentUsageMinDelta pollingTime usagePortion <executor> <limiter> <parent>", WIRING),
+    ]},
+];
