@@ -1,6 +1,7 @@
 //! The broker's settings, as one typed value whatever file they came from.
 
 mod activemq;
+mod artemis;
 mod defines;
 mod entries;
 mod handling;

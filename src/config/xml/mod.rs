@@ -19,14 +19,7 @@ use self::placeholder::Placeholders;
 pub use self::placeholder::{PlaceholderError, Rank};
 use super::entries::Entries;
 use super::source::Source;
-use super::{ConfigError, Defines, Format, Loaded, activemq};
-
-const ARTEMIS_ROOTS: &[&str] = &[
-    "configuration",
-    "core",
-    "address-settings",
-    "address-setting",
-];
+use super::{ConfigError, Defines, Format, Loaded, activemq, artemis};
 
 pub(super) fn read(source: &Source, defines: &Defines) -> Result<Loaded, ConfigError> {
     let document = parse::parse(source)?;
@@ -34,16 +27,11 @@ pub(super) fn read(source: &Source, defines: &Defines) -> Result<Loaded, ConfigE
     let refuse = |text: String| Err(source.mistake(root.range().start, text));
     let (format, read): (_, fn(Node, &mut Entries)) = match root.tag_name().name() {
         name if activemq::ROOTS.contains(&name) => (Format::ActiveMq, activemq::read),
-        name if ARTEMIS_ROOTS.contains(&name) => {
-            return refuse(
-                "this is an ActiveMQ Artemis broker.xml, a dialect that freshmq does not read"
-                    .into(),
-            );
-        }
+        name if artemis::ROOTS.contains(&name) => (Format::Artemis, artemis::read),
         name => {
             return refuse(format!(
                 "a config cannot start with <{name}>; start with one of <{}>",
-                [activemq::ROOTS, ARTEMIS_ROOTS].concat().join(">, <")
+                [activemq::ROOTS, artemis::ROOTS].concat().join(">, <")
             ));
         }
     };

@@ -316,11 +316,6 @@ fn a_mistake_names_its_line_and_remedy() {
 
 #[test]
 fn other_kinds_of_xml_are_refused() {
-    assert_refused(
-        "<configuration xmlns='urn:activemq'><core/></configuration>",
-        1,
-        "Artemis",
-    );
     assert_refused("<project/>", 1, "<destinationPolicy>");
     assert_refused(
         "<beans><import resource='other.xml'/></beans>",

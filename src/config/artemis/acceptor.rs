@@ -1,0 +1,199 @@
+//! Turns an `acceptor` into a listener, or says why it is not one.
+
+use std::time::Duration;
+
+use super::value::{self, MIB};
+use super::vocabulary::ACCEPTOR_OPTIONS;
+use crate::config::Verdict;
+use crate::config::entries::Entries;
+use crate::config::spelling::nearest;
+use crate::config::xml::Node;
+
+const DAY_MILLIS: u64 = 24 * 3600 * 1000;
+
+/// An acceptor's URL. Placeholders are resolved only where a value is used, and no other value is
+/// shown, since it may be a password.
+struct Acceptor<'a, 'u> {
+    node: Node<'a>,
+    options: Vec<(&'u str, &'u str)>,
+}
+
+pub fn read(node: Node, entries: &mut Entries) {
+    let raw = node.raw();
+    let is_spelt_out = raw
+        .split_once("://")
+        .is_some_and(|(scheme, _)| !scheme.contains('{'));
+    let resolved = node.try_resolve(raw).ok();
+    let Some(url) = resolved.or_else(|| {
+        if is_spelt_out {
+            Some(raw.to_owned())
+        } else {
+            node.text()
+        }
+    }) else {
+        return;
+    };
+    let (location, options) = url.split_once('?').unwrap_or((&url, ""));
+    let options = (options.split([';', '&']).map(str::trim))
+        .filter(|option| !option.is_empty())
+        .map(|option| option.split_once('=').unwrap_or((option, "")))
+        .map(|(name, value)| (name.trim(), value.trim()))
+        .collect();
+    let acceptor = Acceptor { node, options };
+    match location.split_once("://") {
+        Some(("tcp", authority)) => {
+            acceptor.serve(authority.trim().trim_end_matches('/'), entries);
+        }
+        Some(("vm", _)) => {
+            let text = format!("{node}: `vm://` is for clients inside Artemis's JVM");
+            node.dismiss(Verdict::NotNeeded, text);
+        }
+        _ => {
+            let text = format!("{node} needs a URL such as tcp://0.0.0.0:5672?protocols=AMQP");
+            node.dismiss(Verdict::Refused, text);
+        }
+    }
+}
+
+impl Acceptor<'_, '_> {
+    /// The outer `None` has been refused.
+    fn option(&self, name: &str) -> Option<Option<String>> {
+        match self.options.iter().rfind(|(own, _)| *own == name) {
+            Some((_, value)) => self.node.resolve(value).map(Some),
+            None => Some(None),
+        }
+    }
+
+    fn serve(&self, authority: &str, entries: &mut Entries) -> Option<()> {
+        let node = self.node;
+        let protocols = self.option("protocols")?.or(self.option("protocol")?);
+        let (amqp, others): (Vec<_>, Vec<_>) =
+            (protocols.as_deref().unwrap_or("AMQP,other protocols"))
+                .split(',')
+                .map(str::trim)
+                .partition(|protocol| protocol.eq_ignore_ascii_case("AMQP"));
+        let others = others.join(", ");
+        if amqp.is_empty() {
+            let text = format!("{node} is not served, so clients of {others} cannot connect");
+            node.dismiss(Verdict::Unsupported, text);
+            return None;
+        }
+        if self
+            .option("autoStart")?
+            .is_some_and(|own| own.eq_ignore_ascii_case("false"))
+        {
+            let text = format!("{node} has autoStart=false, and cannot be started later");
+            node.dismiss(Verdict::Unsupported, text);
+            return None;
+        }
+        if self
+            .option("sslEnabled")?
+            .is_some_and(|own| !own.eq_ignore_ascii_case("false"))
+        {
+            let text = format!(
+                "{node} asks for TLS, which freshmq does not offer; \
+                 remove `sslEnabled`, and end TLS in a proxy in front of it"
+            );
+            node.dismiss(Verdict::Security, text);
+            return None;
+        }
+
+        let authority = node.resolve(authority)?;
+        let (host, port) = match authority.rsplit_once(':') {
+            Some((host, port)) if !port.ends_with(']') => (host, port),
+            _ => (&*authority, "61616"),
+        };
+        let host = self.option("host")?.unwrap_or(host.to_owned());
+        let port = self.option("port")?.unwrap_or(port.to_owned());
+        let address = format!("{host}:{port}");
+        entries.add_listener(node.origin(), &address);
+        if others.is_empty() {
+            node.note(Verdict::Applied, format!("{node} sets `listen`"));
+        } else {
+            let text = format!("{node} serves AMQP on {address}, and turns away {others}");
+            node.note(Verdict::Adjusted, text);
+        }
+        self.set_limits(entries);
+        self.judge_options();
+        Some(())
+    }
+
+    fn set_limits(&self, entries: &mut Entries) {
+        if let Some(bytes) = self.number("maxFrameSize", "frame-bytes-max", entries) {
+            let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
+            entries.config.limits.frame_bytes_max =
+                self.node.clamp_size(bytes, 512..=16 * MIB) as u32;
+        }
+        if let Some(millis) = self.number("amqpIdleTimeout", "idle-timeout", entries) {
+            entries.config.limits.idle_timeout = idle_timeout(self.node, millis);
+        }
+        if let Some(seconds) = self.number("handshake-timeout", "login-timeout", entries) {
+            // Zero is Artemis's "never".
+            let seconds = u64::try_from(seconds)
+                .ok()
+                .filter(|&own| own > 0)
+                .unwrap_or(u64::MAX);
+            entries.config.limits.login_timeout =
+                Duration::from_secs(value::clamp(self.node, seconds, 1..=3600));
+        }
+    }
+
+    /// The value of an option for a limit, unless an earlier acceptor has set that.
+    fn number(&self, name: &str, key: &'static str, entries: &mut Entries) -> Option<i64> {
+        let node = self.node;
+        let text = self.option(name)??;
+        let Ok(number) = text.parse() else {
+            return node.refuse(format!(
+                "`{name}` cannot be \"{text}\"; it must be a whole number"
+            ));
+        };
+        if let Some(first) = entries.origins.broker.get(key) {
+            let place = first.seen_from(node.origin());
+            let text =
+                format!("`{name}` has no effect; the one on {place} holds for every listener");
+            node.note(Verdict::Unsupported, text);
+            return None;
+        }
+        node.sets(&mut entries.origins.broker, key);
+        node.note(
+            Verdict::Applied,
+            format!("`{name}` sets `{key}`, for every listener"),
+        );
+        Some(number)
+    }
+
+    fn judge_options(&self) {
+        for &(name, value) in &self.options {
+            let judged = match ACCEPTOR_OPTIONS.fate(name) {
+                Some(fate) => fate.judge(&format!("`{name}`"), Some(value)),
+                None => Some(unknown_option(name)),
+            };
+            if let Some((verdict, text)) = judged {
+                self.node.note(verdict, text);
+            }
+        }
+    }
+}
+
+fn unknown_option(name: &str) -> (Verdict, String) {
+    let text = format!("the option `{name}` is not known, and has no effect");
+    match nearest(name, ACCEPTOR_OPTIONS.names()) {
+        Some("sslEnabled") => (
+            Verdict::Security,
+            format!("{text}; if it means `sslEnabled`, freshmq does not offer TLS"),
+        ),
+        Some(meant) => (
+            Verdict::Unsupported,
+            format!("{text}; did you mean `{meant}`?"),
+        ),
+        None => (Verdict::Unsupported, text),
+    }
+}
+
+/// Zero or less is none.
+pub fn idle_timeout(node: Node, millis: i64) -> Duration {
+    Duration::from_millis(match u64::try_from(millis) {
+        Ok(0) | Err(_) => 0,
+        Ok(millis) => value::clamp(node, millis, 100..=DAY_MILLIS),
+    })
+}
