@@ -2,6 +2,8 @@
 
 pub mod bench;
 pub mod broker_url;
+mod config;
+mod defines;
 mod demo;
 mod drafts;
 mod feed;
@@ -33,6 +35,12 @@ struct Arguments {
 enum Command {
     /// Run the broker
     Serve(serve::Arguments),
+    /// Report what becomes of every setting in a config file
+    Check(config::Input),
+    /// Show the policy that a config file gives a queue or a topic
+    Explain(config::explain::Arguments),
+    /// Print a config file as TOML that gives the same policies
+    Migrate(config::Input),
     /// Watch a fast and a slow subscriber share a generated price feed
     Demo(demo::Arguments),
     /// Send messages to a topic or a queue on any AMQP 1.0 broker
@@ -49,6 +57,9 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Check(input) => config::check::run(&input),
+        Command::Explain(arguments) => config::explain::run(&arguments),
+        Command::Migrate(input) => config::migrate::run(&input),
         Command::Demo(arguments) => demo::run(arguments),
         Command::Pub(arguments) => publish::run(arguments),
         Command::Sub(arguments) => subscribe::run(arguments),

@@ -11,8 +11,9 @@ use signal_hook::iterator::Signals;
 use tracing::{info, warn};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
+use super::defines::DefineFlags;
 use super::reload::ConfigFile;
-use crate::config::{self, Config, Io};
+use crate::config::{Config, Io};
 use crate::engine::Totals;
 use crate::runtime::{Failure, Runtime, StartError};
 use crate::store::StoreError;
@@ -25,9 +26,11 @@ const STANDBY_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A TOML file or an activemq.xml
+    /// A TOML file, an activemq.xml or a broker.xml
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    #[command(flatten)]
+    defines: DefineFlags,
     /// The directory for durable messages and pages [default: freshmq-data]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -61,7 +64,7 @@ fn shard_count() -> RangedU64ValueParser<usize> {
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let _log = start_log();
     let stands_by = arguments.standby;
-    let load = |path| ConfigFile::load(path, config::Defines::default());
+    let load = |path| ConfigFile::load(path, arguments.defines.defines());
     let file = arguments.config.clone().map(load).transpose()?;
     let config = file.as_ref().map(|file| file.original.clone());
     let config = configure(config.unwrap_or_default(), arguments);

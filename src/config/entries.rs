@@ -119,6 +119,8 @@ impl Entries {
             );
             return self.note(at, Verdict::Refused, text);
         }
+        let origin = self.origins.declared.entry((kind, name.clone()));
+        origin.or_insert(at.clone());
         self.config.declared.push((kind, name));
     }
 

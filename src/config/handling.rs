@@ -174,6 +174,10 @@ impl Template {
         })
     }
 
+    pub fn parts(&self) -> (Kind, &str) {
+        (self.kind, &self.text)
+    }
+
     /// If the result is no name, as when it is too long, the placeholder stays as it is.
     pub fn fill(&self, source: &str) -> (Kind, Name) {
         let name = Name::new(&self.text.replace(Self::PLACEHOLDER, source));

@@ -23,6 +23,7 @@ pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undelive
 pub use load::{Format, Loaded, load, parse_policies, read};
 #[cfg(any(test, feature = "internals"))]
 pub use load::{parse, read_text};
+pub use native::{Migration, Setting};
 pub use origins::{EntryOrigins, Origin, Origins, ValueOrigins};
 pub use policy::{Eviction, PendingLimit, Policies, QueuePolicy, TopicPolicy};
 pub use report::{ConfigError, Note, Verdict, printable};

@@ -1,13 +1,13 @@
 //! The file and line behind each value of a `Config`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::report::printable;
 use super::{Note, Policies, Verdict};
-use crate::message::Kind;
+use crate::message::{Kind, Name};
 
 /// A value that has no origin is a default, either the dialect's or freshmq's.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +17,7 @@ pub struct Origins {
     /// These two have the same patterns as the config's, so the same `lookup` finds an entry's.
     pub queues: Policies<EntryOrigins>,
     pub topics: Policies<EntryOrigins>,
+    pub declared: HashMap<(Kind, Name), Origin>,
     /// One for each of `Config::forwards`. `None` is a default of the dialect.
     pub forwards: Vec<Option<Origin>>,
     /// The same for `Config::virtual_topics`.

@@ -95,20 +95,6 @@ impl Runtime {
         limits.memory_bytes_max = (limits.memory_bytes_max).or_else(memory::default_bytes_max);
         let config = Arc::new(config);
         let cpus = choose_cpus(&config)?;
-        let topics = config.topics.entries.iter();
-        let topics = topics.map(|(pattern, policy)| (pattern, &policy.handling));
-        let queues = config.queues.entries.iter();
-        let queues = queues.map(|(pattern, policy)| (pattern, &policy.handling));
-        for (pattern, handling) in topics.chain(queues) {
-            if let Some(shard) = handling.shard.filter(|&shard| shard >= cpus.len()) {
-                let (pattern, shards) = (pattern.to_string(), cpus.len());
-                return Err(StartError::Pinned {
-                    pattern,
-                    shard,
-                    shards,
-                });
-            }
-        }
         let listeners = acceptor::listen(&config.listen)?;
         let addresses = listeners.iter().map(|listener| listener.local_addr());
         let addresses = addresses.collect::<io::Result<_>>()?;
@@ -252,7 +238,7 @@ impl Drop for Runtime {
 }
 
 /// Takes the CPUs in order, and goes round again if there are too few.
-fn choose_cpus(config: &Config) -> Result<Vec<usize>, StartError> {
+pub fn choose_cpus(config: &Config) -> Result<Vec<usize>, StartError> {
     // Chosen CPUs may lie outside this thread's set, as isolated ones do. Only trying tells.
     let (cpus, usable) = match &config.cpus {
         Some(cpus) => (cpus.clone(), cpus.len()),
@@ -269,6 +255,19 @@ fn choose_cpus(config: &Config) -> Result<Vec<usize>, StartError> {
     let shards = config.shards.unwrap_or(usable.min(Config::SHARDS_MAX));
     if shards > usable {
         tracing::warn!("{shards} shards will share {usable} CPUs, which costs latency");
+    }
+    let topics = config.topics.entries.iter();
+    let topics = topics.map(|(pattern, policy)| (pattern, &policy.handling));
+    let queues = config.queues.entries.iter();
+    let queues = queues.map(|(pattern, policy)| (pattern, &policy.handling));
+    for (pattern, handling) in topics.chain(queues) {
+        if let Some(shard) = handling.shard.filter(|&shard| shard >= shards) {
+            return Err(StartError::Pinned {
+                pattern: pattern.to_string(),
+                shard,
+                shards,
+            });
+        }
     }
     Ok(cpus.into_iter().cycle().take(shards).collect())
 }

@@ -1,6 +1,7 @@
-//! `freshmq pub`, `sub` and `bench` against `freshmq serve`, each a real process.
+//! The commands of `freshmq`, each a real process.
 
 mod bench;
+mod config;
 mod process;
 mod queues;
 mod subscriptions;

@@ -137,6 +137,19 @@ fn exact_names_are_declared_unless_they_may_be_deleted() {
 }
 
 #[test]
+fn declaring_can_be_parted_from_having_an_entry() {
+    let text = "declare = ['A', 'topic://B']
+                [[queue]]\nmatch = ['C', '$temp.1']\ndeclare = false
+                [[queue]]\nmatch = 'D'\nidle-delete = '1m'\ndeclare = true";
+    let expected = [(Queue, name("A")), (Topic, name("B")), (Queue, name("D"))];
+    assert_eq!(loaded(text).config.declared, expected);
+    assert_refused("declare = ['A',\n'B.*']", 2, "no wildcard");
+    assert_refused("declare = '$temp.A'", 1, "only clients");
+    let notes = loaded("[[queue]]\nmatch = 'A.*'\ndeclare = true").notes;
+    assert!(notes[0].text.starts_with("`declare` has no effect"));
+}
+
+#[test]
 fn a_bad_value_or_a_contradiction_names_its_remedy() {
     for (keys, remedy) in [
         ("attempts-max = 0", "from 1 to 65535"),
@@ -171,7 +184,7 @@ fn a_bad_value_or_a_contradiction_names_its_remedy() {
     ] {
         assert_refused(&queue(keys), 3, remedy);
     }
-    assert_refused("ttl-max = '1s'", 1, "`[[queue]]` or a `[[topic]]`");
+    assert_refused("ttl-max = '1s'", 1, "`[[queue]]` or under a `[[topic]]`");
     assert_refused("[[topic]]\nring-size = 1", 2, "under a `[[queue]]`");
     assert_refused("[queue]\nmatch = 'A'", 1, "`[[queue]]`");
     assert_refused("[[queue]]", 1, "names no queue");

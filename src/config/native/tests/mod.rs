@@ -1,18 +1,25 @@
 mod destinations;
+mod manual;
+mod migration;
+pub mod round_trip;
 mod routing;
 mod slow;
 
 use std::path::Path;
 use std::time::Duration;
 
-use super::keys::{BROKER, LIMITS, QUEUE, TOPIC};
-use crate::config::{Config, Eviction, Io, Limits, Loaded, PendingLimit, TopicPolicy, parse};
+use crate::config::{
+    Config, Defines, Eviction, Io, Limits, Loaded, PendingLimit, TopicPolicy, Verdict, parse,
+    read_text,
+};
 use crate::message::Name;
 
-const MANUAL: &str = include_str!("../../../../docs/configuration.md");
-
+/// Without the notes that say only that a key is applied.
 fn loaded(text: &str) -> Loaded {
-    parse(Path::new("etc/broker.toml"), text).unwrap()
+    let mut loaded = parse(Path::new("etc/broker.toml"), text).unwrap();
+    super::assert_round_trip(&loaded);
+    loaded.notes.retain(|note| note.verdict.is_warning());
+    loaded
 }
 
 fn policy(config: &Config, topic: &str) -> TopicPolicy {
@@ -24,11 +31,9 @@ fn assert_refused(text: &str, line: usize, remedy: &str) {
     let error = parse(Path::new("broker.toml"), text)
         .unwrap_err()
         .to_string();
-    assert!(
-        error.starts_with(&format!("broker.toml:{line}: ")),
-        "{error}"
-    );
-    assert!(error.contains(remedy), "{error}");
+    let start = format!("broker.toml:{line}: ");
+    let is_it = |note: &str| note.starts_with(&start) && note.contains(remedy);
+    assert!(error.lines().any(is_it), "{error}");
 }
 
 #[test]
@@ -194,42 +199,34 @@ fn what_cannot_do_what_it_seems_to_gets_a_note() {
 }
 
 #[test]
-fn the_manual_lists_every_key_with_its_real_default() {
-    let sections: [(&str, Vec<_>); 4] = [
-        (
-            "",
-            BROKER
-                .keys()
-                .filter(|key| {
-                    !["limits", "queue", "topic", "forward", "virtual-topic"].contains(key)
-                })
-                .collect(),
-        ),
-        ("[limits]", LIMITS.keys().collect()),
-        ("[[queue]]\nmatch = '>'", QUEUE.keys().collect()),
-        ("[[topic]]\nmatch = '>'", TOPIC.keys().collect()),
-    ];
-    for (heading, keys) in sections {
-        for key in keys {
-            let start = heading
-                .starts_with("[[")
-                .then(|| MANUAL.find("### `[[topic]]`"));
-            let row = MANUAL[start.flatten().unwrap_or(0)..]
-                .lines()
-                .find_map(|line| line.strip_prefix(&format!("| `{key}` | ")));
-            let row = row.unwrap_or_else(|| panic!("the manual lacks `{key}`"));
-            let Some((default, _)) = row.strip_prefix('`').and_then(|row| row.split_once('`'))
-            else {
-                continue;
-            };
-            let needs = if row.contains("Needs `key`") {
-                "key = 'K'"
-            } else {
-                ""
-            };
-            let without = format!("{heading}\n{needs}\n");
-            let with = format!("{without}{key} = {default}");
-            assert_eq!(loaded(&with).config, loaded(&without).config, "{key}");
-        }
-    }
+fn every_mistake_is_reported_and_the_rest_is_read() {
+    let text = "shards = 0
+                colour = 1
+                [[queue]]
+                match = ['A.>.B', 'C.>']
+                attempts-max = 3
+                ring-size = 'x'
+                [[topic]]
+                match = 'D'
+                key = 5
+                keys-max = 7
+                [[forward]]
+                from = 'E'";
+    let read = read_text(Path::new("a.toml"), text, &Defines::default()).unwrap();
+    let lines = |verdict| {
+        let notes = read.notes.iter().filter(|note| note.verdict == verdict);
+        notes.map(|note| note.line).collect::<Vec<_>>()
+    };
+    assert_eq!(lines(Verdict::Refused), [1, 2, 4, 6, 9, 11]);
+    assert_eq!(lines(Verdict::Applied), [5, 8, 10, 12]);
+
+    let name = Name::new("C.1").unwrap();
+    let redelivery = read.config.queues.lookup(&name).handling.redelivery;
+    assert_eq!(redelivery.attempts_max, Some(3));
+    let origins = read.origins.queues.lookup(&name);
+    assert_eq!(
+        (origins.places[0].line, origins.values["attempts-max"].line),
+        (3, 5)
+    );
+    assert!(!origins.values.contains_key("ring-size"));
 }

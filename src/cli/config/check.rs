@@ -1,0 +1,106 @@
+//! `freshmq check`: says what becomes of every part of a config file.
+
+use std::fmt::Write;
+
+use anyhow::ensure;
+
+use super::{Input, print};
+use crate::config::{Config, Format, Loaded, Note, Verdict};
+use crate::runtime::{StartError, choose_cpus};
+
+/// The gravest come last, next to the summary, where they do not scroll away.
+const VERDICTS: [Verdict; 6] = [
+    Verdict::Applied,
+    Verdict::NotNeeded,
+    Verdict::Adjusted,
+    Verdict::Unsupported,
+    Verdict::Refused,
+    Verdict::Security,
+];
+
+pub fn run(input: &Input) -> anyhow::Result<()> {
+    let mut loaded = input.read()?;
+    if let Err(error) = choose_cpus(&loaded.config) {
+        let refusal = refusal(&loaded, &error).ok_or(error)?;
+        let is_here = |note: &Note| note.file == refusal.file && note.line == refusal.line;
+        if !loaded.refusals().any(is_here) {
+            (loaded.notes).retain(|note| !is_here(note) || note.verdict != Verdict::Applied);
+            loaded.notes.push(refusal);
+        }
+    }
+    let mut report = String::new();
+    write_notes(&mut report, input, &loaded)?;
+    write_summary(&mut report, &loaded)?;
+    print(&report)?;
+    ensure!(
+        loaded.refusals().next().is_none(),
+        "`serve` would refuse this file"
+    );
+    Ok(())
+}
+
+/// Puts what this machine cannot give at the line that asks for it.
+fn refusal(loaded: &Loaded, error: &StartError) -> Option<Note> {
+    let origins = &loaded.origins;
+    let origin = match error {
+        StartError::Pinned { pattern, .. } => (origins.topics.entries.iter())
+            .chain(&origins.queues.entries)
+            .filter(|(own, _)| own.as_str() == pattern)
+            .find_map(|(_, entry)| entry.values.get("shard")),
+        StartError::Cpu(_) => origins.broker.get("cpus"),
+        _ => None,
+    };
+    Some(origin?.note(Verdict::Refused, error.to_string()))
+}
+
+fn write_notes(report: &mut String, input: &Input, loaded: &Loaded) -> std::fmt::Result {
+    let place = |note: &Note| input.place(&note.file, note.line);
+    let width = loaded.notes.iter().map(|note| place(note).len()).max();
+    let width = width.unwrap_or(0);
+    for verdict in VERDICTS {
+        let label = match verdict {
+            Verdict::Applied | Verdict::NotNeeded | Verdict::Adjusted => verdict.to_string(),
+            _ => verdict.to_string().to_uppercase(),
+        };
+        let length = report.len();
+        for note in loaded.notes.iter().filter(|note| note.verdict == verdict) {
+            writeln!(report, "{label:11}  {:width$}  {}", place(note), note.text)?;
+        }
+        if report.len() > length {
+            writeln!(report)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_summary(report: &mut String, loaded: &Loaded) -> std::fmt::Result {
+    let config = &loaded.config;
+    let format = match loaded.format {
+        Format::Toml => "freshmq's TOML",
+        Format::ActiveMq => "ActiveMQ Classic's activemq.xml",
+        Format::Artemis => "Artemis's broker.xml",
+    };
+    writeln!(report, "format:    {format}")?;
+
+    let counts = VERDICTS.map(|verdict| {
+        let notes = loaded.notes.iter().filter(|note| note.verdict == verdict);
+        format!("{} {verdict}", notes.count())
+    });
+    writeln!(report, "settings:  {}", counts.join(", "))?;
+
+    if config.listen.is_empty() {
+        let address = Config::SERVE_ADDRESS;
+        writeln!(
+            report,
+            "listens:   {address}, since the file gives no listener"
+        )?;
+    } else {
+        writeln!(report, "listens:   {}", config.listen.join(", "))?;
+    }
+    let data = config.data.clone().unwrap_or(Config::SERVE_DATA.into());
+    writeln!(report, "data:      {data:?}")?;
+    match loaded.refusals().next() {
+        None => writeln!(report, "`serve` would accept this file"),
+        Some(_) => Ok(()),
+    }
+}

@@ -1,0 +1,50 @@
+//! The commands that look at a config file without starting a broker.
+
+pub mod check;
+pub mod explain;
+pub mod migrate;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::defines::DefineFlags;
+use crate::config::{self, Loaded, printable};
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// A TOML file, an activemq.xml or a broker.xml
+    file: PathBuf,
+    #[command(flatten)]
+    defines: DefineFlags,
+}
+
+impl Input {
+    fn read(&self) -> anyhow::Result<Loaded> {
+        Ok(config::read(&self.file, &self.defines.defines())?)
+    }
+
+    fn read_despite_refusals(&self) -> anyhow::Result<Loaded> {
+        let loaded = self.read()?;
+        for refusal in loaded.refusals() {
+            eprintln!("warning: {refusal}");
+        }
+        if loaded.refusals().next().is_some() {
+            eprintln!("warning: `serve` would refuse this file; what follows comes from the rest");
+        }
+        Ok(loaded)
+    }
+
+    /// `file:line`, with the file's path taken from the directory of this one.
+    fn place(&self, file: &Path, line: usize) -> String {
+        let near = (self.file.parent()).and_then(|directory| file.strip_prefix(directory).ok());
+        printable(&format!("{}:{line}", near.unwrap_or(file).display()))
+    }
+}
+
+fn print(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        // A reader such as `head` has seen enough, and the exit status still holds.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}

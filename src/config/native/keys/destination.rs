@@ -1,0 +1,145 @@
+//! The keys that say what an entry is for, and those of only queues or only topics.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{HOUR, KIB, Key, TIB};
+use crate::config::native::form::{
+    Backlog, COUNT_MAX, Choice, Count, Flag, Form, Optional, Size, Text, Time,
+};
+use crate::config::{Eviction, QueuePolicy, TopicPolicy};
+
+const PROPERTY: Text<Arc<str>> = Text::of("a property name");
+const EVICTIONS: Choice<Eviction> = Choice(&[
+    ("oldest", Eviction::Oldest),
+    ("oldest-lowest-priority", Eviction::OldestLowestPriority),
+    ("none", Eviction::None),
+]);
+
+/// What an entry has beside its policy.
+#[derive(Default)]
+pub struct Entry {
+    pub declares: Option<bool>,
+}
+
+pub const ENTRY: &[Key<Entry>] = &[
+    Key {
+        wanted: || "a pattern, or a list".to_owned(),
+        default: "required",
+        ..Key::new("match", "The queues, or the topics, that the entry is for.")
+    },
+    key!(
+        "declare",
+        declares,
+        Optional(Flag),
+        "Whether the names in `match` that have no wildcard are \
+         [declared](#declared-destinations).",
+        default = "true, and with `idle-delete` false"
+    ),
+];
+
+pub const QUEUE: &[Key<QueuePolicy>] = &[
+    key!(
+        "exclusive",
+        exclusive,
+        Flag,
+        "One consumer gets every message, and the others stand by."
+    ),
+    key!(
+        "last-value-key",
+        last_value_key,
+        Optional(PROPERTY),
+        "Keep only the newest waiting message for each value of this application property."
+    ),
+    key!(
+        "ring-size",
+        ring_size,
+        Optional(Count(1..=COUNT_MAX)),
+        "Waiting messages beyond which the oldest is dropped. Not with `last-value-key`."
+    ),
+];
+
+pub const TOPIC: &[Key<TopicPolicy>] = &[
+    Key {
+        read: |policy, value| {
+            PROPERTY
+                .read(value)
+                .map(|key| policy.eviction = Eviction::ByKey(key))
+        },
+        get: |policy| match &policy.eviction {
+            Eviction::ByKey(key) => PROPERTY.write(key),
+            _ => None,
+        },
+        wanted: || PROPERTY.wanted(),
+        ..Key::new(
+            "key",
+            "Evict by key: keep the newest message for each value of this application property.",
+        )
+    },
+    key!(
+        "eviction",
+        eviction,
+        EVICTIONS,
+        "Which message goes. With `\"none\"`, `when-full` applies at the limit instead; that is \
+         the default in an entry that sets `when-full`. Not with `key`.",
+        applies = |policy| !is_keyed(policy)
+    ),
+    key!(
+        "pending-limit",
+        pending_limit,
+        Backlog,
+        "Messages of one topic that may wait for one subscriber before eviction starts. With \
+         `key`, the default is 1000. Prefetch is the most credit that the subscriber has granted \
+         at once."
+    ),
+    key!(
+        "pending-bytes-max",
+        pending_bytes_max,
+        Size(KIB..=TIB),
+        "Bytes that may wait for one subscriber before eviction starts, whatever the count or \
+         grace."
+    ),
+    key!(
+        "eviction-grace",
+        eviction_grace,
+        Time(Duration::ZERO..=HOUR),
+        "How long a backlog may stay over the pending limit before eviction starts."
+    ),
+    key!(
+        "socket-grace",
+        socket_grace,
+        Time(Duration::ZERO..=HOUR),
+        "The same, for messages that have credit and wait only for room in the socket."
+    ),
+    key!(
+        "keys-max",
+        keys_max,
+        Count(1..=COUNT_MAX),
+        "Keys of one topic that may wait for one subscriber before it is closed. Needs `key`.",
+        applies = is_keyed
+    ),
+    key!(
+        "key-bytes-max",
+        key_bytes_max,
+        Size(KIB..=TIB),
+        "Bytes of one topic's last values on one shard before the subscriber with the most keys \
+         is closed. Needs `key`.",
+        applies = is_keyed
+    ),
+    key!(
+        "subscriber-unsettled-max",
+        subscriber_unsettled_max,
+        Optional(Count(1..=COUNT_MAX)),
+        "As `unsettled-max`, for a subscriber that is neither durable nor shared."
+    ),
+    key!(
+        "advise-discards",
+        advises_discards,
+        Flag,
+        "Whether such a subscriber's evictions are published as `MessageDiscarded` advisories."
+    ),
+];
+
+fn is_keyed(policy: &TopicPolicy) -> bool {
+    matches!(policy.eviction, Eviction::ByKey(_))
+}

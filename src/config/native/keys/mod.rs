@@ -1,0 +1,128 @@
+//! Every key of the TOML format: its name, form, field and meaning. The reader, `explain`,
+//! `migrate` and the tables of `docs/configuration.md` all come from here.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::value::Value;
+use crate::config::Note;
+use crate::config::entries::TIME_MAX;
+
+/// A key whose form reads and writes one field.
+macro_rules! key {
+    (
+        $name:literal, $($field:ident).+, $form:expr, $meaning:literal $(, $more:ident = $is:expr)*
+    ) => {
+        Key {
+            read: |target, value| $form.read(value).map(|typed| target.$($field).+ = typed),
+            get: |target| $form.write(&target.$($field).+),
+            wanted: || $form.wanted(),
+            $($more: $is,)*
+            ..Key::new($name, $meaning)
+        }
+    };
+}
+
+mod broker;
+mod destination;
+mod handling;
+mod routing;
+mod slow;
+
+pub(super) use self::broker::{BROKER, LIMITS};
+pub(super) use self::destination::{ENTRY, Entry, QUEUE, TOPIC};
+pub(super) use self::handling::HANDLING;
+pub(super) use self::routing::{FORWARD, VIRTUAL_TOPIC, blank_forward, blank_virtual_topic};
+pub(super) use self::slow::{SLOW, blank_slow};
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+const GIB: usize = 1 << 30;
+const TIB: usize = 1 << 40;
+const SECOND: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_hours(1);
+const DELAYS: RangeInclusive<Duration> = Duration::ZERO..=TIME_MAX;
+/// Without zero, which some brokers read as "at once" and others as "never".
+const LIFETIMES: RangeInclusive<Duration> = Duration::from_millis(1)..=TIME_MAX;
+
+#[cfg_attr(
+    not(test),
+    expect(dead_code, reason = "some fields are for the manual")
+)]
+pub(super) struct Key<T> {
+    pub name: &'static str,
+    pub read: fn(&mut T, Value) -> Result<(), Note>,
+    /// The value as TOML. `None` is written by leaving the key out.
+    pub get: fn(&T) -> Option<String>,
+    /// If not, `explain` shows it only where it is set.
+    pub applies: fn(&T) -> bool,
+    pub wanted: fn() -> String,
+    /// In words, where the value that `get` gives for a blank `T` does not tell it all.
+    pub default: &'static str,
+    pub meaning: &'static str,
+}
+
+impl<T> Key<T> {
+    /// As it stands, this is for a list whose items the reader takes one by one.
+    const fn new(name: &'static str, meaning: &'static str) -> Self {
+        Self {
+            name,
+            read: |_, _| Ok(()),
+            get: |_| None,
+            applies: |_| true,
+            wanted: String::new,
+            default: "",
+            meaning,
+        }
+    }
+}
+
+/// A kind of table.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    Top,
+    Limits,
+    Queue,
+    Topic,
+    Forward,
+    VirtualTopic,
+}
+
+impl Place {
+    pub const ALL: [Self; 6] = [
+        Self::Top,
+        Self::Limits,
+        Self::Queue,
+        Self::Topic,
+        Self::Forward,
+        Self::VirtualTopic,
+    ];
+    /// The headings that may be repeated.
+    pub const LISTS: [&str; 4] = ["queue", "topic", "forward", "virtual-topic"];
+
+    pub fn keys(self) -> Vec<&'static str> {
+        fn names<T>(keys: &[Key<T>]) -> Vec<&'static str> {
+            keys.iter().map(|key| key.name).collect()
+        }
+        match self {
+            Self::Top => [names(BROKER), vec!["limits"], Self::LISTS.into()].concat(),
+            Self::Limits => names(LIMITS),
+            Self::Queue => [names(ENTRY), names(QUEUE), names(HANDLING), names(SLOW)].concat(),
+            Self::Topic => [names(ENTRY), names(TOPIC), names(HANDLING), names(SLOW)].concat(),
+            Self::Forward => names(FORWARD),
+            Self::VirtualTopic => names(VIRTUAL_TOPIC),
+        }
+    }
+
+    /// Completes "move it …".
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Top => "above the first `[heading]`",
+            Self::Limits => "under `[limits]`",
+            Self::Queue => "under a `[[queue]]`",
+            Self::Topic => "under a `[[topic]]`",
+            Self::Forward => "under a `[[forward]]`",
+            Self::VirtualTopic => "under a `[[virtual-topic]]`",
+        }
+    }
+}
