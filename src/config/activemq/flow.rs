@@ -30,6 +30,14 @@ impl<'a> Flow<'a> {
         let plain = self.cursor("pendingSubscriberPolicy");
         let durable = self.cursor("pendingDurableSubscriberPolicy");
         if policy.eviction != Eviction::None {
+            if let Some(limit) = self.attribute("memoryLimit") {
+                let text = format!(
+                    "{limit} is for each durable or shared subscription; another evicts at its \
+                     pending limit, or at {} MiB",
+                    policy.pending_bytes_max >> 20
+                );
+                limit.note(Verdict::Adjusted, text);
+            }
             return self.read(durable, &mut policy.handling, origins);
         }
         self.read(plain, &mut policy.handling, origins);
@@ -64,6 +72,13 @@ impl<'a> Flow<'a> {
             .or(self.storage.volatile)
             .or(late_mark);
 
+        if let (Some(control), true, None) = (control, is_controlled, no_spool) {
+            let text = format!(
+                "{control} holds producers back once the disk is full; until then a backlog spools, \
+                 as in ActiveMQ, unless it has a `vm` cursor"
+            );
+            control.note(Verdict::Applied, text);
+        }
         let size = match (no_spool, limit, control) {
             (None, ..) => limit,
             (Some(_), _, Some(control)) if !is_controlled => {

@@ -47,7 +47,7 @@ impl<'a> Storage<'a> {
         .map(|(limit, bytes)| {
             (limit.sets(origins, "disk-bytes-max")).clamp_size(bytes, DISK_BYTES)
         });
-        // Entries read these, but a file may have none.
+        // They count as applied even if every entry has its own.
         for name in ["sendFailIfNoSpace", "sendFailIfNoSpaceAfterTimeout"] {
             usage.and_then(|usage| usage.attribute(name));
         }

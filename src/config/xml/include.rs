@@ -137,6 +137,11 @@ impl Builder {
         self.note(at, Verdict::Applied, &text);
         let root = document.root_element();
         if at.name == "import" && root.tag_name().name() == "beans" {
+            for attribute in root.attributes().filter(|own| own.namespace().is_none()) {
+                let at = source.origin(attribute.range().start, "beans");
+                let text = format!("`{}` has no effect", attribute.name());
+                self.note(&at, Verdict::Unsupported, &text);
+            }
             self.add_children(source, root, parent)
         } else {
             self.add(source, root, Some(parent))

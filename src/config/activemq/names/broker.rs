@@ -62,9 +62,12 @@ pub const SECTIONS: &[Section] = &[
     ]},
     Section { inside: "destinations deadLetterQueue forwardTo destination", rows: &[
         applied("<queue> <topic>", "a destination"),
+        unsupported("<tempQueue> <tempTopic>", "it is left out, as only clients create temporary destinations"),
     ]},
     Section { inside: "queue topic", rows: &[
         applied("physicalName name", "its name, or several with commas between"),
+        unsupported("<compositeDestinations>", "those are left out; list them in `physicalName`"),
+        not_needed("properties <properties>", WIRING),
         not_needed("DLQ", "a dead letter is never moved again"),
     ]},
     Section { inside: "transportConnectors", rows: &[

@@ -2,7 +2,7 @@
 
 use super::{JAVA_CODE, Section, WIRING, applied, not_needed, unsupported};
 
-const COPIES: &str = "copies share one body, and are sent without waiting for each other";
+const COPIES: &str = "each target gets its copy without waiting for the others";
 
 #[rustfmt::skip]
 pub const SECTIONS: &[Section] = &[
@@ -29,7 +29,8 @@ pub const SECTIONS: &[Section] = &[
         applied("selectorAware", "whether a queue gets only what one of its consumers selects"),
         unsupported("dropOnResourceLimit", "a full queue does what its own policy says").unless("false"),
         unsupported("transactedSend", "the copies are not written in one transaction").unless("false"),
-        not_needed("concurrentSend setOriginalDestination", COPIES),
+        unsupported("setOriginalDestination", "a copy's `JMSDestination` stays the topic"),
+        not_needed("concurrentSend", COPIES),
         not_needed("local", "it concerns other brokers"),
     ]},
     Section { inside: "compositeQueue compositeTopic", rows: &[
@@ -45,5 +46,6 @@ pub const SECTIONS: &[Section] = &[
     Section { inside: "filteredDestination", rows: &[
         applied("selector", "the messages that go there"),
         applied("queue topic <destination>", "where they go"),
+        unsupported("filter <filter>", JAVA_CODE),
     ]},
 ];

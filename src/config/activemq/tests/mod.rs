@@ -159,6 +159,7 @@ fn what_may_surprise_is_a_warning() {
         WHOLE,
         &[
             (4, "pass `--data`"),
+            (8, "each durable or shared subscription"),
             (15, "a second <memoryUsage>"),
             (17, "OpenWire clients cannot connect"),
             (18, "`maximumConnections` has no effect"),
