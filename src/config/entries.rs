@@ -13,6 +13,8 @@ use super::{
 };
 use crate::message::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
 
+/// Small enough that a sum of counts fits 32 bits, and a count times a message's size fits 64.
+pub(super) const COUNT_MAX: usize = 1_000_000_000;
 pub(super) const PREFETCH_MULTIPLES: RangeInclusive<f64> = 0.0..=1e6;
 pub(super) const DELAY_MULTIPLIERS: RangeInclusive<f64> = 1.0..=1000.0;
 /// Ten years of 365.25 days, which leaves a clock of 64-bit nanoseconds ample room.

@@ -7,9 +7,6 @@ use crate::config::xml::Node;
 use crate::config::{ValueOrigins, Verdict};
 use crate::message::{Kind, TEMPORARY_PREFIX};
 
-/// The most that a count can be in TOML. Java's largest int, a common "no limit", is above it.
-pub(super) const COUNT_MAX: usize = 1_000_000_000;
-
 /// The destinations that an element is for.
 pub(super) struct Target<'a> {
     pub kind: Kind,

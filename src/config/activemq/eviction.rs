@@ -1,8 +1,7 @@
 //! Reads a topic entry's pending limit and eviction strategy.
 
-use super::attribute::COUNT_MAX;
 use super::strategy;
-use crate::config::entries::PREFETCH_MULTIPLES;
+use crate::config::entries::{COUNT_MAX, PREFETCH_MULTIPLES};
 use crate::config::xml::Node;
 use crate::config::{Eviction, PendingLimit, TopicPolicy, ValueOrigins, Verdict};
 

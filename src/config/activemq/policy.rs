@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::attribute::{COUNT_MAX, flag, millis_if_on, note_idle, setting, target};
+use super::attribute::{flag, millis_if_on, note_idle, setting, target};
 use super::flow::Flow;
 use super::storage::Storage;
 use super::{dead_letters, eviction, redelivery, slow};
-use crate::config::entries::Entries;
+use crate::config::entries::{COUNT_MAX, Entries};
 use crate::config::xml::Node;
 use crate::config::{
     EntryOrigins, Eviction, Handling, QueuePolicy, TopicPolicy, ValueOrigins, Verdict,

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::attribute::{COUNT_MAX, millis_if_on, setting};
+use super::attribute::{millis_if_on, setting};
 use super::strategy;
-use crate::config::entries::TIME_MAX;
+use crate::config::entries::{COUNT_MAX, TIME_MAX};
 use crate::config::xml::Node;
 use crate::config::{SlowAction, SlowNotice, SlowPolicy, SlowTest, ValueOrigins, Verdict};
 

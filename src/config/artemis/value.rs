@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::Verdict;
-use crate::config::entries::TIME_MAX;
+use crate::config::entries::{COUNT_MAX, TIME_MAX};
 use crate::config::xml::Node;
 use crate::selector::Selector;
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 pub const GIB: usize = 1 << 30;
-const COUNT_MAX: usize = 1_000_000_000;
 
 pub fn whole(node: Node) -> Option<i64> {
     node.parsed("a whole number", |text| text.parse().ok())

@@ -180,3 +180,20 @@ fn connectors_share_the_loosest_of_their_limits() {
         "whole number",
     );
 }
+
+#[test]
+fn javas_largest_numbers_become_values_that_toml_can_hold() {
+    let (int, long) = (i32::MAX, i64::MAX);
+    let text = format!(
+        "<policyEntry topic='A' memoryLimit='{long}' topicPrefetch='{int}' durableTopicPrefetch='{int}'
+           sendFailIfNoSpaceAfterTimeout='{long}' redeliveryDelay='{long}' initialRedeliveryDelay='0'
+           useExponentialBackOff='true' backOffMultiplier='3' maximumRedeliveries='{int}'>
+         <constantPendingMessageLimitStrategy limit='{int}'/>
+         <abortSlowAckConsumerStrategy checkPeriod='{long}' maxSlowCount='{long}' maxSlowDuration='{long}'
+           maxTimeSinceLastAck='{long}'/></policyEntry>"
+    );
+    let policy = topic(&text);
+    assert_eq!(policy.pending_limit.count(None), 1_000_000_000);
+    assert_eq!(policy.handling.size_bytes_max, 1 << 40);
+    assert_eq!(policy.handling.slow.unwrap().count_max, None);
+}

@@ -7,6 +7,7 @@ mod slow;
 
 use std::path::Path;
 
+use crate::config::native::assert_round_trip;
 use crate::config::{
     Config, Defines, Eviction, Handling, Loaded, Note, PendingLimit, Verdict, parse, read_text,
 };
@@ -42,8 +43,11 @@ const WHOLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
   </amq:broker>
 </beans>"#;
 
+/// Every file that a test loads must also survive `migrate`.
 fn loaded(text: &str) -> Loaded {
-    parse(Path::new("activemq.xml"), text).unwrap()
+    let loaded = parse(Path::new("activemq.xml"), text).unwrap();
+    assert_round_trip(&loaded);
+    loaded
 }
 
 /// All of them, even for a file that is refused.

@@ -10,9 +10,7 @@ use toml_writer::{ToTomlValue, TomlStringBuilder};
 pub(super) use self::names::{
     AddressOrFalse, Condition, Sources, Target, Topic, Topics, Words, entry_pattern,
 };
-pub(super) use self::numbers::{
-    Backlog, COUNT_MAX, Count, Cpus, Number, Rate, Size, Time, TimeOrZero,
-};
+pub(super) use self::numbers::{Backlog, Count, Cpus, Number, Rate, Size, Time, TimeOrZero};
 use super::value::Value;
 use crate::config::Note;
 

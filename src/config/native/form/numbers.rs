@@ -7,12 +7,9 @@ use std::time::Duration;
 use humantime::{format_duration, parse_duration};
 
 use super::{Form, list, quoted};
-use crate::config::entries::PREFETCH_MULTIPLES;
+use crate::config::entries::{COUNT_MAX, PREFETCH_MULTIPLES};
 use crate::config::native::value::Value;
 use crate::config::{Note, PendingLimit};
-
-/// Small enough that a sum of counts fits 32 bits, and a count times a message's size fits 64.
-pub const COUNT_MAX: usize = 1_000_000_000;
 
 pub struct Count<N>(pub RangeInclusive<N>);
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::{GIB, HOUR, KIB, Key, MIB, SECOND, TIB};
+use crate::config::entries::COUNT_MAX;
 use crate::config::native::form::{
-    COUNT_MAX, Choice, Count, Cpus, Form, Optional, Size, Text, Time, TimeOrZero, Topic, quoted,
+    Choice, Count, Cpus, Form, Optional, Size, Text, Time, TimeOrZero, Topic, quoted,
 };
 use crate::config::{Config, Io, Limits};
 

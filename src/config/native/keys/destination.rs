@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{HOUR, KIB, Key, TIB};
-use crate::config::native::form::{
-    Backlog, COUNT_MAX, Choice, Count, Flag, Form, Optional, Size, Text, Time,
-};
+use crate::config::entries::COUNT_MAX;
+use crate::config::native::form::{Backlog, Choice, Count, Flag, Form, Optional, Size, Text, Time};
 use crate::config::{Eviction, QueuePolicy, TopicPolicy};
 
 const PROPERTY: Text<Arc<str>> = Text::of("a property name");

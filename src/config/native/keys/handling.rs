@@ -2,9 +2,9 @@
 
 use super::slow::SLOW_CONSUMER;
 use super::{DELAYS, GIB, KIB, Key, LIFETIMES, TIB};
-use crate::config::entries::DELAY_MULTIPLIERS;
+use crate::config::entries::{COUNT_MAX, DELAY_MULTIPLIERS};
 use crate::config::native::form::{
-    AddressOrFalse, COUNT_MAX, Choice, Count, Flag, Form, Number, Optional, Size, Time, Unlimited,
+    AddressOrFalse, Choice, Count, Flag, Form, Number, Optional, Size, Time, Unlimited,
 };
 use crate::config::{Config, Handling, Undeliverable, WhenFull};
 

@@ -3,9 +3,8 @@
 use std::mem::discriminant;
 
 use super::{DELAYS, Key, LIFETIMES, SECOND};
-use crate::config::native::form::{
-    COUNT_MAX, Choice, Count, Flag, Form, Optional, Rate, Time, Unlimited,
-};
+use crate::config::entries::COUNT_MAX;
+use crate::config::native::form::{Choice, Count, Flag, Form, Optional, Rate, Time, Unlimited};
 use crate::config::{Handling, SlowAction, SlowNotice, SlowPolicy, SlowTest};
 
 const TESTS: Choice<SlowTest> = Choice(&[
