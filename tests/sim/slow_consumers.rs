@@ -56,7 +56,7 @@ impl Worker {
             }
             let buffered = peer.received.len() - self.done;
             if 10 * buffered <= 7 * self.prefetch
-                && self.done % (self.prefetch * 3 / 10).max(1) == 0
+                && self.done.is_multiple_of((self.prefetch * 3 / 10).max(1))
             {
                 peer.grant((self.prefetch - buffered) as u32);
             }
