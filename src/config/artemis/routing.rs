@@ -70,14 +70,8 @@ impl<'a> Router<'_, 'a> {
         let selector = value::filter(divert);
 
         let source = source?;
-        // A multicast address hands the message on to its namesake, which must not divert it again.
-        let namesake = self.addresses.queue(&source.pattern);
-        let feeds_namesake =
-            namesake.is_some_and(|own| own.kind == Kind::Topic && own.name == own.address);
         let forward = Forward {
-            kind: source
-                .kind
-                .or((feeds_namesake && !is_exclusive).then_some(Kind::Topic)),
+            kind: source.kind,
             from: source.pattern,
             selector: selector?,
             to: to?,

@@ -87,12 +87,6 @@ fn a_multicast_address_feeds_each_of_its_queues() {
 }
 
 #[test]
-fn a_message_is_diverted_once_on_its_way_to_the_addresss_namesake() {
-    let text = address("a", "multicast", &[("a", "")]) + &divert("a", "z", "");
-    assert_eq!(forwards(&text), ["topic:a -> z", "topic:a -> queue:a"]);
-}
-
-#[test]
 fn an_anycast_address_keeps_nothing_that_none_of_its_queues_would() {
     let anycast = |queues| forwards(&address("a", "anycast", queues));
     assert!(anycast(&[("a", "")]).is_empty());
