@@ -4,6 +4,7 @@
 //! searches further.
 
 mod advisories;
+mod artemis;
 mod bad_input;
 mod client_ids;
 mod crashes;

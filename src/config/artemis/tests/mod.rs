@@ -7,13 +7,17 @@ mod routing;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::config::native::assert_round_trip;
 use crate::config::{Defines, Format, Loaded, Note, QueuePolicy, TopicPolicy, Verdict, read_text};
 use crate::message::{Kind, Name};
 
 const WHOLE: &str = include_str!("whole.xml");
 
+/// Whatever is read must also survive `migrate`.
 fn read(text: &str) -> Loaded {
-    read_text(Path::new("broker.xml"), text, &Defines::default()).unwrap()
+    let loaded = read_text(Path::new("broker.xml"), text, &Defines::default()).unwrap();
+    assert_round_trip(&loaded);
+    loaded
 }
 
 #[track_caller]
