@@ -18,8 +18,8 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Starts from a TOML file or an `activemq.xml`, as `freshmq serve` reads them. The file can
-    /// set everything, limits included. It has listeners only if it names some.
+    /// Starts from a TOML file, an `activemq.xml` or a `broker.xml`, as `freshmq serve` reads them.
+    /// The file can set everything, limits included. It has listeners only if it names some.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let loaded = config::load(path.as_ref(), &config::Defines::default());
         let loaded = loaded.map_err(|error| Error::Invalid(error.to_string()))?;

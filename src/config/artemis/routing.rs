@@ -69,7 +69,11 @@ impl<'a> Router<'_, 'a> {
         let is_exclusive = divert.child("exclusive").and_then(Node::flag) == Some(true);
         let selector = value::filter(divert);
 
-        let source = source?;
+        let Some(source) = source else {
+            let text = format!("{divert} has no effect, since its address cannot be used");
+            divert.dismiss(Verdict::Unsupported, text);
+            return None;
+        };
         let forward = Forward {
             kind: source.kind,
             from: source.pattern,

@@ -193,7 +193,7 @@ fn attempts(node: Node) -> Option<Option<u16>> {
 fn affix(node: Node) -> Option<String> {
     node.parsed("part of a name, without wildcards or braces", |text| {
         let fits = |address: String| template(&address).is_ok();
-        let is_plain = !text.contains(['{', '}', ':']);
+        let is_plain = !text.contains(['{', '}']);
         (is_plain && fits(format!("{text}x")) && fits(format!("x{text}"))).then(|| text.to_owned())
     })
 }

@@ -140,6 +140,10 @@ impl Syntax {
             return unsupported("a literal match cannot have wildcards here".to_owned());
         }
 
+        if text.starts_with(TEMPORARY_PREFIX) {
+            return unsupported("match temporary destinations by <uuid-namespace>".to_owned());
+        }
+
         let before_any = text.strip_suffix(any);
         if before_any == Some("") {
             return Ok(vec![">"]);

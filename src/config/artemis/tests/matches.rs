@@ -53,6 +53,7 @@ fn a_match_that_cannot_be_honoured_says_so() {
     for (matching, verdict, words) in [
         ("a.>", Verdict::Unsupported, "ordinary text"),
         ("a*.b", Verdict::Unsupported, "a whole word"),
+        ("$temp.#", Verdict::Unsupported, "<uuid-namespace>"),
         ("a.#.b", Verdict::Refused, "before its end"),
         ("", Verdict::Refused, "is empty"),
     ] {

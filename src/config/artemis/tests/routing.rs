@@ -165,6 +165,11 @@ fn what_a_route_cannot_do_is_reported() {
             Verdict::Refused,
             "selector",
         ),
+        (
+            divert("a*", "b", ""),
+            Verdict::Unsupported,
+            "<divert> has no effect",
+        ),
         (divert("a", "b.*", ""), Verdict::Refused, "no wildcard"),
         (
             "<diverts><divert><address>a</address></divert></diverts>".into(),
