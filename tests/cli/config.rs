@@ -139,6 +139,8 @@ fn explain_shows_both_kinds_of_a_bare_name_with_their_routing() {
 
     let wrong = run("explain", TOML, &["A.>.B"]);
     assert!(!wrong.is_success && wrong.log.contains("last word"));
+    let qualified = run("explain", TOML, &["A::ORDERS"]);
+    assert!(!qualified.is_success && qualified.log.contains("ask for queue://ORDERS"));
 }
 
 #[test]

@@ -63,6 +63,19 @@ fn a_topics_entry_governs_its_subscriptions_and_a_queues_its_expiry() {
 }
 
 #[test]
+fn forwards_and_virtual_topics_add_to_those_given_earlier() {
+    let builder = builder()
+        .policies("[[forward]]\nfrom = 'queue://in'\nto = 'queue://audit'")
+        .policies("[[virtual-topic]]\nmatch = 'news'\n[[queue]]\nmatch = 'Consumer.A.news'")
+        .policies("[[forward]]\nfrom = 'queue://in'\nto = 'topic://news'");
+    let broker = builder.start().unwrap();
+    send(&broker, "queue://in", "A1");
+    for queue in ["queue://audit", "queue://Consumer.A.news"] {
+        assert_eq!(accept(&mut broker.consumer(queue).unwrap(), 1), "A1");
+    }
+}
+
+#[test]
 fn mistakes_and_idle_settings_are_reported_as_a_files_are() {
     for (builder, words) in [
         (

@@ -1,6 +1,6 @@
 //! `freshmq explain`: shows a destination's policy, and the line behind each value.
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 
 use super::{Input, print};
 use crate::config::{Format, Loaded, Origin, Setting, printable};
@@ -28,6 +28,9 @@ struct Row {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    if let Some((_, queue)) = arguments.destination.split_once("::") {
+        bail!("`address::queue` has the policy of its queue; ask for queue://{queue}");
+    }
     let (kind, name) = Kind::split(&arguments.destination);
     let name = Pattern::new(name).with_context(|| format!("cannot explain {name:?}"))?;
     let loaded = arguments.input.read_despite_refusals()?;

@@ -189,6 +189,7 @@ pub struct Backlog;
 
 impl Form for Backlog {
     type Typed = PendingLimit;
+    const HINT: &'static str = ", without quotes";
 
     fn read(&self, value: Value) -> Result<PendingLimit, Note> {
         let limit = match value.parsed.as_str() {
@@ -209,8 +210,8 @@ impl Form for Backlog {
 
     fn wanted(&self) -> String {
         format!(
-            "\"unlimited\", a whole number from 0 to {COUNT_MAX}, \
-             or a multiple from \"0x prefetch\" to \"{}x prefetch\"",
+            "\"unlimited\", a multiple from \"0x prefetch\" to \"{}x prefetch\", \
+             or a whole number from 0 to {COUNT_MAX}",
             PREFETCH_MULTIPLES.end()
         )
     }
