@@ -5,11 +5,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
+from tools.cache import TOOLS
 from tools.compare import load, usage
-from tools.compare.contenders import CONTROL, Contender, Workload, takes_part
+from tools.compare.contenders import BASELINE, CONTROL, Contender, Workload, takes_part
 from tools.compare.load import Load
 from tools.compare.results import Outcome, Status
 from tools.compare.track import Track
+from tools.freshmq import Freshmq
+from tools.interop.client import DEBIAN_PYTHON
+from tools.server import Launch, Server
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,34 @@ def _backlog(name: str, **fill_flags: str) -> Case:
     return Case(name, measure, _is_judged, workload=Workload.QUEUE)
 
 
+CROWD_CONSUMERS = 10_000
+CROWD_FEED = Load(subscribers=10, rate=10_000)
+#: The crowd sends no heartbeats.
+CROWD_LIMITS = "[limits]\nidle-timeout = 0\n"
+#: By then each stalled subscriber has been reported, and checks find nothing new.
+CROWD_SETTLING_SECONDS = 3
+
+
+def _beside_crowd(name: str, *, is_checked: bool) -> Case:
+    def measure(track: Track, contender: Contender, timing: Timing) -> Outcome:
+        assert isinstance(contender.broker, Freshmq)
+        checks = (TOOLS / "compare/crowd.toml").read_text() if is_checked else ""
+        broker = replace(contender.broker, config=CROWD_LIMITS + checks)
+        with track.start(contender, broker) as server:
+            crowd = [*DEBIAN_PYTHON, "-m", "tools.compare.crowd", server.url, str(CROWD_CONSUMERS)]
+            with Server(Launch(crowd, "amqp", server.port, "every consumer holds")):
+                time.sleep(CROWD_SETTLING_SECONDS)
+                outcome = load.run(
+                    contender.generator, server, CROWD_FEED, timing.seconds, timing.warmup_seconds
+                )
+                log = "".join(server.log)
+        if "closing" in log or ("a consumer is slow" in log) != is_checked:
+            return Outcome(Status.FAILED, raw=f"the crowd was not left {name}: {log[-1000:]}")
+        return outcome
+
+    return Case(name, measure, lambda each: each.is_freshmq and each.name != BASELINE)
+
+
 def fan_out(subscribers: int) -> Case:
     return _under(f"{subscribers:,} subscriber{'s' * (subscribers > 1)}", Load(subscribers))
 
@@ -123,6 +155,8 @@ LATENCY = [
 ]
 ALONE = _under("none stalled", Load(subscribers=10, rate=10_000, keys=100))
 BESIDE_STALLED = _under("10 stalled", Load(subscribers=10, rate=10_000, keys=100, stalled=10))
+UNCHECKED = _beside_crowd("unchecked", is_checked=False)
+CHECKED = _beside_crowd("checked", is_checked=True)
 IDLE = Case("idle", _idle, lambda contender: contender.name != CONTROL)
 MEMORY = Case("memory", _memory, _is_judged, repeated=False)
 QUEUE = _under("queue, flat out", Load(consumers=2))

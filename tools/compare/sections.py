@@ -37,6 +37,7 @@ def _columns(of: Sequence[Case], **metrics: str) -> dict[str, tuple[Case, str]]:
 def sections(subscriber_counts: Sequence[int]) -> dict[str, Section]:
     fan_outs = [*map(cases.fan_out, subscriber_counts)]
     isolation = [cases.ALONE, cases.BESIDE_STALLED]
+    crowded = [cases.UNCHECKED, cases.CHECKED]
     shares = {"broker_cpu_percent": "{}: broker", "load_cpu_percent": "{}: load"}
     percentiles = {"p50": "{}: p50", "p99": "{}: p99"}
     idle = {"resident_mb": "resident MB", "cpu_percent": "CPU %", "ready_ms": "ms until ready"}
@@ -100,6 +101,17 @@ def sections(subscriber_counts: Sequence[int]) -> dict[str, Section]:
                 )
             ],
             [targets.ISOLATION],
+        ),
+        "checks": Section(
+            crowded,
+            [
+                Table(
+                    "Latency in µs at 10,000 msg/s, beside 10,000 consumers that hold messages",
+                    _columns(crowded, **percentiles),
+                ),
+                Table("CPU % in those runs", _columns(crowded, **shares), spread=False),
+            ],
+            targets.CHECKS,
         ),
         "idle": Section(
             [cases.IDLE], [Table("Idle", _columns([cases.IDLE], **idle))], targets.IDLE

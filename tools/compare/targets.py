@@ -84,6 +84,17 @@ ISOLATION = Target(
     1.2,
     base_case=cases.ALONE.name,
 )
+CHECKS = [
+    Target(
+        "p99 beside 10,000 checked consumers / unchecked",
+        cases.CHECKED.name,
+        "p99",
+        "at most",
+        1.2,
+        base_case=cases.UNCHECKED.name,
+    ),
+    *_against("p99 beside 10,000 checked consumers", cases.CHECKED, "p99", {}),
+]
 QUEUE = _against(
     "queue: messages per CPU-second",
     cases.QUEUE,

@@ -34,12 +34,12 @@ SessionMode = Literal["auto", "dups-ok", "client", "transacted"]
 SendMode = Literal["confirmed", "async", "presettled"]
 
 _JMS = JavaProgram(HERE / "jms", "freshmq.interop.Agent")
-_DEBIAN_PYTHON = ["env", f"PYTHONPATH={TOOLS.parent}", "/usr/bin/python3"]
+DEBIAN_PYTHON = ["env", f"PYTHONPATH={TOOLS.parent}", "/usr/bin/python3"]
 
 #: The command of each library's agent. Debian installs Proton for its own Python only.
 AGENTS: dict[str, Callable[[], list[str]]] = {
     "jms": lambda: _JMS.command("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx1g"),
-    "proton": lambda: [*_DEBIAN_PYTHON, "-m", "tools.interop.proton_agent"],
+    "proton": lambda: [*DEBIAN_PYTHON, "-m", "tools.interop.proton_agent"],
 }
 
 

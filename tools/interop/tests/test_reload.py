@@ -13,7 +13,7 @@ def dead_letters_to(address, attempts=1):
 
 
 @pytest.mark.freshmq(dead_letters_to("first"))
-def test_a_good_file_takes_effect_and_a_bad_one_changes_nothing(broker, connect):
+def test_a_good_file_takes_effect_and_a_bad_one_changes_nothing(broker, connect, library):
     client = connect()
     consumer = client.subscribe(QUEUE)
 

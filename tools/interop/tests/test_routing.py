@@ -12,7 +12,9 @@ COMPOSITE = """<broker><destinationInterceptors><virtualDestinationInterceptor><
 </virtualDestinations></virtualDestinationInterceptor></destinationInterceptors></broker>"""
 
 DIVERTS = """<core>
-  <addresses><address name="news"><multicast><queue name="archive"/></multicast></address></addresses>
+  <addresses>
+    <address name="news"><multicast><queue name="archive"/></multicast></address>
+  </addresses>
   <diverts>
     <divert name="copy"><address>in</address><forwarding-address>news</forwarding-address></divert>
     <divert name="take">
@@ -24,7 +26,7 @@ DIVERTS = """<core>
 
 
 @pytest.mark.freshmq("<broker/>")
-def test_a_virtual_topic_fills_each_groups_queue_while_nobody_reads_it(connect):
+def test_a_virtual_topic_fills_each_groups_queue_while_nobody_reads_it(connect, library):
     client = connect()
     groups = [f"queue://Consumer.{group}.VirtualTopic.orders" for group in ("billing", "audit")]
     for group in groups:
@@ -35,7 +37,7 @@ def test_a_virtual_topic_fills_each_groups_queue_while_nobody_reads_it(connect):
 
 
 @pytest.mark.freshmq(COMPOSITE)
-def test_a_composite_queue_forwards_by_selector_and_keeps_nothing(connect):
+def test_a_composite_queue_forwards_by_selector_and_keeps_nothing(connect, library):
     client = connect()
     subscriber = client.subscribe("topic://all")
     connect().send("queue://in", *prices("A1 B1"))
@@ -45,7 +47,7 @@ def test_a_composite_queue_forwards_by_selector_and_keeps_nothing(connect):
 
 
 @pytest.mark.freshmq(DIVERTS)
-def test_diverts_copy_or_take_and_a_multicast_queue_is_read_by_its_full_name(connect):
+def test_diverts_copy_or_take_and_a_multicast_queue_is_read_by_its_full_name(connect, library):
     client = connect()
     taken = client.subscribe("queue://a")
     client.send("queue://in", *prices("A1 B1"))

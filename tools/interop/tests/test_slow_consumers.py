@@ -49,8 +49,7 @@ def bodies(consumer, count):
 
 def assert_closed(consumer):
     with pytest.raises(ClientError, match="too slow"):
-        while consumer.poll(PATIENCE_MS, "unsettled"):
-            pass
+        list(iter(lambda: consumer.poll(PATIENCE_MS, "unsettled"), None))
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,8 @@ public final class Agent {
             return Collections.singletonMap("ok", client.handle(request));
         } catch (JMSException | JMSRuntimeException | ExecutionException | InterruptedException
                 | TimeoutException error) {
-            return Map.of("error", error.toString());
+            // A consumer that the broker has closed gives the reason only as the cause.
+            return Map.of("error", error + (error.getCause() == null ? "" : ", from " + error.getCause()));
         }
     }
 }
