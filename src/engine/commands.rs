@@ -267,8 +267,12 @@ impl Engine {
         transaction: Option<TransactionId>,
     ) -> usize {
         let settled = (self.consumers).settle(&mut self.cx, consumer, tokens, outcome, transaction);
-        if let (Some((_, party)), Some(transaction)) = (settled, transaction) {
-            (self.transactions).enlist_settlement(&self.cx, transaction, party);
+        match (settled, transaction) {
+            (Some((_, party)), Some(id)) => {
+                (self.transactions).enlist_settlement(&self.cx, id, party)
+            }
+            (None, Some(id)) => self.note_late_outcome(id),
+            (_, None) => {}
         }
         settled.map_or(0, |(count, _)| count)
     }
@@ -289,6 +293,11 @@ impl Engine {
     /// Says that one of its sends never reached the engine, so that it cannot commit.
     pub fn spoil(&mut self, transaction: TransactionId) {
         self.transactions.spoil(transaction, Refusal::BadSend);
+    }
+
+    /// Says that it settles a message that may have gone to another consumer, so that it cannot commit.
+    pub fn note_late_outcome(&mut self, transaction: TransactionId) {
+        self.transactions.spoil(transaction, Refusal::LateOutcome);
     }
 
     /// Answered by `Discharged`.

@@ -75,6 +75,8 @@ pub enum Refusal {
     TransactionBytesMax(usize),
     #[error("one of the transaction's messages was refused")]
     BadSend,
+    #[error("it acknowledges a message of a consumer that the broker had closed")]
+    LateOutcome,
 }
 
 /// Whether a destination can take more.

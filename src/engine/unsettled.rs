@@ -32,6 +32,12 @@ impl<T> Unsettled<T> {
         self.entries.push_back((number, Some(delivery)));
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.entries
+            .iter_mut()
+            .filter_map(|(_, entry)| entry.as_mut())
+    }
+
     /// Those that have outlasted their neighbours, if holes have been swept since the last call.
     pub fn stragglers(&mut self) -> impl Iterator<Item = &mut T> {
         let count = if std::mem::take(&mut self.has_swept) {

@@ -1,6 +1,6 @@
 //! Random histories, held to three promises: the newest price, isolation, and that every message
 //! is accounted for. Publishers, homes and subscribers are on different shards, the rings hold two
-//! envelopes, and shards take their turns in random order.
+//! envelopes, and shards take their turns, and reload their limits, in random order.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -47,19 +47,23 @@ fn number_of(label: &str) -> usize {
     label[1..].parse().unwrap()
 }
 
+fn keyed_policy(random: &mut Rng) -> String {
+    let limit = random
+        .choice(["0", "1", "3", "20", "'0.5x prefetch'"])
+        .unwrap();
+    let [grace, socket_grace] = [(); 2].map(|()| random.choice([0, 0, 30]).unwrap());
+    let (bytes_max, advises) = (random.choice(["2KiB", "64MiB"]).unwrap(), random.bool());
+    format!(
+        "key = 'TICKER'\npending-limit = {limit}\npending-bytes-max = '{bytes_max}'\n\
+         eviction-grace = '{grace}ms'\nsocket-grace = '{socket_grace}ms'\n\
+         advise-discards = {advises}"
+    )
+}
+
 impl History {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let limit = random
-            .choice(["0", "1", "3", "20", "'0.5x prefetch'"])
-            .unwrap();
-        let [grace, socket_grace] = [(); 2].map(|()| random.choice([0, 0, 30]).unwrap());
-        let bytes_max = random.choice(["2KiB", "64MiB"]).unwrap();
-        let policy = format!(
-            "key = 'TICKER'\npending-limit = {limit}\npending-bytes-max = '{bytes_max}'\n\
-             eviction-grace = '{grace}ms'\nsocket-grace = '{socket_grace}ms'"
-        );
-        let mut sim = Sim::with_limits("idle-timeout = 0", &policy);
+        let mut sim = Sim::with_limits("idle-timeout = 0", &keyed_policy(&mut random));
         Self {
             publishers: [(); 2].map(|()| sim.attach(PUBLISHERS, &sender(None))),
             healthy: sim.subscriber(WILDCARD, AMPLE),
@@ -78,6 +82,7 @@ impl History {
             60..62 => self.sim.skip(ms(self.random.u64(..25))),
             62..66 => self.sim.run(),
             66..68 => self.subscribe(),
+            69 => self.reload(),
             _ if self.subscribers.is_empty() => {}
             68 if self.random.bool() => {
                 self.has_lost_a_subscriber = true;
@@ -87,6 +92,12 @@ impl History {
             _ => self.consume(),
         }
         self.sim.totals();
+    }
+
+    fn reload(&mut self) {
+        let (shard, policy) = (self.random.usize(..3), keyed_policy(&mut self.random));
+        let config = format!("[[topic]]\nmatch = '>'\n{policy}");
+        self.sim.reload_shards(shard..shard + 1, &config);
     }
 
     fn publish(&mut self) {
@@ -185,7 +196,8 @@ impl History {
                 subscriber.settle(peer, place, false);
             }
         }
-        self.sim.run();
+        // An advisory that is still to come holds the message that it is about.
+        self.sim.advance(ms(100));
     }
 
     fn check_newest_price(&self) {

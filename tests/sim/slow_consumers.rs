@@ -421,3 +421,84 @@ fn a_durable_subscription_outlives_its_slow_consumer() {
     sim.act(stuck, Peer::close_link);
     assert_eq!(sim.collect(DURABLE), "A0#1 A1#1 A2");
 }
+
+#[test]
+fn a_burst_is_not_lost_ground_though_it_spans_a_check_or_follows_another() {
+    for gap_steps in [25, 200] {
+        let mut sim = Sim::with_handling(FULL);
+        let mut worker = Worker::new(&mut sim, from(TOPIC), 10, true);
+        let feed = sim.publisher(TOPIC);
+        flood(&mut sim, feed, 400);
+        worker.work(&mut sim, gap_steps, 60);
+        flood(&mut sim, feed, 400);
+        worker.work(&mut sim, 800, 60);
+        assert_eq!((worker.done, is_gone(&sim, worker.peer)), (800, false));
+    }
+}
+
+#[test]
+fn a_subscriber_that_burst_after_burst_leaves_further_behind_is_slow() {
+    let mut sim = Sim::with_handling(FULL);
+    let mut slow = Worker::new(&mut sim, from(TOPIC), 10, true);
+    let feed = sim.publisher(TOPIC);
+    for _ in 0..4 {
+        flood(&mut sim, feed, 100);
+        slow.work(&mut sim, 30, 100);
+    }
+    assert_error(
+        &sim[slow.peer].detached,
+        OVER_LIMIT,
+        "buffer has stayed full",
+    );
+}
+
+#[test]
+fn pauses_on_a_busy_queue_do_not_add_up_to_the_count() {
+    let policy = "slow-consumer = 'full-buffer'\nslow-check-period = '1s'\n\
+        slow-duration-max = 'unlimited'\nslow-count-max = 3";
+    let mut sim = Sim::with_queue(policy);
+    let mut worker = Worker::new(&mut sim, from(QUEUE), 10, true);
+    let feed = sim.publisher(QUEUE);
+    flood(&mut sim, feed, 500);
+    for _ in 0..5 {
+        sim.advance(seconds(2));
+        worker.work(&mut sim, 30, 100);
+    }
+    assert!(!is_gone(&sim, worker.peer));
+    sim.advance(seconds(4));
+    assert!(is_gone(&sim, worker.peer));
+}
+
+/// Qpid JMS drains whenever a `receive` times out, and grants its credit again a moment later.
+#[test]
+fn a_buffer_is_not_full_for_the_time_before_its_credit_was_drained() {
+    for want in EVERY_KIND {
+        let mut sim = Sim::with_handling(FULL);
+        let (feed, batcher) = sim.pair(want, 10);
+        flood(&mut sim, feed, 8);
+        sim.advance(ms(59_999));
+        sim.act(batcher, |peer| peer.flow(0, true));
+        assert_goes_after(&mut sim, batcher, 5000, "buffer has stayed full");
+    }
+}
+
+#[test]
+fn a_transaction_cannot_commit_with_a_message_that_has_gone_to_another() {
+    for want in LASTING {
+        let mut sim = Sim::with_handling(FULL);
+        let (feed, stuck) = sim.pair(want, 2);
+        let transaction = sim.begin(stuck);
+        let replies = sim.attach_beside(stuck, &sender(Some("queue://replies")));
+        flood(&mut sim, feed, 2);
+        sim.advance(seconds(5));
+        sim.accept_in(transaction, stuck, "A0");
+        sim.publish_in(transaction, replies, "B0");
+        assert_error(
+            &sim.commit(transaction),
+            "amqp:precondition-failed",
+            "rolled back",
+        );
+        assert_eq!(sim.collect("queue://replies"), "");
+        assert_eq!(sim.collect(want), "A0#1 A1#1");
+    }
+}

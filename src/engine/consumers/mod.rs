@@ -175,7 +175,13 @@ impl Consumers {
     }
 
     pub fn set_credit(&mut self, cx: &mut Context, id: ConsumerId, credit: u32) {
-        match &mut self.consumers[id].end {
+        let Consumer { end, watch, .. } = &mut self.consumers[id];
+        if let Some(watch) = watch.as_mut().filter(|_| credit == 0)
+            && end.window(&self.fanout).0 > 0
+        {
+            watch.pace.note_drained(cx.now.tick);
+        }
+        match end {
             end @ End::Joining { .. } => {
                 *end = End::Joining {
                     credit,

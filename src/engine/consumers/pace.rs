@@ -88,13 +88,17 @@ pub struct Pace {
     last_acknowledged: Tick,
     /// When it last went from nothing to acknowledge to something.
     busy_since: Tick,
-    /// Where its rate, or its gain on a backlog, is measured from.
+    /// When it last gave up credit unused, as in a drain. Its buffer had room until then.
+    last_drained: Tick,
+    /// Where its rate is measured from, or the check that found it furthest behind its topic.
     mark: Option<Mark>,
+    /// Since when checks have kept finding it further behind.
+    losing_since: Tick,
     next_period: Tick,
     pub next_check: Tick,
     strikes: u32,
-    /// When the spell that was last reported began.
-    reported: Option<Tick>,
+    /// When it was last found slow. A spell that begins later is a new one.
+    last_found: Option<Tick>,
 }
 
 impl Pace {
@@ -107,11 +111,13 @@ impl Pace {
             last_sent: now,
             last_acknowledged: now,
             busy_since: now,
+            last_drained: now,
             mark: None,
+            losing_since: now,
             next_period: now + policy.check_period,
             next_check: now + policy.check_period,
             strikes: 0,
-            reported: None,
+            last_found: None,
         }
     }
 
@@ -131,6 +137,10 @@ impl Pace {
         if count > 0 {
             (self.acknowledged, self.last_acknowledged) = (self.acknowledged + count, now);
         }
+    }
+
+    pub fn note_drained(&mut self, now: Tick) {
+        self.last_drained = now;
     }
 
     /// Whether `check` would make use of its queue's backlog, which only the home knows.
@@ -157,14 +167,15 @@ impl Pace {
                 (Slowness::Silence, since, after, Duration::ZERO)
             }
         };
-        let Some(start) = start else {
-            self.strikes = 0;
-            return None;
-        };
+        let start = start?;
         let slow_from = start + grace;
         if now < slow_from {
-            (self.strikes, self.next_check) = (0, self.next_check.min(slow_from));
+            self.next_check = self.next_check.min(slow_from);
             return None;
+        }
+        let is_news = self.last_found.is_none_or(|found| found <= start);
+        if is_news {
+            self.strikes = 0;
         }
         let has_lasted = slow_from + least <= now;
         self.strikes = (self.strikes).saturating_add(u32::from(ends_period && has_lasted));
@@ -174,10 +185,14 @@ impl Pace {
         if let Some(end) = end.filter(|_| !is_over) {
             self.next_check = self.next_check.min(end);
         }
-        (has_lasted || is_over).then(|| Finding {
+        if !has_lasted && !is_over {
+            return None;
+        }
+        self.last_found = Some(now);
+        Some(Finding {
             slowness,
             lag: now.since(start),
-            is_news: self.reported.replace(start) != Some(start),
+            is_news,
             action: match is_over {
                 true => self.policy.action,
                 false => SlowAction::Notify,
@@ -206,18 +221,30 @@ impl Pace {
                 && !vitals.has_credit
                 && 2 * vitals.unacknowledged > vitals.prefetch.into();
             let socket = vitals.handed.map(|(_, since)| since.max(last_progress));
-            return is_full.then_some(last_progress).or(socket);
+            return (is_full.then_some(last_progress.max(self.last_drained))).or(socket);
         };
-        let mark = self.mark.filter(|mark| mark.at >= backlog.since);
-        let mark = *self.mark.insert(mark.unwrap_or(self.mark_at(now, vitals)));
-        let progress = (self.sent - mark.sent).max(self.acknowledged - mark.acknowledged);
         let stands_since = backlog.since.max(last_progress);
-        Some(
-            match progress > vitals.entered.saturating_sub(mark.entered) {
-                true => stands_since,
-                false => stands_since.min(mark.at),
-            },
-        )
+        let losing_since = self.loses_ground_since(now, vitals, backlog);
+        Some(losing_since.map_or(stands_since, |since| since.min(stands_since)))
+    }
+
+    /// `None` unless it is further behind than any check has found it. So a burst counts only while
+    /// it arrives, and bursts add up only if they are closer together than a spell may last.
+    fn loses_ground_since(&mut self, now: Tick, vitals: &Vitals, backlog: Backlog) -> Option<Tick> {
+        let (period, here) = (self.policy.check_period, self.mark_at(now, vitals));
+        let Some(worst) = self.mark.filter(|mark| mark.at >= backlog.since) else {
+            (self.mark, self.losing_since) = (Some(here), now);
+            return None;
+        };
+        let progress = (self.sent - worst.sent).max(self.acknowledged - worst.acknowledged);
+        if vitals.entered.saturating_sub(worst.entered) > progress {
+            self.mark = Some(here);
+            return Some(self.losing_since);
+        }
+        if now.since(worst.at) >= self.policy.duration_max.unwrap_or(period) {
+            (self.mark, self.losing_since) = (Some(here), now);
+        }
+        None
     }
 
     /// What it has acknowledged since the mark, and what it should have.

@@ -75,6 +75,23 @@ impl Outstanding {
         self.unsettled.push(token, delivery);
     }
 
+    /// Puts each message for which `replace` has another in its place.
+    pub fn replace_held(&mut self, mut replace: impl FnMut(&Held) -> Option<Rc<Held>>) {
+        let enlisted = (self.enlisted.values_mut().flatten()).map(|(_, delivery, _)| delivery);
+        let counted =
+            (self.unsettled.values_mut().chain(enlisted)).chain(self.delayed.values_mut());
+        let counted = counted.map(|delivery| (delivery, true));
+        let returned = self.returned.values_mut().map(|delivery| (delivery, false));
+        for (delivery, is_counted) in counted.chain(returned) {
+            if let Some(held) = replace(&delivery.held) {
+                if is_counted {
+                    self.bytes = self.bytes + held.bytes - delivery.held.bytes;
+                }
+                delivery.held = held;
+            }
+        }
+    }
+
     pub fn settle(
         &mut self,
         cx: &mut Context,

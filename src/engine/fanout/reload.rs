@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Fanout;
+use super::feed::Feed;
+use super::held::Held;
+use super::{Fanout, FeedId};
 use crate::engine::context::Context;
 
 impl Fanout {
@@ -14,8 +16,10 @@ impl Fanout {
         for &id in &taps {
             let mut joint = self.joint(id);
             let policy = config.topics.lookup(joint.feed.fresh.topic());
-            if joint.tap.has_backlog() && policy.eviction != joint.feed.policy.eviction {
-                let backlog: Vec<_> = std::iter::from_fn(|| joint.pop(cx)).collect();
+            if policy.eviction != joint.feed.policy.eviction {
+                let mut backlog: Vec<_> = std::iter::from_fn(|| joint.pop(cx)).collect();
+                // Conflating kept the order only within each of the old keys.
+                backlog.sort_by_key(|held| held.sequence);
                 backlogs.push((id, backlog));
             }
         }
@@ -23,19 +27,35 @@ impl Fanout {
             feed.set_policy(config.topics.lookup(feed.fresh.topic()).clone());
         }
         let mut shared = HashMap::new();
+        let mut hold_again = |id: FeedId, feed: &Feed, old: &Held| {
+            let hold = || feed.fresh.hold_old(&old.message, old.sequence);
+            let held = shared.entry((id, old.sequence)).or_insert_with(hold);
+            held.clone()
+        };
+        let mut changed = HashMap::<_, HashMap<_, _>>::new();
         for (id, backlog) in backlogs {
             let mut joint = self.joint(id);
+            let (feed, topic) = (joint.tap.feed, joint.feed.fresh.topic().clone());
+            let feeds = changed.entry(joint.tap.subscription).or_default();
+            feeds.insert(topic, feed);
             for old in backlog {
-                let held = shared.entry((joint.tap.feed, old.sequence));
-                let hold = || joint.feed.fresh.hold_old(&old.message, old.sequence);
-                let held = held.or_insert_with(hold).clone();
-                joint.push(held);
+                joint.push(hold_again(feed, joint.feed, &old));
             }
+        }
+        // What is given back must yield to a newer message of its new key.
+        for (id, feeds) in changed {
+            self.subscriptions[id].outstanding.replace_held(|old| {
+                let feed = *feeds.get(old.topic())?;
+                Some(hold_again(feed, &self.feeds[feed], old))
+            });
         }
         for id in taps {
             let mut joint = self.joint(id);
             joint.list();
             joint.review(cx);
+            if joint.tap.conflated_away(joint.feed).is_some() {
+                joint.expect_discards(cx);
+            }
         }
         for id in self.feeds.keys().collect::<Vec<_>>() {
             self.limit_keys(cx, id);

@@ -392,16 +392,21 @@ impl Sim {
 
     /// As SIGHUP does. The homes stay where they are, whatever `toml` pins.
     pub fn reload(&mut self, toml: &str) {
+        self.reload_shards(0..self.shards(), toml);
+        self.run();
+    }
+
+    /// Without running, since each shard takes up a config in its own time.
+    pub fn reload_shards(&mut self, shards: Range<usize>, toml: &str) {
         let next = freshmq::config::parse(Path::new("sim.toml"), toml).unwrap();
         let (now, config) = (
             self.now(),
             Arc::new(self.config.with_policies_of(next.config)),
         );
-        for core in &mut self.cores {
+        for core in &mut self.cores[shards] {
             core.shard.reload(now, config.clone());
             core.awake.0.store(true, Relaxed);
         }
-        self.run();
     }
 
     pub fn stop(&mut self) {

@@ -125,6 +125,10 @@ impl<'a> Want<'a> {
         self
     }
 
+    pub fn outlives_consumers(&self) -> bool {
+        self.is_durable || self.address.starts_with("queue://")
+    }
+
     pub(super) fn as_attach(&self, then: impl FnOnce(&Attach<'_>)) {
         let filters = self.encode_filters();
         let Ok(Value::Map(filters)) = Reader::new(&filters).value() else {

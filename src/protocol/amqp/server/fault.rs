@@ -69,7 +69,7 @@ impl From<Refusal> for Fault {
             Refusal::Deleted => condition::RESOURCE_DELETED,
             Refusal::QueueWildcard | Refusal::NamedOnTemporary => condition::NOT_IMPLEMENTED,
             Refusal::SubscriptionInUse | Refusal::SharingDiffers => condition::RESOURCE_LOCKED,
-            Refusal::BadSend => condition::PRECONDITION_FAILED,
+            Refusal::BadSend | Refusal::LateOutcome => condition::PRECONDITION_FAILED,
             Refusal::TopicsMax(_)
             | Refusal::QueuesMax(_)
             | Refusal::MatchesMax(_)

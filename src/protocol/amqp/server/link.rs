@@ -169,7 +169,7 @@ impl Link {
             error: fault.error(),
         };
         write_frame(out, self.channel, &detach);
-        session.forget(self.id, self.handle);
+        session.stop_sending(self.id, self.handle);
         self.release(engine, party, Leaving::Lost);
     }
 

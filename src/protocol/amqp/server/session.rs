@@ -98,9 +98,14 @@ impl Session {
         self.unfinished.is_none()
     }
 
-    /// Drops what is on its way to a consumer that has been detached.
+    /// The peer has detached a link, and will say no more of its deliveries.
     pub fn forget(&mut self, link: LinkId, handle: u32) {
         self.deliveries.forget(link);
+        self.stop_sending(link, handle);
+    }
+
+    /// Drops what is on its way to a consumer that has been detached.
+    pub fn stop_sending(&mut self, link: LinkId, handle: u32) {
         self.stalled.retain(|&stalled| stalled != link);
         self.unfinished.take_if(|(own, _)| *own == handle);
     }

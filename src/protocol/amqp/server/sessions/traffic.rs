@@ -39,7 +39,11 @@ impl Sessions {
         let mut settles_any = false;
         (session.deliveries).settle(first, last.unwrap_or(first), |id, tokens| {
             let End::Consumer(consumer) = &self.links[id].end else {
-                unreachable!("a detached link's deliveries are forgotten");
+                // The peer has not yet heard that the link is closed.
+                if let Some(transaction) = transaction {
+                    engine.note_late_outcome(transaction);
+                }
+                return 0;
             };
             let outcome = stated.as_ref().unwrap_or(&consumer.default_outcome);
             let count = engine.settle(consumer.id, tokens, outcome, transaction);
