@@ -285,6 +285,11 @@ impl Engine {
         self.producers.window_is_open()
     }
 
+    /// Says that some sockets have been left unread since then, which no consumer is to blame for.
+    pub fn note_unread(&mut self, since: Tick) {
+        self.consumers.note_deafness(since, self.cx.now.tick);
+    }
+
     /// Whether to read from any client. It turns true again as the rings empty.
     pub fn takes_commands(&self) -> bool {
         self.cx.post.waiting() < ENVELOPES_WAITING_MAX

@@ -44,6 +44,7 @@ pub struct Shard<S> {
     to_read: VecDeque<ClientId>,
     /// The same, but left unread until other shards have caught up.
     held: Vec<ClientId>,
+    held_since: Tick,
     to_write: VecDeque<ClientId>,
     input: Input,
     /// Every client's output is serialised here, so it is always in the cache.
@@ -61,6 +62,7 @@ impl<S: Socket> Shard<S> {
             clients: SlotMap::default(),
             to_read: VecDeque::new(),
             held: Vec::new(),
+            held_since: Tick::ZERO,
             to_write: VecDeque::new(),
             input: Input::default(),
             scratch: Vec::new(),
@@ -207,10 +209,15 @@ impl<S: Socket> Shard<S> {
     }
 
     fn read_sockets(&mut self) {
+        match self.held.is_empty() {
+            true => self.held_since = self.engine.now().tick,
+            false => self.engine.note_unread(self.held_since),
+        }
         if !self.held.is_empty() && self.takes_all_input() {
             // They have waited longest.
             let held = self.held.drain(..).rev();
             held.for_each(|id| self.to_read.push_front(id));
+            self.held_since = self.engine.now().tick;
         }
         let mut turn_bytes = 0;
         for _ in 0..self.to_read.len() {

@@ -502,3 +502,35 @@ fn a_transaction_cannot_commit_with_a_message_that_has_gone_to_another() {
         assert_eq!(sim.collect(want), "A0#1 A1#1");
     }
 }
+
+#[test]
+fn time_in_which_the_broker_itself_stood_still_counts_against_nobody() {
+    for policy in [FULL, SILENCE, RATE] {
+        let mut sim = Sim::with_queue(policy);
+        let (feed, consumer) = sim.pair(QUEUE, 10);
+        flood(&mut sim, feed, 100);
+        sim.advance(seconds(2));
+        sim.skip(seconds(60));
+        sim.advance(ms(1999));
+        assert!(!is_gone(&sim, consumer), "{policy}");
+        sim.advance(ms(3001));
+        assert!(is_gone(&sim, consumer), "{policy}");
+    }
+}
+
+#[test]
+fn a_consumer_whose_socket_the_broker_does_not_read_is_not_silent() {
+    let mut sim = Sim::with_queue(SILENCE);
+    let (feed, consumer) = sim.pair(QUEUE, 10);
+    let replies = sim.attach_beside(consumer, &sender(Some("queue://replies")));
+    flood(&mut sim, feed, 1);
+    sim.frozen = Some(HOME);
+    for _ in 0..3 {
+        sim.send(replies, Price::new("B1").padding(1 << 20));
+    }
+    sim.settle(consumer, "A0", ACCEPTED);
+    sim.advance(seconds(20));
+    sim.frozen = None;
+    sim.advance(seconds(20));
+    assert!(!is_gone(&sim, consumer));
+}

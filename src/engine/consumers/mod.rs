@@ -20,7 +20,7 @@ use super::fanout::{Fanout, TapId};
 use super::transactions::Party;
 use super::{
     Client, ConsumerId, Counters, Drained, Envelope, Event, Leaving, Outcome, Outlet, Owner,
-    Refusal, ShardId, Source, SubscriptionId, Tally, Terms, TransactionId,
+    Refusal, ShardId, Source, SubscriptionId, Tally, Terms, Tick, TransactionId,
 };
 use crate::message::Kind;
 
@@ -52,6 +52,8 @@ enum End {
 pub struct Consumers {
     consumers: SlotMap<ConsumerId, Consumer>,
     pub fanout: Fanout,
+    /// Until then, acknowledgements may have come that the shard did not read.
+    deaf_until: Tick,
 }
 
 impl Consumers {
@@ -59,6 +61,7 @@ impl Consumers {
         Self {
             consumers: SlotMap::default(),
             fanout: Fanout::new(cx),
+            deaf_until: Tick::ZERO,
         }
     }
 

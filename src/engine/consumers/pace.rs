@@ -90,6 +90,7 @@ pub struct Pace {
     busy_since: Tick,
     /// When it last gave up credit unused, as in a drain. Its buffer had room until then.
     last_drained: Tick,
+    excused_until: Tick,
     /// Where its rate is measured from, or the check that found it furthest behind its topic.
     mark: Option<Mark>,
     /// Since when checks have kept finding it further behind.
@@ -112,6 +113,7 @@ impl Pace {
             last_acknowledged: now,
             busy_since: now,
             last_drained: now,
+            excused_until: now,
             mark: None,
             losing_since: now,
             next_period: now + policy.check_period,
@@ -143,6 +145,12 @@ impl Pace {
         self.last_drained = now;
     }
 
+    /// Nothing before this counts against it.
+    pub fn excuse(&mut self, until: Tick) {
+        self.excused_until = until;
+        self.mark = self.mark.filter(|mark| mark.at >= until);
+    }
+
     /// Whether `check` would make use of its queue's backlog, which only the home knows.
     pub fn needs_backlog(&self, now: Tick) -> bool {
         (self.rate(now)).is_some_and(|(acknowledged, expected)| acknowledged < expected)
@@ -167,7 +175,7 @@ impl Pace {
                 (Slowness::Silence, since, after, Duration::ZERO)
             }
         };
-        let start = start?;
+        let start = start?.max(self.excused_until);
         let slow_from = start + grace;
         if now < slow_from {
             self.next_check = self.next_check.min(slow_from);

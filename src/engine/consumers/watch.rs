@@ -11,10 +11,13 @@ use crate::config::{SlowAction, SlowPolicy};
 use crate::engine::advisory::{self, Slow};
 use crate::engine::context::{Alarm, Context};
 use crate::engine::{
-    ConsumerId, Event, Leaving, Refusal, Settlement, ShardId, Source, SubscriptionId, Timer,
+    ConsumerId, Event, Leaving, Refusal, Settlement, ShardId, Source, SubscriptionId, Tick, Timer,
     TopicId,
 };
 use crate::message::Name;
+
+/// A shard that has not listened for this long cannot tell what its consumers did meanwhile.
+const DEAFNESS_MIN: Duration = Duration::from_millis(500);
 
 pub struct Watch {
     pub pace: Pace,
@@ -68,8 +71,17 @@ impl Consumers {
         consumer.watch_by(cx, id, slow);
     }
 
-    /// Its timer has fired.
+    pub fn note_deafness(&mut self, since: Tick, now: Tick) {
+        if since + DEAFNESS_MIN <= now {
+            self.deaf_until = now;
+        }
+    }
+
+    /// Its timer has fired. If that is very late, the shard was suspended or starved.
     pub fn review(&mut self, cx: &mut Context, id: ConsumerId) {
+        if let Some(watch) = &self.consumers[id].watch {
+            self.note_deafness(watch.pace.next_check, cx.now.tick);
+        }
         let consumer = &self.consumers[id];
         match (&consumer.end, &consumer.watch) {
             (End::Taker(taker), Some(watch)) if watch.pace.needs_backlog(cx.now.tick) => {
@@ -92,6 +104,7 @@ impl Consumers {
         let (Some(vitals), Some(watch)) = (vitals, &mut consumer.watch) else {
             return;
         };
+        watch.pace.excuse(self.deaf_until);
         let finding = watch.pace.check(cx.now.tick, &vitals);
         (cx.timers).arm(&mut watch.timer, watch.pace.next_check, Alarm::Watch(id));
         if let Some(finding) = finding {
