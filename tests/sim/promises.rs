@@ -14,6 +14,7 @@ const TOPICS: [&str; 2] = ["topic://P.one", "topic://P.two"];
 const WILDCARD: &str = "topic://P.*";
 
 struct Sent {
+    label: String,
     topic: usize,
     publisher: usize,
     expires: bool,
@@ -105,6 +106,7 @@ impl History {
         let key = random.choice("AAAAABBCDEFGx".as_bytes()).unwrap();
         let label = format!("{}{}", *key as char, self.sent.len());
         let sent = Sent {
+            label: label.clone(),
             topic: random.usize(..2),
             publisher: random.usize(..2),
             expires: random.u8(..10) == 0,
@@ -209,7 +211,17 @@ impl History {
         };
         // The last entry for a key stays.
         let newest = order.iter().filter_map(|&label| Some((key(label)?, label)));
-        let newest: BTreeMap<_, _> = newest.collect();
+        let mut newest: BTreeMap<_, _> = newest.collect();
+        // One that expired before anybody got it may have been its key's newest.
+        for (number, sent) in self.sent.iter().enumerate() {
+            if !sequence_of.contains_key(&*sent.label) {
+                newest.retain(|own, label| {
+                    let known = number_of(label);
+                    let is_later = known > number && self.sent[known].publisher == sent.publisher;
+                    is_later || Some(own) != key(&sent.label).as_ref()
+                });
+            }
+        }
 
         for subscriber in &self.subscribers {
             let mut last = BTreeMap::new();

@@ -282,6 +282,7 @@ fn no_message_is_lost_or_accepted_twice_whenever_reloads_come() {
             sim.totals();
         }
         sim.reload(&topics("eviction = 'none'"));
+        has_lasted &= sim[consumer].detached.is_none() && sim[consumer].closed.is_none();
         sim.act(consumer, Peer::unplug);
         sim.advance(seconds(1));
         let rest = sim.collect(want);
