@@ -5,6 +5,7 @@ mod artemis;
 mod defines;
 mod entries;
 mod handling;
+mod links;
 mod load;
 mod native;
 mod origins;
@@ -20,6 +21,7 @@ mod xml;
 
 pub use defines::Defines;
 pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable, WhenFull};
+pub use links::{Link, Listener, Login, Selected, Threshold};
 pub use load::{Format, Loaded, load, parse_policies, read};
 #[cfg(any(test, feature = "internals"))]
 pub use load::{parse, read_text};

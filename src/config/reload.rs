@@ -14,6 +14,9 @@ impl Config {
             data: self.data.clone(),
             limits: self.limits,
             virtual_topics: self.virtual_topics.clone(),
+            links: self.links.clone(),
+            listeners: self.listeners.clone(),
+            identity: self.identity,
             ..next
         }
     }
@@ -22,6 +25,8 @@ impl Config {
     pub fn fixed_changes(&self, next: &Self) -> Vec<&'static str> {
         let changes = [
             ("listen", self.listen != next.listen),
+            ("listener", self.listeners != next.listeners),
+            ("link", self.links != next.links),
             ("shards", self.shards != next.shards),
             ("cpus", self.cpus != next.cpus),
             ("io", self.io != next.io),

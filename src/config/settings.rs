@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Forward, Handling, Policies, QueuePolicy, TopicPolicy, VirtualTopic, WhenFull};
+use super::{
+    Forward, Handling, Link, Listener, Policies, QueuePolicy, TopicPolicy, VirtualTopic, WhenFull,
+};
 use crate::message::{Kind, Name, Pattern};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +30,11 @@ pub struct Config {
     pub forwards: Vec<Forward>,
     /// The first that fits a queue's name feeds it.
     pub virtual_topics: Vec<VirtualTopic>,
+    pub links: Vec<Link>,
+    /// Only those that set something.
+    pub listeners: Vec<Listener>,
+    /// What other brokers know this one by. No file sets it: the runtime does.
+    pub identity: u64,
     /// What advisories call this broker.
     pub name: String,
     /// Where Artemis's notifications are published.
@@ -68,6 +75,9 @@ impl Default for Config {
             declared: Vec::new(),
             forwards: Vec::new(),
             virtual_topics: Vec::new(),
+            links: Vec::new(),
+            listeners: Vec::new(),
+            identity: 0,
             name: "freshmq".to_owned(),
             notification_topic: Name::new("activemq.notifications").expect("it is a name"),
         }
@@ -115,6 +125,8 @@ pub struct Limits {
     pub login_timeout: Duration,
     /// Silence after which a connection is closed. Zero never closes one.
     pub idle_timeout: Duration,
+    /// How long a link may be down before what waits only for it is given up.
+    pub link_absence_max: Duration,
 }
 
 impl Default for Limits {
@@ -133,6 +145,7 @@ impl Default for Limits {
             unsettled_max: 100_000,
             login_timeout: Duration::from_secs(10),
             idle_timeout: Duration::from_secs(60),
+            link_absence_max: Duration::from_hours(24),
         }
     }
 }
