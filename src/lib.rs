@@ -78,6 +78,11 @@ pub mod protocol;
 mod protocol;
 
 #[cfg(feature = "internals")]
+pub mod federation;
+#[cfg(not(feature = "internals"))]
+mod federation;
+
+#[cfg(feature = "internals")]
 pub mod shard;
 #[cfg(not(feature = "internals"))]
 mod shard;

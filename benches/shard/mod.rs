@@ -130,7 +130,9 @@ fn connect(shard: &mut Shard<Free>, role: Role, credit: u32) -> (ClientId, Free)
     write_frame(&mut bytes, 0, &attach);
     write_frame(&mut bytes, 0, &flow);
     let socket = Free(Rc::new(RefCell::new(bytes.into())));
-    let id = shard.accept(NOW, ([127, 0, 0, 1], 1).into(), |_| Ok(socket.clone()));
+    let id = shard.accept(NOW, (([127, 0, 0, 1], 1).into(), None), |_| {
+        Ok(socket.clone())
+    });
     run(shard);
     (id.unwrap(), socket)
 }

@@ -178,6 +178,14 @@ impl Template {
         (self.kind, &self.text)
     }
 
+    /// Whether it has the placeholder, and gives this queue for some source.
+    pub fn is_one_for_each(&self, queue: &Name) -> bool {
+        let (parts, name) = (self.text.split_once(Self::PLACEHOLDER), queue.as_str());
+        self.kind == Kind::Queue
+            && parts
+                .is_some_and(|(before, after)| name.starts_with(before) && name.ends_with(after))
+    }
+
     /// If the result is no name, as when it is too long, the placeholder stays as it is.
     pub fn fill(&self, source: &str) -> (Kind, Name) {
         let name = Name::new(&self.text.replace(Self::PLACEHOLDER, source));

@@ -72,7 +72,7 @@ impl fmt::Debug for Login {
 }
 
 /// Some destinations.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Selected {
     /// `None` is both.
     pub kind: Option<Kind>,
@@ -100,6 +100,15 @@ pub enum Threshold {
     Fixed(Duration),
     /// As long as the rest of its way is measured to take.
     Adaptive,
+}
+
+impl fmt::Display for Threshold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(time) => humantime::format_duration(*time).fmt(f),
+            Self::Adaptive => f.write_str("adaptive"),
+        }
+    }
 }
 
 /// What one of the broker's listeners sets for those who connect to it.

@@ -46,10 +46,14 @@ impl Config {
     pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
     pub const SERVE_DATA: &str = "freshmq-data";
 
-    pub fn blocks_anywhere(&self) -> bool {
+    pub fn handlings(&self) -> impl Iterator<Item = &Handling> {
         let queues = self.queues.all().map(|policy| &policy.handling);
         let topics = self.topics.all().map(|policy| &policy.handling);
-        (queues.chain(topics)).any(|handling| handling.when_full == WhenFull::Block)
+        queues.chain(topics)
+    }
+
+    pub fn blocks_anywhere(&self) -> bool {
+        (self.handlings()).any(|handling| handling.when_full == WhenFull::Block)
     }
 
     pub fn handling(&self, kind: Kind, name: &Pattern) -> &Handling {

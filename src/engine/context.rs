@@ -9,6 +9,7 @@ use super::envelope::{Post, SeatAddress};
 use super::fanout::TapId;
 use super::keeping::Keeping;
 use super::memory::{Memory, MemoryPool};
+use super::network::{LinkNews, Table};
 use super::placement::{home_of, home_of_subscription};
 use super::producers::Cover;
 use super::round::{Lane, Rounds};
@@ -42,6 +43,8 @@ pub struct Context {
     pub memory: Memory,
     pub timers: Wheel<Alarm>,
     pub events: VecDeque<(Owner, Event)>,
+    pub link_news: VecDeque<(Owner, LinkNews)>,
+    pub network: Table,
     pub random: fastrand::Rng,
 }
 
@@ -59,6 +62,8 @@ pub enum Alarm {
     Queue(QueueId),
     Topic(TopicId),
     Holds,
+    Router,
+    Arrivals,
 }
 
 /// What goes on once the homes have answered.
@@ -91,6 +96,8 @@ impl Context {
             keeping: None,
             memory: Memory::new(pool, config.limits.memory_bytes_max),
             placement: config.clone(),
+            network: Table::new(&config),
+            link_news: VecDeque::new(),
             config,
             post: Post::new(shards),
             asked: Rounds::new(shards),

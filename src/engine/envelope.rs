@@ -4,10 +4,12 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use smol_str::SmolStr;
 
 use super::consumers::Backlog;
+use super::network::{Change, LinkNews, Report};
 use super::round::Lane;
 use super::{
     ConsumerId, Event, Leaving, Origin, Outcome, Owner, ProducerId, QueueId, Refusal, Room, Route,
@@ -161,6 +163,14 @@ pub enum Envelope {
     },
     Abolish(Box<SubscriptionName>),
 
+    // About links.
+    Report(Box<Report>),
+    Network(Arc<[Change]>),
+    Link(Owner, Box<LinkNews>),
+    /// Asks a link's producer's home for `Event::Rest`.
+    AskRest(ProducerId, Owner),
+    Forget(Box<(Kind, Name, Vec<u64>)>),
+
     /// A dead letter, to the home of its address.
     Letter(Box<(Kind, Name, Message)>),
     /// For a topic that is created only if somebody would get it.
@@ -216,6 +226,8 @@ pub struct Credit {
     pub taken_bytes: u64,
     /// Asks for `Dry` with this number, as soon as there is nothing more.
     pub question: Option<u32>,
+    /// It wants no message that is within this of its expiry.
+    pub threshold_ms: u32,
 }
 
 /// What a queue tells a consumer's shard.
@@ -235,6 +247,8 @@ pub enum Notice {
     Recalled,
     /// What waits in the queue that the consumer could have, if it took more.
     Backlog(Option<Backlog>),
+    /// So many more were too near their expiry for it.
+    Skipped(u64),
 }
 
 // Every message is moved in one of these, twice.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use slotmap::new_key_type;
 
@@ -55,6 +56,10 @@ pub enum Event {
     Behind,
     /// The subscription has lost more messages to eviction.
     Evicted { total: u64 },
+    /// The consumer has been passed over for so many more messages, by its threshold.
+    Skipped(u64),
+    /// What the producer's messages need of their time to live, to get from here to a consumer.
+    Rest(Duration),
     /// The owner's own timer has fired.
     Timeout,
     /// Every home has dealt with what the owner did before it called `sync`.

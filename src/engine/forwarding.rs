@@ -13,11 +13,16 @@ pub fn has_rules(config: &Config, name: &Name) -> bool {
 }
 
 /// Whether a rule takes messages from `address` straight to the queue, or a virtual topic does.
+/// Artemis also puts each source's own queue of dead or expired letters under one address.
 pub fn feeds(config: &Config, address: &Name, queue: &Name) -> bool {
     let rules = (config.forwards.iter()).filter(|rule| rule.from.matches(address));
     let mut targets = rules.flat_map(|rule| &rule.to);
     targets.any(|target| target.address.fill(address.as_str()) == (Kind::Queue, queue.clone()))
         || virtual_topic(config, queue).is_some_and(|(topic, _)| topic == *address)
+        || config.handlings().any(|handling| {
+            let addresses = [&handling.dead_letters.address, &handling.expiry.address];
+            (addresses.into_iter().flatten()).any(|own| own.is_one_for_each(queue))
+        })
 }
 
 /// The topic that feeds a queue, and whether only with what a consumer selects.

@@ -20,13 +20,15 @@ pub fn limit(policy: &Expiry, message: Message, now: UnixMillis) -> Message {
 
 #[inline(never)]
 fn apply(policy: &Expiry, message: Message, now: UnixMillis) -> Message {
-    let stated = policy.on_broker_clock.then(|| message.stated_ttl());
+    // The time of one that has come over a link has been running since its first broker had it.
+    let is_new = !message.has_journey();
+    let stated = (policy.on_broker_clock && is_new).then(|| message.stated_ttl());
     let ttl = (stated.flatten())
         .or(message.expires_at().map(|time| time.since(now)))
         .or(policy.ttl_default)
         .or(policy.ttl_max);
     let expires_at = ttl.map(|ttl| {
-        let ttl = ttl.max(policy.ttl_min.unwrap_or_default());
+        let ttl = ttl.max(policy.ttl_min.filter(|_| is_new).unwrap_or_default());
         now + ttl.min(policy.ttl_max.unwrap_or(ttl))
     });
     match expires_at == message.expires_at() {

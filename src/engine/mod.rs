@@ -26,6 +26,7 @@ mod keeping;
 mod letters;
 mod lifetime;
 mod memory;
+mod network;
 mod placement;
 mod producers;
 mod queue;
@@ -53,6 +54,9 @@ pub use fate::Outcome;
 use home::Home;
 use keeping::{AfterSync, Keeping};
 pub use memory::MemoryPool;
+use network::Router;
+pub use network::names::can_cross;
+pub use network::{Advert, Joined, LinkKey, LinkNews, Report, Scope};
 use placement::by_hash;
 pub use placement::home_of;
 #[cfg(feature = "internals")]
@@ -82,6 +86,8 @@ pub struct Engine {
     home: Home,
     consumers: Consumers,
     transactions: Transactions,
+    /// In use only on the first shard.
+    router: Router,
 }
 
 impl Engine {
@@ -108,6 +114,7 @@ impl Engine {
             home,
             consumers: Consumers::new(&cx),
             transactions: Transactions::default(),
+            router: Router::default(),
             cx,
         }
     }
@@ -254,6 +261,8 @@ impl Engine {
                 Some(Alarm::Watch(id)) => consumers.review(cx, id),
                 Some(Alarm::Queue(id)) => home.queues.wake(id),
                 Some(Alarm::Topic(id)) => home.topics.review(cx, &mut home.queues, id),
+                Some(Alarm::Router) => self.router.review(cx),
+                Some(Alarm::Arrivals) => home.arrivals.review(cx),
                 Some(Alarm::Holds) => home.review_holds(cx),
                 None => break,
             }
@@ -269,6 +278,7 @@ impl Engine {
     /// Whether another turn has work even if nothing arrives.
     pub fn has_work(&mut self) -> bool {
         !self.cx.events.is_empty()
+            || !self.cx.link_news.is_empty()
             || !self.outbox(self.cx.shard).is_empty()
             || self.home.queues.has_work()
             || self.cx.asked.can_open(Lane::Taken)

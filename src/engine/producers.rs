@@ -160,6 +160,10 @@ impl Producers {
         message: &Message,
     ) -> Vec<Route<Name>> {
         let (route, _) = self.producers[id].bound.clone().expect("it has a route");
+        // It has met the rules of its first broker, and has come for a consumer of this very name.
+        if message.journey().is_by_demand {
+            return vec![route];
+        }
         let destinations = forwarding::destinations(&cx.config, route, Some(message));
         self.unrouted += u64::from(destinations.is_empty());
         destinations
@@ -193,6 +197,12 @@ impl Producers {
         {
             cx.tell(producer.owner, Event::Refused { number, reason });
         }
+    }
+
+    pub fn ask_for_rest(&self, cx: &mut Context, id: ProducerId) {
+        let producer = &self.producers[id];
+        let &(_, home) = producer.bound.as_ref().expect("it has a route");
+        cx.post.send(home, Envelope::AskRest(id, producer.owner));
     }
 
     pub fn add_to(&self, totals: &mut Totals) {

@@ -179,6 +179,7 @@ impl Engine {
                 let result = home
                     .topics
                     .subscribe(cx, (from, sink), pattern, not_from, Cause::Use);
+                home.link_new_topics(cx);
                 cx.post.send(from, Envelope::Subscribed { sink, result });
             }
             Envelope::Unsubscribe { sink } => home.topics.unsubscribe(cx, (from, sink)),
@@ -218,6 +219,17 @@ impl Engine {
             Envelope::Letter(letter) => {
                 let (kind, name, letter) = *letter;
                 home.put_promised(cx, (kind, &name), Origin::BROKER, letter);
+            }
+            Envelope::Report(report) => self.router.receive(cx, from, *report),
+            Envelope::Network(changes) => home.follow_network(cx, &changes),
+            Envelope::Link(owner, news) => cx.link_news.push_back((owner, *news)),
+            Envelope::AskRest(producer, owner) => {
+                let rest = Event::Rest(home.rest_for((from, producer)));
+                cx.post.send(from, Envelope::Tell(owner, rest));
+            }
+            Envelope::Forget(forget) => {
+                let (kind, name, crossings) = *forget;
+                home.arrivals.forget(cx, (kind, name), &crossings);
             }
             Envelope::Advisory(advisory) => home.advise(cx, &advisory.0, advisory.1),
             Envelope::Promised(number, envelope) => {

@@ -8,6 +8,8 @@ pub enum Refusal {
     NotDeclared,
     #[error("there is no such temporary destination; it may have been deleted")]
     NoTemporary,
+    #[error("names that start `$link.` are the broker's own; choose another")]
+    Reserved,
     #[error("there is no such subscription")]
     NoSubscription,
     #[error("the destination has been deleted")]

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use smol_str::SmolStr;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::LinkKey;
 use crate::message::{Kind, Message, Pattern};
 use crate::selector::Selector;
 
@@ -31,12 +33,14 @@ impl Origin {
     }
 }
 
-/// Whose a consumer is, for when it is found slow.
+/// Whose a consumer is.
 #[derive(Debug)]
 pub struct Client {
     pub name: SmolStr,
     pub address: Option<SocketAddr>,
     pub is_broker: bool,
+    /// Its consumers are sent no message that is within this of its expiry.
+    pub threshold: Duration,
 }
 
 impl Client {
@@ -44,6 +48,7 @@ impl Client {
         name: SmolStr::new_static("embedded"),
         address: None,
         is_broker: false,
+        threshold: Duration::ZERO,
     };
 }
 
@@ -126,6 +131,15 @@ pub struct Terms {
     pub is_exclusive: bool,
     /// It gets copies of a queue's messages, and removes none.
     pub browses: bool,
+    pub carrier: Option<Carrier>,
+}
+
+/// A consumer that is a link to another broker.
+#[derive(Clone, Copy, Debug)]
+pub struct Carrier {
+    pub link: LinkKey,
+    /// Whether that broker knows a message that it is sent again.
+    pub drops_repeats: bool,
 }
 
 /// When a delivery stops being the broker's concern.

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::ops::Deref;
 
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 /// The longest name or pattern.
@@ -15,7 +16,7 @@ pub const NAME_BYTES_MAX: usize = 1024;
 pub const TEMPORARY_PREFIX: &str = "$temp.";
 
 /// Queues and topics have separate names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Queue,
     Topic,
@@ -56,7 +57,7 @@ pub enum NameError {
 
 /// The name of one queue or topic. A short one is inline, so a delivery can carry it without a count of
 /// references that would move between cores.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Pattern);
 
 impl Name {
@@ -79,7 +80,8 @@ impl Deref for Name {
 }
 
 /// A name that may have wildcards.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Pattern(SmolStr);
 
 impl Pattern {
@@ -110,9 +112,35 @@ impl Pattern {
         self == &topic.0 || (self.covers(topic) && !topic.is_temporary())
     }
 
+    /// Whether some name is matched by both.
+    pub fn overlaps(&self, other: &Pattern) -> bool {
+        let (mut own, mut other) = (self.0.split('.'), other.0.split('.'));
+        loop {
+            match (own.next(), other.next()) {
+                (Some(word), _) | (_, Some(word)) if is_rest(word) => return true,
+                (Some(one), Some(other)) if one == other || one == "*" || other == "*" => {}
+                (one, other) => return one.is_none() && other.is_none(),
+            }
+        }
+    }
+
     /// Whether every name that `other` matches is matched by this pattern too.
     pub fn covers(&self, other: &Pattern) -> bool {
         covers(&self.0, &other.0)
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = NameError;
+
+    fn try_from(text: String) -> Result<Self, NameError> {
+        Self::new(&text)
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.0.into()
     }
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod fields;
 mod headers;
+mod journey;
 mod key;
 mod parts;
 mod rewrite;
@@ -12,6 +13,7 @@ mod time;
 pub use address::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
 use bytes::{Buf, Bytes, BytesMut};
 pub use headers::Headers;
+pub use journey::{BrokerId, Brokers, Journey};
 pub use key::Key;
 pub use parts::{Message as Parts, SharedBatch};
 pub use stored::Stored;
@@ -26,7 +28,7 @@ pub struct Message {
     /// The AMQP sections that are forwarded unchanged, or a bare body. An AMQP header is no part
     /// of it, but is written for each delivery.
     payload: Bytes,
-    /// Only beside a bare body.
+    /// Beside a bare body, its properties. Beside AMQP sections, its `Journey`.
     properties: parts::Properties,
     expires_at: UnixMillis,
     /// As its AMQP header had it. Zero is none.
@@ -180,7 +182,7 @@ impl Message {
         }
         Self {
             payload: Bytes::copy_from_slice(&self.payload),
-            properties: None,
+            properties: self.properties.clone(),
             marks: self.marks & !mark::IN_READ_BUFFER,
             ..*self
         }
@@ -192,7 +194,7 @@ impl Message {
         buffer.extend_from_slice(&self.payload);
         Self {
             payload: buffer.split().freeze(),
-            properties: None,
+            properties: self.properties.clone(),
             ..*self
         }
     }

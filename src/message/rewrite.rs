@@ -27,6 +27,7 @@ impl Message {
         expires_at: Option<UnixMillis>,
     ) -> Self {
         let mut letter = self.to_amqp().rewritten(None, stamps);
+        letter.properties = None;
         letter.marks = (letter.marks & !mark::SCHEDULED) | mark::DEAD_LETTER;
         letter.with_expiry(expires_at)
     }
@@ -73,7 +74,7 @@ impl Message {
         let scanned = Self::from_amqp(payload, &sections, Storage::Own, UnixMillis::NEVER);
         Self {
             payload: scanned.payload,
-            properties: None,
+            properties: self.properties.clone(),
             properties_offset: scanned.properties_offset,
             marks: self.marks & !mark::IN_READ_BUFFER,
             ..*self

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Message, Storage, UnixMillis, mark};
+use super::{Journey, Message, Storage, UnixMillis, mark};
 use crate::codec::amqp::{self, Writer, descriptor};
 
 /// All of a message but its payload.
@@ -14,7 +14,7 @@ pub struct Stored<'a> {
     pub ttl_ms: u32,
     pub priority: u8,
     pub marks: u8,
-    /// Empty except beside a bare body.
+    /// A bare body's, or the journey of a message that has come over a link.
     pub properties: &'a [u8],
 }
 
@@ -62,7 +62,11 @@ impl Message {
         };
         message.properties_offset = properties_start.try_into().unwrap_or(u16::MAX);
         message.marks |= mark::when(storage == Storage::ReadBuffer, mark::IN_READ_BUFFER);
-        (sections.forwarded_start == 0 && stored.properties.is_empty()).then_some(message)
+        if !stored.properties.is_empty() {
+            Journey::decode(stored.properties)?;
+            message.properties = Some(Arc::new(stored.properties.to_vec()));
+        }
+        (sections.forwarded_start == 0).then_some(message)
     }
 
     fn into_bare(mut self, properties: &[u8], storage: Storage) -> Option<Self> {

@@ -10,6 +10,11 @@ pub struct UnixMillis(pub u64);
 impl UnixMillis {
     pub(super) const NEVER: Self = Self(u64::MAX);
 
+    #[inline]
+    pub fn after_ms(self, ms: u32) -> Self {
+        Self(self.0 + u64::from(ms))
+    }
+
     pub fn since(self, earlier: UnixMillis) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }

@@ -1,7 +1,7 @@
 //! The thread that accepts connections and deals them to the shards in turn.
 
 use std::io::{self, ErrorKind};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,6 +14,9 @@ use mio::{Events, Interest, Poll, Token};
 use socket2::SockRef;
 
 use super::{Desk, Order, StartError, epoll};
+use crate::config::Listener;
+
+type Port = (TcpListener, Option<Listener>);
 
 /// Stale prices in the kernel's send queue cannot be evicted, so it takes no more while this much
 /// is unsent. Shrinking the whole send buffer would do that too, but ruins throughput.
@@ -48,9 +51,9 @@ pub struct Acceptor {
 }
 
 impl Acceptor {
-    pub fn spawn(listeners: Vec<TcpListener>, desks: Vec<Arc<Desk>>) -> io::Result<Self> {
+    pub fn spawn(listeners: Vec<Port>, desks: Vec<Arc<Desk>>) -> io::Result<Self> {
         let poll = Poll::new()?;
-        for listener in &listeners {
+        for (listener, _) in &listeners {
             let source = &mut SourceFd(&listener.as_raw_fd());
             (poll.registry()).register(source, Token(0), Interest::READABLE)?;
         }
@@ -72,7 +75,7 @@ impl Acceptor {
     }
 }
 
-fn run(mut poll: Poll, listeners: &[TcpListener], desks: &[Arc<Desk>], stopping: &AtomicBool) {
+fn run(mut poll: Poll, listeners: &[Port], desks: &[Arc<Desk>], stopping: &AtomicBool) {
     let mut events = Events::with_capacity(16);
     let mut desks = desks.iter().cycle();
     let mut was_failing = false;
@@ -100,10 +103,13 @@ fn run(mut poll: Poll, listeners: &[TcpListener], desks: &[Arc<Desk>], stopping:
     }
 }
 
-fn accept(listener: &TcpListener) -> io::Result<Order> {
+fn accept((listener, settings): &Port) -> io::Result<Order> {
     let (stream, peer) = listener.accept()?;
+    prepare(&stream).map(|()| Order::Adopt(stream, peer, settings.clone()))
+}
+
+pub fn prepare(stream: &TcpStream) -> io::Result<()> {
     stream.set_nonblocking(true)?;
     stream.set_nodelay(true)?;
-    SockRef::from(&stream).set_tcp_notsent_lowat(UNSENT_BYTES_MAX)?;
-    Ok(Order::Adopt(stream, peer))
+    SockRef::from(stream).set_tcp_notsent_lowat(UNSENT_BYTES_MAX)
 }

@@ -1,10 +1,11 @@
 //! Where other threads hand a shard new connections and handles, and ask it things. The only
 //! messages that pass here are those of a whole transaction.
 
+use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
-use crate::config::Config;
+use crate::config::{Config, Listener};
 use crate::engine::Tally;
 use crate::ring::{Outbox, Receiver, Ringer, block_on};
 use crate::shard::Request;
@@ -13,7 +14,9 @@ use crate::shard::Request;
 const ORDERS_MAX: usize = 256;
 
 pub enum Order {
-    Adopt(TcpStream, SocketAddr),
+    Adopt(TcpStream, SocketAddr, Option<Listener>),
+    /// With the link's place in the config.
+    Dialled(usize, io::Result<(TcpStream, SocketAddr)>),
     Open(Box<Request>),
     Count(mpsc::Sender<Vec<Tally>>),
     Reload(Arc<Config>, mpsc::Sender<()>),

@@ -4,8 +4,10 @@
 mod acceptor;
 mod clock;
 mod desk;
+mod dial;
 mod disk;
 mod epoll;
+mod identity;
 mod memory;
 #[cfg(feature = "uring")]
 mod uring;
@@ -48,6 +50,8 @@ pub enum StartError {
     },
     #[error("this process may not run on CPU {0}; choose other `cpus`")]
     Cpu(usize),
+    #[error("cannot keep the broker's identity in its data directory: {0}")]
+    Identity(io::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -91,6 +95,7 @@ impl Runtime {
     pub fn start(mut config: Config, failure: &Arc<Failure>) -> Result<Self, StartError> {
         // First, and before the port, which a standby may share with the broker that it waits for.
         let lock = config.data.as_deref().map(store::lock).transpose()?;
+        config.identity = identity::of(config.data.as_deref()).map_err(StartError::Identity)?;
         let limits = &mut config.limits;
         limits.memory_bytes_max = (limits.memory_bytes_max).or_else(memory::default_bytes_max);
         let config = Arc::new(config);
@@ -118,6 +123,13 @@ impl Runtime {
         };
         (runtime.addresses, runtime.lock) = (addresses, lock);
         if !listeners.is_empty() {
+            let settings =
+                |address: &String| (config.listeners.iter()).find(|own| own.address == *address);
+            let settings = config
+                .listen
+                .iter()
+                .map(|address| settings(address).cloned());
+            let listeners = listeners.into_iter().zip(settings).collect();
             runtime.acceptor = Some(Acceptor::spawn(listeners, runtime.desks.clone())?);
         }
         Ok(runtime)
@@ -203,6 +215,7 @@ impl Runtime {
         };
         for (index, (doorbell, mesh)) in doorbells.into_iter().zip(meshes).enumerate() {
             let (desk, orders) = Desk::new(doorbell.ringer());
+            let desk = Arc::new(desk);
             let (started, has_started) = mpsc::channel();
             let spawn = |store| disk::spawn(index, store, doorbell.ringer(), failure.clone());
             let (storage, disk_thread) = stores.next().map(spawn).transpose()?.unzip();
@@ -215,6 +228,7 @@ impl Runtime {
                 doorbell,
                 mesh,
                 orders,
+                desk: desk.clone(),
                 started: started.clone(),
             };
             let thread = thread::Builder::new().name(format!("shard-{index}"));
@@ -224,7 +238,7 @@ impl Runtime {
                     Totals::default()
                 })
             })?);
-            runtime.desks.push(Arc::new(desk));
+            runtime.desks.push(desk);
             has_started.recv().map_err(io::Error::other)??;
         }
         Ok(runtime)

@@ -7,8 +7,8 @@ use std::sync::{Arc, mpsc};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::Order;
 use super::clock::Clock;
+use super::{Desk, Order, dial};
 use crate::config::Config;
 use crate::engine::{ClientId, Now, Tick};
 use crate::ring::{Doorbell, Receiver};
@@ -36,6 +36,8 @@ pub struct Setup {
     pub mesh: Mesh,
     pub storage: Option<Storage>,
     pub orders: Receiver<Order>,
+    /// Where the orders come from.
+    pub desk: Arc<Desk>,
     pub started: mpsc::Sender<io::Result<()>>,
 }
 
@@ -44,6 +46,7 @@ pub struct Worker<S> {
     clock: Clock,
     doorbell: Doorbell,
     orders: Receiver<Order>,
+    desk: Arc<Desk>,
     spin: Duration,
     /// When the shard ran out of work, if it has had none since.
     idle_since: Option<Tick>,
@@ -60,6 +63,7 @@ impl<S: Socket> Worker<S> {
             clock: setup.clock,
             doorbell: setup.doorbell,
             orders: setup.orders,
+            desk: setup.desk,
             idle_since: None,
             stopping: false,
         };
@@ -105,8 +109,20 @@ impl<S: Socket> Worker<S> {
         while let Some(order) = self.orders.pop() {
             match order {
                 _ if self.stopping => {}
-                Order::Adopt(stream, peer) => {
-                    if let Err(error) = self.shard.accept(now, peer, |id| adopt(stream, id)) {
+                Order::Dialled(link, result) => {
+                    let add = |(stream, peer)| {
+                        self.shard
+                            .dialled(now, (link, peer), |id| adopt(stream, id))
+                    };
+                    if let Err(error) = result.and_then(add) {
+                        self.shard.dial_failed(now.tick, link, &error);
+                    }
+                }
+                Order::Adopt(stream, peer, listener) => {
+                    if let Err(error) = self
+                        .shard
+                        .accept(now, (peer, listener), |id| adopt(stream, id))
+                    {
                         tracing::warn!(%peer, "cannot take a connection: {error}");
                     }
                 }
@@ -120,6 +136,12 @@ impl<S: Socket> Worker<S> {
             }
         }
         self.orders.release();
+        while let Some(dial) = self.shard.next_dial(now.tick) {
+            let link = dial.link;
+            if let Err(error) = dial::spawn(dial, self.desk.clone()) {
+                self.shard.dial_failed(now.tick, link, &error);
+            }
+        }
         if stops && !std::mem::replace(&mut self.stopping, true) {
             self.shard.stop(now);
         }

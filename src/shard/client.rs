@@ -6,8 +6,9 @@ use std::time::Duration;
 use bytes::{Buf, Bytes, BytesMut};
 
 use super::input::Input;
-use crate::engine::{ClientId, Engine, Event, LinkId, Owner, Tick, Timer};
-use crate::protocol::amqp::server::Connection;
+use super::talk::Talk;
+use crate::engine::{ClientId, Engine, Event, LinkId, LinkNews, Owner, Tick, Timer};
+use crate::federation::Ending;
 
 /// A stream that never blocks. After `WouldBlock`, its driver tells the shard when to try again.
 pub trait Socket: Read + Write {
@@ -27,7 +28,7 @@ const LINGER: Duration = Duration::from_secs(1);
 pub struct Client<S> {
     id: ClientId,
     pub socket: S,
-    pub connection: Connection,
+    pub connection: Talk,
     /// Read and not yet taken: part of a frame, or whatever came behind one that paused.
     partial: BytesMut,
     /// Whether `partial` may have whole frames.
@@ -66,7 +67,7 @@ pub enum OutputState {
 pub struct Gone(pub Option<io::Error>);
 
 impl<S: Socket> Client<S> {
-    pub fn new(engine: &mut Engine, id: ClientId, socket: S, connection: Connection) -> Self {
+    pub fn new(engine: &mut Engine, id: ClientId, socket: S, connection: Talk) -> Self {
         let mut client = Self {
             id,
             socket,
@@ -101,7 +102,8 @@ impl<S: Socket> Client<S> {
                 end => return Err(Gone(end.err())),
             }
         };
-        bytes.advance(self.connection.handle_bytes(engine, &bytes));
+        let consumed = self.connection.handle_bytes(engine, self.id, &bytes);
+        bytes.advance(consumed.map_err(|error| Gone(Some(error)))?);
         if !bytes.is_empty() {
             self.partial = bytes.into();
         }
@@ -165,6 +167,13 @@ impl<S: Socket> Client<S> {
         Ok(resumes)
     }
 
+    pub fn handle_news(&mut self, engine: &mut Engine, news: LinkNews) {
+        if let Talk::Link(link) = &mut self.connection {
+            link.handle_news(engine, news);
+            self.arm(engine);
+        }
+    }
+
     pub fn stop(&mut self, engine: &mut Engine) {
         self.connection.stop(engine);
         self.arm(engine);
@@ -184,9 +193,9 @@ impl<S: Socket> Client<S> {
         }
     }
 
-    pub fn remove(mut self, engine: &mut Engine, Gone(error): Gone) {
+    pub fn remove(mut self, engine: &mut Engine, Gone(error): Gone) -> Option<Ending> {
         engine.cancel(&self.timer);
-        self.connection.handle_loss(engine, error);
+        self.connection.handle_loss(engine, error)
     }
 }
 

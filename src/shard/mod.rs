@@ -8,6 +8,7 @@ mod handles;
 mod input;
 mod mesh;
 mod storage;
+mod talk;
 
 use std::collections::VecDeque;
 use std::io;
@@ -26,9 +27,11 @@ pub use mesh::Mesh;
 use slotmap::SlotMap;
 use storage::DiskRings;
 pub use storage::{DiskEnds, Storage};
+use talk::Talk;
 
-use crate::config::Config;
+use crate::config::{Config, Listener};
 use crate::engine::{ClientId, Engine, Now, Owner, Tally, Tick, Totals};
+use crate::federation::{Dial, Dialers, Link};
 use crate::protocol::amqp::server::Connection;
 
 /// Read from all sockets in one turn. Whatever is read is fanned out before the next.
@@ -39,6 +42,7 @@ pub struct Shard<S> {
     mesh: Mesh,
     disk: Option<DiskRings>,
     handles: Handles,
+    dialers: Dialers,
     clients: SlotMap<ClientId, Client<S>>,
     /// Clients whose sockets may have input, taken in turn.
     to_read: VecDeque<ClientId>,
@@ -55,6 +59,7 @@ impl<S: Socket> Shard<S> {
     pub fn new(mesh: Mesh, config: Arc<Config>, now: Now, storage: Option<Storage>) -> Self {
         let (restored, disk) = storage.map(|own| (own.restored, own.rings)).unzip();
         Self {
+            dialers: Dialers::new(&config, mesh.place()),
             engine: Engine::new(mesh.place(), mesh.memory.clone(), config, now, restored),
             disk,
             mesh,
@@ -104,21 +109,58 @@ impl<S: Socket> Shard<S> {
     }
 
     pub fn next_due(&self) -> Option<Tick> {
-        self.engine.next_due()
+        self.engine
+            .next_due()
+            .into_iter()
+            .chain(self.dialers.next_due())
+            .min()
     }
 
     /// Adds a client. `open` makes its socket, and keeps the id for reporting readiness.
     pub fn accept(
         &mut self,
         now: Now,
-        peer: SocketAddr,
+        (peer, listener): (SocketAddr, Option<Listener>),
         open: impl FnOnce(ClientId) -> io::Result<S>,
+    ) -> io::Result<ClientId> {
+        self.add(now, open, |engine, id| {
+            Talk::Amqp(Connection::new(engine, id, peer, listener))
+        })
+    }
+
+    /// A link that should be connected now. It is answered by `dialled` or `dial_failed`.
+    #[inline]
+    pub fn next_dial(&mut self, now: Tick) -> Option<Dial> {
+        self.dialers.next(now)
+    }
+
+    pub fn dialled(
+        &mut self,
+        now: Now,
+        (link, peer): (usize, SocketAddr),
+        open: impl FnOnce(ClientId) -> io::Result<S>,
+    ) -> io::Result<ClientId> {
+        let tally = self.dialers.tally(link).ok_or(io::ErrorKind::Interrupted)?;
+        self.add(now, open, |engine, id| {
+            Talk::Link(Box::new(Link::dialled(engine, (id, peer), link, tally)))
+        })
+    }
+
+    pub fn dial_failed(&mut self, now: Tick, link: usize, error: &io::Error) {
+        self.dialers.failed(now, link, &error.to_string());
+    }
+
+    fn add(
+        &mut self,
+        now: Now,
+        open: impl FnOnce(ClientId) -> io::Result<S>,
+        talk: impl FnOnce(&Engine, ClientId) -> Talk,
     ) -> io::Result<ClientId> {
         let engine = &mut self.engine;
         engine.begin_turn(now);
         let id = self.clients.try_insert_with_key(|id| {
-            let connection = Connection::new(engine, id, peer);
-            open(id).map(|socket| Client::new(engine, id, socket, connection))
+            let talk = talk(engine, id);
+            open(id).map(|socket| Client::new(engine, id, socket, talk))
         })?;
         self.readable(id);
         Ok(id)
@@ -168,6 +210,7 @@ impl<S: Socket> Shard<S> {
     /// Ends every handle and closes every connection. Turns go on until `wind_down` says so.
     pub fn stop(&mut self, now: Now) {
         self.engine.begin_turn(now);
+        self.dialers.stop();
         self.handles.stop(&mut self.engine);
         for id in self.clients.keys().collect::<Vec<_>>() {
             self.clients[id].stop(&mut self.engine);
@@ -202,6 +245,18 @@ impl<S: Socket> Shard<S> {
 
     pub fn tallies(&self) -> Vec<Tally> {
         self.engine.tallies().collect()
+    }
+
+    #[cfg(feature = "internals")]
+    pub fn link_tallies(&self) -> Vec<crate::federation::LinkTally> {
+        let connected = self
+            .clients
+            .values()
+            .filter_map(|client| match &client.connection {
+                Talk::Link(link) => Some(link.tally.clone()),
+                Talk::Amqp(_) => None,
+            });
+        connected.chain(self.dialers.tallies()).collect()
     }
 
     fn takes_all_input(&self) -> bool {
@@ -264,6 +319,14 @@ impl<S: Socket> Shard<S> {
     }
 
     fn hand_out_events(&mut self) {
+        while let Some((owner, news)) = self.engine.next_link_news() {
+            if let Owner::Link(id, _) = owner
+                && let Some(client) = self.clients.get_mut(id)
+            {
+                client.handle_news(&mut self.engine, news);
+                self.after(id, Ok(()));
+            }
+        }
         while let Some((owner, event)) = self.engine.next_event() {
             match owner {
                 Owner::Link(id, link) => {
@@ -303,8 +366,9 @@ impl<S: Socket> Shard<S> {
     /// Removes a client that has gone, or lists one that now has something to write.
     fn after(&mut self, id: ClientId, result: Result<(), Gone>) {
         if let Err(gone) = result {
-            if let Some(client) = self.clients.remove(id) {
-                client.remove(&mut self.engine, gone);
+            let client = self.clients.remove(id);
+            if let Some(ending) = client.and_then(|own| own.remove(&mut self.engine, gone)) {
+                self.dialers.ended(self.engine.now().tick, ending);
             }
         } else if let Some(client) = self.clients.get_mut(id)
             && client.output == OutputState::Idle

@@ -97,6 +97,7 @@ impl Arguments {
             ),
         }
         Ok(Reading {
+            is_no_local: false,
             selector: self.selector.clone(),
             mode,
         })

@@ -129,3 +129,22 @@ impl<'a> Field<'a> for Filters<'a> {
         self.0.write(writer);
     }
 }
+
+impl<'a> Filters<'a> {
+    /// Each is a name, a descriptor and a text. They are written to `encoded`, which must be empty.
+    pub fn encode(encoded: &'a mut Vec<u8>, filters: &[(&str, u64, &str)]) -> Self {
+        if filters.is_empty() {
+            return Self::default();
+        }
+        super::Writer::new(encoded).map(|map| {
+            for &(name, descriptor, text) in filters {
+                map.value(Value::Symbol(name));
+                map.described(descriptor, |filter| filter.value(Value::String(text)));
+            }
+        });
+        let Ok(Value::Map(filters)) = super::Reader::new(encoded).value() else {
+            unreachable!("it was written as a map");
+        };
+        Self(Fields::Encoded(filters))
+    }
+}

@@ -7,6 +7,7 @@ mod watch;
 
 use std::ops::RangeInclusive;
 use std::rc::Rc;
+use std::time::Duration;
 
 pub use pace::{Backlog, Slowness, Vitals};
 use slotmap::SlotMap;
@@ -17,6 +18,7 @@ use watch::Watch;
 use super::context::Context;
 use super::envelope::{Joining, Notice};
 use super::fanout::{Fanout, TapId};
+use super::network::{Interest, Report};
 use super::transactions::Party;
 use super::{
     Client, ConsumerId, Counters, Drained, Envelope, Event, Leaving, Outcome, Outlet, Owner,
@@ -33,6 +35,8 @@ struct Consumer {
     end: End,
     /// Present while a policy tests whether it is slow.
     watch: Option<Box<Watch>>,
+    /// Whether the router counts it.
+    is_wanting: bool,
 }
 
 enum End {
@@ -85,6 +89,7 @@ impl Consumers {
             source,
             end,
             watch: None,
+            is_wanting: false,
         });
         self.route(cx, id);
         id
@@ -105,7 +110,7 @@ impl Consumers {
                     .subscribe(cx, (id, owner), selection, settlement);
                 self.fanout.set_credit(cx, subscription, credit);
                 consumer.end = End::Plain(subscription);
-                return self.apply_policy(cx, id);
+                return self.begin(cx, id);
             }
             Source::Plain(selection) => match selection.route.name.exact() {
                 Some(name) => cx.home_of(selection.route.kind, &name),
@@ -131,6 +136,32 @@ impl Consumers {
         cx.ask(home, Envelope::Join(Box::new(joining)));
     }
 
+    /// It has found its source. A named subscription speaks to the router for itself.
+    fn begin(&mut self, cx: &mut Context, id: ConsumerId) {
+        self.apply_policy(cx, id);
+        let consumer = &mut self.consumers[id];
+        if consumer.terms.carrier.is_some()
+            || (consumer.terms.browses && matches!(consumer.end, End::Taker(_)))
+        {
+            return;
+        }
+        if let Source::Plain(selection) = &consumer.source {
+            cx.report(Report::Wanted(Interest::new(selection, false)));
+            consumer.is_wanting = true;
+        }
+        let threshold = consumer.client.threshold;
+        self.set_threshold(cx, id, threshold);
+    }
+
+    pub fn set_threshold(&mut self, cx: &mut Context, id: ConsumerId, threshold: Duration) {
+        let ms = threshold.as_millis().try_into().unwrap_or(u32::MAX);
+        match &mut self.consumers[id].end {
+            End::Plain(subscription) => self.fanout.set_threshold(*subscription, ms),
+            End::Taker(taker) => taker.set_threshold(cx, ms),
+            End::Joining { .. } | End::Closed | End::Left(_) => {}
+        }
+    }
+
     pub fn notice(&mut self, cx: &mut Context, from: ShardId, id: ConsumerId, notice: Notice) {
         let Some(consumer) = self.consumers.get_mut(id) else {
             return;
@@ -151,7 +182,7 @@ impl Consumers {
                 let taker = Taker::new(cx, consumer.owner, (from, seat), consumer.terms);
                 (consumer.source, consumer.end) = (*source, End::Taker(Box::new(taker)));
                 cx.tell(consumer.owner, Event::Opened);
-                self.apply_policy(cx, id);
+                self.begin(cx, id);
                 self.set_credit(cx, id, credit);
                 if asks {
                     self.ask_if_dry(cx, id);
@@ -169,6 +200,7 @@ impl Consumers {
             (Notice::Dry(question), End::Taker(taker)) => taker.dry(cx, question),
             (Notice::Recalled, End::Taker(taker)) => taker.recalled(cx),
             (Notice::Backlog(backlog), End::Taker(_)) => self.check(cx, id, backlog),
+            (Notice::Skipped(count), _) => cx.tell(consumer.owner, Event::Skipped(count)),
             (notice, _) => unreachable!("{notice:?} is out of turn"),
         }
     }
@@ -273,7 +305,7 @@ impl Consumers {
             *end = End::Left(leaving);
             return None;
         }
-        self.consumers[id].watch_by(cx, id, None);
+        self.consumers[id].finish(cx, id);
         match self.consumers.remove(id).expect("it leaves once").end {
             End::Plain(subscription) => return Some(self.fanout.unsubscribe(cx, subscription)),
             End::Taker(taker) => taker.leave(cx, leaving),
@@ -316,6 +348,16 @@ impl End {
 }
 
 impl Consumer {
+    /// Undoes `begin`.
+    fn finish(&mut self, cx: &mut Context, id: ConsumerId) {
+        self.watch_by(cx, id, None);
+        if let (true, Source::Plain(selection)) =
+            (std::mem::take(&mut self.is_wanting), &self.source)
+        {
+            cx.report(Report::Unwanted(Interest::new(selection, false)));
+        }
+    }
+
     fn close(&mut self, cx: &mut Context, reason: Refusal) {
         self.end = End::Closed;
         cx.tell(self.owner, Event::Closed(reason));

@@ -35,6 +35,7 @@ pub struct Taker {
     /// The most credit it has had at once.
     prefetch: u32,
     unsettled_max: usize,
+    threshold_ms: u32,
     /// With each one's earlier failures. The first has the ticket `taken`.
     waiting: VecDeque<(Message, u32)>,
     waiting_since: Tick,
@@ -65,6 +66,7 @@ impl Taker {
             terms,
             credit: 0,
             prefetch: 0,
+            threshold_ms: 0,
             unsettled_max: cx.config.limits.unsettled_max,
             waiting: VecDeque::new(),
             waiting_since: cx.now.tick,
@@ -88,6 +90,12 @@ impl Taker {
         if std::mem::replace(&mut self.unsettled_max, max) != max {
             self.tell_progress(cx);
             self.offer_or_recall(cx);
+        }
+    }
+
+    pub fn set_threshold(&mut self, cx: &mut Context, ms: u32) {
+        if std::mem::replace(&mut self.threshold_ms, ms) != ms {
+            self.tell_credit(cx);
         }
     }
 
@@ -128,6 +136,7 @@ impl Taker {
             limit: self.taken + self.usable_credit() as u64,
             taken: self.taken,
             taken_bytes: self.taken_bytes,
+            threshold_ms: self.threshold_ms,
             question: match self.supply {
                 Supply::Asked(question) => Some(question),
                 Supply::Flowing | Supply::Dry => None,
@@ -244,8 +253,8 @@ impl Taker {
             {
                 self.sources.pop_front();
             }
-            if message.is_expired(cx.now.wall) {
-                // The queue will find that it has expired.
+            if message.is_expired(cx.now.wall.after_ms(self.threshold_ms)) {
+                // The queue will find that it has expired, or keep it for another consumer.
                 let ticket = self.pop();
                 self.report(cx, ticket..ticket + 1, &Outcome::Released, None);
                 continue;

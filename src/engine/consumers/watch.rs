@@ -63,7 +63,8 @@ impl Consumers {
             }
             End::Taker(taker) if !consumer.terms.browses => {
                 let handling = config.handling(route.kind.expect("it has opened"), &route.name);
-                taker.limit_unsettled(cx, handling.unsettled_max);
+                let is_local = consumer.terms.carrier.is_none();
+                taker.limit_unsettled(cx, handling.unsettled_max.filter(|_| is_local));
                 handling.slow
             }
             _ => None,
@@ -172,7 +173,7 @@ impl Consumers {
             SlowAction::CloseConsumer => Event::Closed(reason),
             SlowAction::CloseConnection => Event::Expelled(reason),
         };
-        consumer.watch_by(cx, id, None);
+        consumer.finish(cx, id);
         match std::mem::replace(&mut consumer.end, End::Closed) {
             End::Plain(subscription) => drop(self.fanout.unsubscribe(cx, subscription)),
             End::Taker(taker) => taker.leave(cx, Leaving::Lost),

@@ -190,6 +190,10 @@ impl Fanout {
         });
     }
 
+    pub fn set_threshold(&mut self, id: SubscriptionId, ms: u32) {
+        self.subscriptions[id].threshold_ms = ms;
+    }
+
     pub fn slow_policy(&self, id: SubscriptionId) -> Option<SlowPolicy> {
         let mut taps = self.subscriptions[id].taps.iter();
         taps.find_map(|&tap| self.feeds[self.taps[tap].feed].policy.handling.slow)

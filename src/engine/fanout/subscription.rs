@@ -24,6 +24,8 @@ pub struct Subscription {
     credit: u32,
     /// The most credit it has had at once.
     prefetch: Option<u32>,
+    /// A message that is within this of its expiry counts as expired.
+    pub threshold_ms: u32,
     pub outstanding: Outstanding,
     pub filter: Filter,
 
@@ -81,6 +83,7 @@ impl Subscription {
             settlement,
             credit: 0,
             prefetch: None,
+            threshold_ms: 0,
             outstanding: Outstanding::new(id, cx.config.limits.unsettled_max),
             filter,
             taps: Vec::new(),

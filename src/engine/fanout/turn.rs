@@ -87,7 +87,7 @@ impl Fanout {
         id: SubscriptionId,
         outlet: &mut impl Outlet,
     ) -> Drained {
-        let wall = cx.now.wall;
+        let wall = (cx.now.wall).after_ms(self.subscriptions[id].threshold_ms);
         if self.subscriptions[id].send_returned(wall, outlet) {
             if !self.subscriptions[id].behind.is_empty() && self.catch_up(cx, id, outlet) {
                 return Drained::Paused;
@@ -149,7 +149,8 @@ impl Fanout {
                     held,
                     tries: Tries::default(),
                 };
-                joint.subscription.send(cx.now.wall, delivery, outlet);
+                let wall = cx.now.wall.after_ms(joint.subscription.threshold_ms);
+                joint.subscription.send(wall, delivery, outlet);
             }
             joint.tap.listed = joint.tap.has_backlog();
             if joint.tap.listed {

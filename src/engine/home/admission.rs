@@ -12,6 +12,7 @@ use super::queues::Queues;
 use super::topics::Topics;
 use super::{Home, Target};
 use crate::engine::context::Context;
+use crate::engine::queue::PULLED_MAX;
 use crate::engine::transactions::STAGED_BYTES;
 use crate::engine::{Envelope, Origin, ProducerId, Refusal, Room, Route, ShardId};
 use crate::message::{Message, Name};
@@ -36,6 +37,26 @@ pub type Parked = VecDeque<(u32, Deferred)>;
 pub enum Admission {
     Now,
     Later,
+}
+
+/// What about a message decides whether there is room for it.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    pub is_durable: bool,
+    /// Its own broker can keep it, so it is held back and never refused.
+    is_by_link: bool,
+    is_by_demand: bool,
+}
+
+impl Load {
+    #[inline]
+    fn of(message: &Message) -> Self {
+        Self {
+            is_durable: message.is_durable(),
+            is_by_link: message.has_journey(),
+            is_by_demand: message.has_journey() && message.journey().is_by_demand,
+        }
+    }
 }
 
 impl Home {
@@ -87,19 +108,19 @@ impl Home {
         target: Target,
         message: &Message,
     ) -> Result<Admission, Refusal> {
-        let is_durable = message.is_durable();
+        let load = Load::of(message);
         let schedule = match target {
             Target::Topic(id) if message.is_scheduled() => {
-                (self.topics.get_mut(id)).and_then(|topic| topic.schedule_room(cx, is_durable))
+                (self.topics.get_mut(id)).and_then(|topic| topic.schedule_room(cx, load.is_durable))
             }
             _ => None,
         };
         let result = match schedule
-            .unwrap_or_else(|| room(&mut self.topics, &self.queues, cx, target, is_durable))
+            .unwrap_or_else(|| room(&mut self.topics, &self.queues, cx, target, load))
         {
             Room::Enough => return Ok(Admission::Now),
             Room::Hold(reason) => {
-                (self.hold(cx, (producer, target), is_durable, reason)).map(|()| match reason {
+                (self.hold(cx, (producer, target), load, reason)).map(|()| match reason {
                     Refusal::Disk => Admission::Later,
                     _ if number == 0 && !self.attached.contains_key(&producer) => Admission::Later,
                     _ => Admission::Now,
@@ -111,7 +132,7 @@ impl Home {
     }
 
     pub(super) fn room(&mut self, cx: &Context, target: Target) -> Room {
-        room(&mut self.topics, &self.queues, cx, target, false)
+        room(&mut self.topics, &self.queues, cx, target, Load::default())
     }
 
     /// Or a producer could get round a hold by attaching again.
@@ -122,7 +143,7 @@ impl Home {
         target: Target,
     ) -> Result<(), Refusal> {
         match self.room(cx, target) {
-            Room::Hold(reason) => self.hold(cx, (producer, target), false, reason),
+            Room::Hold(reason) => self.hold(cx, (producer, target), Load::default(), reason),
             Room::Enough | Room::Refuse(_) => Ok(()),
         }
     }
@@ -131,7 +152,7 @@ impl Home {
         &mut self,
         cx: &mut Context,
         held: (Producer, Target),
-        is_durable: bool,
+        load: Load,
         reason: Refusal,
     ) -> Result<(), Refusal> {
         let handling = match held.1 {
@@ -139,7 +160,8 @@ impl Home {
             Target::Topic(id) => self.topics.get_mut(id).map(|topic| &topic.policy.handling),
         };
         let timeout = handling.and_then(|handling| handling.block_timeout);
-        self.holds.hold(cx, held, is_durable, (reason, timeout))
+        let timeout = timeout.filter(|_| !load.is_by_link);
+        self.holds.hold(cx, held, load, (reason, timeout))
     }
 
     pub(super) fn count_refusal(&mut self, target: Target) {
@@ -205,8 +227,8 @@ impl Home {
             self.unpark(cx, producer, parked);
         }
         let has_parked = !self.parked.is_empty();
-        (self.holds).review(cx, has_parked, |cx, target, is_durable| {
-            room(&mut self.topics, &self.queues, cx, target, is_durable)
+        (self.holds).review(cx, has_parked, |cx, target, load| {
+            room(&mut self.topics, &self.queues, cx, target, load)
         });
     }
 
@@ -240,16 +262,22 @@ impl Home {
 
 /// A destination that is gone holds nobody back.
 #[inline]
-fn room(
-    topics: &mut Topics,
-    queues: &Queues,
-    cx: &Context,
-    target: Target,
-    is_durable: bool,
-) -> Room {
+fn room(topics: &mut Topics, queues: &Queues, cx: &Context, target: Target, load: Load) -> Room {
     let room = match target {
-        Target::Queue(id) => queues.get(id).map(|queue| queue.room(cx, is_durable)),
-        Target::Topic(id) => topics.get_mut(id).map(|topic| topic.room(cx, is_durable)),
+        Target::Queue(id) => queues
+            .get(id)
+            .map(|queue| match queue.room(cx, load.is_durable) {
+                Room::Enough if load.is_by_demand && queue.has_pulled_enough(cx) => {
+                    Room::Hold(Refusal::TooMany(PULLED_MAX))
+                }
+                room => room,
+            }),
+        Target::Topic(id) => topics
+            .get_mut(id)
+            .map(|topic| topic.room(cx, load.is_durable)),
     };
-    room.unwrap_or(Room::Enough)
+    match room.unwrap_or(Room::Enough) {
+        Room::Refuse(reason) if load.is_by_link => Room::Hold(reason),
+        room => room,
+    }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::config::{Config, Handling, Limits};
 use crate::engine::Refusal;
+use crate::engine::network::names::is_reserved;
 use crate::message::{Kind, Name};
 
 /// Why a destination is wanted.
@@ -31,6 +32,7 @@ impl Cause {
         match (self, kind) {
             (Self::Promised | Self::Declared, _) => Ok(()),
             (Self::Use, _) if name.is_temporary() => Err(Refusal::NoTemporary),
+            (Self::Use, _) if is_reserved(name) => Err(Refusal::Reserved),
             (Self::Use, _) if !handling.auto_create => Err(Refusal::NotDeclared),
             (_, Kind::Topic) if count >= limits.topics_max => {
                 Err(Refusal::TopicsMax(limits.topics_max))
@@ -58,7 +60,7 @@ impl<'a> Declared<'a> {
     pub fn cause(&self, kind: Kind, name: &Name) -> Cause {
         if name.is_temporary() {
             Cause::Temporary
-        } else if self.0.contains(&(kind, name)) {
+        } else if self.0.contains(&(kind, name)) || is_reserved(name) {
             Cause::Declared
         } else {
             Cause::Promised

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, btree_map};
 use std::time::Duration;
 
 use super::Target;
+use super::admission::Load;
 use crate::engine::context::{Alarm, Context};
 use crate::engine::{Envelope, ProducerId, Refusal, Room, ShardId, Tick, Timer};
 
@@ -14,7 +15,7 @@ pub const REVIEW_INTERVAL: Duration = Duration::from_millis(10);
 const FEW: usize = 16;
 
 struct Hold {
-    is_durable: bool,
+    load: Load,
     deadline: Option<Tick>,
     /// It has credit again, and its messages are refused.
     has_timed_out: bool,
@@ -33,15 +34,17 @@ impl Holds {
         &mut self,
         cx: &mut Context,
         (producer, target): ((ShardId, ProducerId), Target),
-        is_durable: bool,
+        load: Load,
         (reason, timeout): (Refusal, Option<Duration>),
     ) -> Result<(), Refusal> {
         match self.holds.entry((producer, target)) {
             btree_map::Entry::Occupied(hold) if hold.get().has_timed_out => return Err(reason),
-            btree_map::Entry::Occupied(mut hold) => hold.get_mut().is_durable |= is_durable,
+            btree_map::Entry::Occupied(mut hold) => {
+                hold.get_mut().load.is_durable |= load.is_durable
+            }
             btree_map::Entry::Vacant(vacant) => {
                 vacant.insert(Hold {
-                    is_durable,
+                    load,
                     deadline: timeout.map(|timeout| cx.now.tick + timeout),
                     has_timed_out: false,
                 });
@@ -65,10 +68,10 @@ impl Holds {
         &mut self,
         cx: &mut Context,
         goes_on: bool,
-        mut room: impl FnMut(&Context, Target, bool) -> Room,
+        mut room: impl FnMut(&Context, Target, Load) -> Room,
     ) {
         self.holds.retain(|&((shard, producer), target), hold| {
-            let stays = matches!(room(cx, target, hold.is_durable), Room::Hold(_));
+            let stays = matches!(room(cx, target, hold.load), Room::Hold(_));
             let is_late = hold
                 .deadline
                 .is_some_and(|deadline| deadline <= cx.now.tick);

@@ -124,6 +124,7 @@ impl Home {
             self.queues.delete_subscription(cx, &definition.name);
             return Err(reason);
         }
+        self.link_new_topics(cx);
         Ok(id)
     }
 }

@@ -1,10 +1,12 @@
 //! This shard as a home: takes producers' messages into its topics and queues.
 
 mod admission;
+mod arrivals;
 mod creation;
 mod directory;
 mod holds;
 mod joining;
+mod links;
 mod queues;
 mod recovery;
 mod reload;
@@ -13,9 +15,10 @@ mod staging;
 mod topic;
 mod topics;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use admission::Parked;
+use arrivals::Arrivals;
 pub use creation::Cause;
 use directory::Directory;
 use holds::Holds;
@@ -52,6 +55,9 @@ pub struct Home {
     pub queues: Queues,
     pub directory: Directory,
     pub holds: Holds,
+    pub arrivals: Arrivals,
+    /// The temporary destinations that are here only for other brokers' consumers.
+    stand_ins: BTreeSet<(Kind, Name)>,
     /// Per shard. A new producer overwrites its slot's entry.
     bindings: Box<[SecondaryMap<ProducerId, Binding>]>,
     /// The destinations that attached producers keep in use.
@@ -69,6 +75,8 @@ impl Home {
             queues: Queues::default(),
             directory: Directory::default(),
             holds: Holds::default(),
+            arrivals: Arrivals::default(),
+            stand_ins: BTreeSet::new(),
             bindings: (0..shards).map(|_| SecondaryMap::new()).collect(),
             attached: BTreeMap::new(),
             staged: BTreeMap::new(),
@@ -87,7 +95,11 @@ impl Home {
     ) -> Result<Target, Refusal> {
         let means_topic = || self.queues.find(name).is_none() && self.topics.find(name).is_some();
         match kind.map_or_else(means_topic, |kind| kind == Kind::Topic) {
-            true => (self.topics.find_or_create(cx, name, cause)).map(Target::Topic),
+            true => {
+                let id = self.topics.find_or_create(cx, name, cause)?;
+                self.link_new_topics(cx);
+                Ok(Target::Topic(id))
+            }
             false => self.queue(cx, name, cause).map(Target::Queue),
         }
     }
@@ -97,11 +109,12 @@ impl Home {
             return Ok(id);
         }
         let id = self.queues.create(cx, name, cause)?;
-        self.feed_from_virtual_topic(cx, id);
+        self.feed_from_topic(cx, id);
+        self.link_new_topics(cx);
         Ok(id)
     }
 
-    fn feed_from_virtual_topic(&mut self, cx: &mut Context, id: QueueId) {
+    fn feed_from_topic(&mut self, cx: &mut Context, id: QueueId) {
         if let Some((sink, topic)) = self.queues.supply_of(id) {
             let subscribed =
                 (self.topics).subscribe(cx, (cx.shard, sink), topic, None, Cause::Promised);
@@ -130,7 +143,7 @@ impl Home {
     pub fn delete_temporary(&mut self, cx: &mut Context, kind: Kind, name: &Name) {
         match (kind, self.queues.find(name), self.topics.find(name)) {
             (Kind::Queue, Some(id), _) => self.queues.delete(cx, id),
-            (Kind::Topic, _, Some(id)) => self.topics.delete(cx, id),
+            (Kind::Topic, _, Some(id)) => self.topics.delete(cx, &mut self.queues, id),
             _ => {}
         }
     }
@@ -190,8 +203,9 @@ impl Home {
         let Some(Target::Topic(id)) = self.bindings[from.index()][producer].target else {
             return None;
         };
-        (self.topics.get_mut(id))
-            .filter(|topic| topic.is_plain_for(message) && self.parked.is_empty())
+        (self.topics.get_mut(id)).filter(|topic| {
+            topic.is_plain_for(message) && !message.has_journey() && self.parked.is_empty()
+        })
     }
 
     #[inline]
@@ -204,6 +218,9 @@ impl Home {
 
     #[inline(always)]
     fn put(&mut self, cx: &mut Context, target: Target, origin: Origin, message: Message) {
+        if message.has_journey() && self.is_repeat(cx, target, &message) {
+            return;
+        }
         match target {
             Target::Queue(id) => self.queues.publish(cx, id, message),
             Target::Topic(id) => {

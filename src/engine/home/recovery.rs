@@ -4,6 +4,8 @@ use super::Home;
 use super::creation::{Cause, Declared};
 use crate::engine::Origin;
 use crate::engine::context::Context;
+use crate::engine::network::Report;
+use crate::engine::network::names::Internal;
 use crate::engine::restore::StoredSubscription;
 use crate::message::Kind;
 use crate::store::{Holder, Intent, Recovered};
@@ -18,10 +20,8 @@ impl Home {
         let config = cx.config.clone();
         let (declared, mut queues) = (Declared::new(&config), Vec::new());
         let cause = |kind, name: &_| declared.cause(kind, name);
-        for stored in subscriptions
-            .iter()
-            .filter(|stored| stored.home == cx.shard)
-        {
+        let shard = cx.shard;
+        for stored in subscriptions.iter().filter(|stored| stored.home == shard) {
             (self.queues).host_subscription(cx, stored.key, stored.definition.clone());
         }
         for held in recovered.holders {
@@ -30,17 +30,33 @@ impl Home {
                     self.topics
                         .restore(cx, &name, cause(Kind::Topic, &name), held)
                 }
+                Holder::Queue(name)
+                    if let Some(Internal::Arrivals(kind, name)) = Internal::of(&name) =>
+                {
+                    self.arrivals.restore(cx, (kind, name), held)
+                }
                 Holder::Queue(name) => {
                     let cause = cause(Kind::Queue, &name);
-                    queues.push(self.queues.host_queue(cx, held.key, &name, cause));
+                    queues.push((self.queues.host_queue(cx, held.key, &name, cause), name));
                     self.queues.restore(cx, held);
                 }
                 Holder::Subscription { .. } => self.queues.restore(cx, held),
             }
         }
-        for id in queues {
-            self.feed_from_virtual_topic(cx, id);
+        for (id, name) in queues {
+            self.feed_from_topic(cx, id);
+            if let Some(Internal::Outbox(link, topic)) = Internal::of(&name) {
+                let topic = self
+                    .topics
+                    .find(&topic)
+                    .and_then(|id| self.topics.get_mut(id));
+                topic.expect("it feeds it").outboxes.push((link, id));
+                if cx.network.remember(link) {
+                    cx.report(Report::Remembered(link));
+                }
+            }
         }
+        self.link_new_topics(cx);
         self.declare(cx);
 
         // Every shard knows every subscription from the start, so no message can slip past one.
@@ -69,6 +85,7 @@ impl Home {
                 subscribed.expect("no limit holds for what was promised");
             }
         }
+        self.link_new_topics(cx);
         for (from, number, intents) in recovered.promised {
             intents
                 .into_iter()

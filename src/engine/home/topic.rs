@@ -14,7 +14,8 @@ use crate::engine::context::{Alarm, Context};
 use crate::engine::counters::TopicCounters;
 use crate::engine::envelope::Sink;
 use crate::engine::{
-    Envelope, Origin, Refusal, Room, ShardId, Tally, Tick, Timer, TopicId, lifetime,
+    Envelope, LinkKey, Origin, QueueId, Refusal, Room, ShardId, Tally, Tick, Timer, TopicId,
+    lifetime,
 };
 use crate::message::{Message, Name};
 use crate::store::{Intent, Item, Key};
@@ -24,7 +25,7 @@ const DUE_BATCH_MAX: usize = 1024;
 
 pub type Subscriber = (ShardId, Sink);
 
-/// A durable or shared subscription, or a virtual topic's queue.
+/// A durable or shared subscription, a virtual topic's queue, or an outbox.
 struct Named {
     shard: ShardId,
     key: Key,
@@ -42,6 +43,8 @@ pub struct Topic {
     /// Those whose messages some plain subscription leaves out, once for each.
     left_out: Vec<Origin>,
     named: Vec<Named>,
+    /// These are among `named` too.
+    pub outboxes: Vec<(LinkKey, QueueId)>,
     /// The subscribers that can take no more.
     congested: BTreeMap<Subscriber, Room>,
     /// Whether the fields above and the policy leave `publish_plain` nothing to miss.
@@ -74,6 +77,7 @@ impl Topic {
             audience: SmallVec::new(),
             left_out: Vec::new(),
             named: Vec::new(),
+            outboxes: Vec::new(),
             writes: false,
             congested: BTreeMap::new(),
             schedule: Schedule::new(key),
@@ -138,6 +142,11 @@ impl Topic {
         } else {
             cx.disk_strain().filter(|_| is_durable).map(Room::Hold)
         }
+    }
+
+    /// Whether anyone on this broker has a use for its messages.
+    pub fn has_subscribers(&self) -> bool {
+        !self.audience.is_empty() || self.named.len() > self.outboxes.len()
     }
 
     /// Whether the message may be written to the journal.

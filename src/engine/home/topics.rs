@@ -29,6 +29,8 @@ pub struct Topics {
     matches: usize,
     /// No other topic is deleted while it has subscribers.
     of_temporary: HashMap<TopicId, BTreeSet<Subscriber>>,
+    /// Created, and not yet looked up in the network's table.
+    pub unlinked: Vec<TopicId>,
     /// Of topics that have been deleted.
     ended: TopicCounters,
 }
@@ -46,6 +48,14 @@ impl Topics {
     /// Whether a message for it might reach anyone.
     pub fn is_wanted(&self, name: &Name) -> bool {
         self.by_name.contains_key(name) || self.wildcards.values().any(|own| own.matches(name))
+    }
+
+    pub fn ids_where(&self, is_wanted: impl Fn(&Name) -> bool) -> Vec<TopicId> {
+        let topics = self
+            .topics
+            .iter()
+            .filter(|(_, topic)| is_wanted(&topic.name));
+        topics.map(|(id, _)| id).collect()
     }
 
     pub fn reload(&mut self, cx: &mut Context, declared: &Declared) {
@@ -108,6 +118,7 @@ impl Topics {
             .insert_with_key(|id| Topic::new(id, name.clone(), policy, idle_delete, key));
         self.topics[id].note_change(cx);
         self.by_name.insert(name.clone(), id);
+        self.unlinked.push(id);
         id
     }
 
@@ -211,11 +222,14 @@ impl Topics {
 
     pub fn review(&mut self, cx: &mut Context, queues: &mut Queues, id: TopicId) {
         if self.topics[id].review(cx, queues) {
-            self.delete(cx, id);
+            self.delete(cx, queues, id);
         }
     }
 
-    pub fn delete(&mut self, cx: &mut Context, id: TopicId) {
+    pub fn delete(&mut self, cx: &mut Context, queues: &mut Queues, id: TopicId) {
+        for (_, outbox) in std::mem::take(&mut self.topics[id].outboxes) {
+            queues.delete(cx, outbox);
+        }
         for subscriber in self.of_temporary.remove(&id).unwrap_or_default() {
             self.dismiss(cx, subscriber, Refusal::Deleted);
         }

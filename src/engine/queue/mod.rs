@@ -5,7 +5,9 @@
 
 mod backlog;
 mod browsing;
+mod carriers;
 mod cursor;
+mod doubts;
 mod groups;
 mod keys;
 mod pressure;
@@ -19,6 +21,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use backlog::{Backlog, Entry, Place, RANKS};
+pub use carriers::PULLED_MAX;
 use pressure::Pressure;
 pub use rules::Rules;
 use seat::Seat;
@@ -32,10 +35,10 @@ use super::context::Context;
 use super::envelope::{Joining, Notice, Order};
 use super::home::REVIEW_INTERVAL;
 use super::{
-    Counters, Envelope, Leaving, Outcome, Refusal, Room, SeatId, ShardId, Source, SubscriptionName,
-    Terms, Tick, TransactionId,
+    Counters, Envelope, Leaving, LinkKey, Outcome, Owner, Refusal, Room, SeatId, ShardId, Source,
+    SubscriptionName, Terms, Tick, TransactionId,
 };
-use crate::message::{Message, Name};
+use crate::message::{Kind, Message, Name};
 use crate::store::{Held, Intent, Items, Position};
 
 /// Messages that one queue may look at for its consumers in a turn.
@@ -52,6 +55,10 @@ pub struct Queue {
     pressure: Pressure,
     /// Since when every dispatch has left messages waiting.
     backed_up_since: Option<Tick>,
+    /// How many the last one left.
+    left_waiting: usize,
+    /// The links that carry its messages or have been asked to, each with the connection that was.
+    called: BTreeMap<LinkKey, Option<(ShardId, Owner)>>,
     /// Outcomes that wait for their transaction to be discharged.
     enlisted: BTreeMap<(ShardId, TransactionId), Vec<Enlisted>>,
 }
@@ -77,6 +84,8 @@ impl Queue {
             seats: Seats::default(),
             pressure: Pressure::default(),
             backed_up_since: None,
+            left_waiting: 0,
+            called: BTreeMap::new(),
             enlisted: BTreeMap::new(),
         }
     }
@@ -91,6 +100,11 @@ impl Queue {
 
     pub fn counters(&self) -> Counters {
         self.stock.counters()
+    }
+
+    /// Where its messages were sent, unless that is a wildcard.
+    pub fn source(&self) -> &Name {
+        self.stock.source(0)
     }
 
     pub fn shelf(&self) -> Shelf {
@@ -145,13 +159,18 @@ impl Queue {
         } = joining.terms;
         let terms = Terms {
             is_exclusive: !browses && (is_exclusive || self.rules().all_exclusive),
-            priority: if self.rules().handling.consumer_priority {
+            priority: if joining.terms.carrier.is_some() {
+                i32::MIN
+            } else if self.rules().handling.consumer_priority {
                 priority
             } else {
                 0
             },
             ..joining.terms
         };
+        if let Some(carrier) = terms.carrier {
+            self.called.entry(carrier.link).or_default();
+        }
         let address = (joining.shard, joining.consumer);
         self.seats.add(Seat::new(address, terms, selector))
     }
@@ -215,6 +234,17 @@ impl Queue {
     /// that uses transactions has said which it saw, and their rollback blames those.
     fn unseat(&mut self, cx: &mut Context, id: SeatId, unsent_from: u64, leaving: Leaving) {
         let mut seat = self.seats.remove(id).expect("the caller found it");
+        if let Some(carrier) = seat.terms.carrier {
+            self.called.remove(&carrier.link);
+            // Nobody else reads an outbox.
+            let doubts = carrier.drops_repeats && self.rules().kind == Kind::Queue;
+            return seat.take_back(0..=u64::MAX, |ticket, entry| {
+                if doubts && ticket < unsent_from {
+                    self.stock.doubts.insert(entry.place, carrier.link);
+                }
+                self.stock.settle(cx, entry, &Outcome::Released, id);
+            });
+        }
         let mut blames = leaving == Leaving::Lost && !seat.is_transacted;
         seat.take_back(0..=u64::MAX, |ticket, mut entry| {
             let mut outcome = Outcome::Released;
@@ -323,8 +353,8 @@ impl Queue {
         stock.spool.note_synced(cx);
         let dispatched = self.seats.dispatch(cx, stock, DISPATCH_WORK_MAX);
         stock.end_dispatch(self.seats.len() > 0);
-        let is_backed_up = !stock.backlog.is_empty() || !stock.spool.is_empty();
-        self.backed_up_since = is_backed_up.then(|| self.backed_up_since.unwrap_or(now));
+        self.left_waiting = stock.backlog.len() + stock.spool.len() as usize;
+        self.backed_up_since = (self.left_waiting > 0).then(|| self.backed_up_since.unwrap_or(now));
         stock.take_up_next_rules();
         let grace_ends = (self.pressure).trim(cx, stock, &self.seats, dispatched.is_cut);
         self.pressure.bound(cx, stock)?;

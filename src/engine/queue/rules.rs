@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{Eviction, Handling, PendingLimit, QueuePolicy, TopicPolicy, WhenFull};
+use crate::message::Kind;
 
 pub struct Rules {
+    /// Of the destination that its messages were sent to.
+    pub kind: Kind,
     pub handling: Handling,
     pub orders_by_priority: bool,
     pub all_exclusive: bool,
@@ -52,7 +55,13 @@ impl Rules {
         } else {
             Overflow::Fail
         };
-        Self::new(&policy.handling, policy.exclusive, trim, paging)
+        Self::new(
+            Kind::Queue,
+            &policy.handling,
+            policy.exclusive,
+            trim,
+            paging,
+        )
     }
 
     /// A durable subscription gives up only what a newer message has made worthless.
@@ -75,7 +84,7 @@ impl Rules {
         } else {
             Overflow::Evict
         };
-        Self::new(&policy.handling, false, trim, paging)
+        Self::new(Kind::Topic, &policy.handling, false, trim, paging)
     }
 
     /// The property that its messages are keyed by.
@@ -86,7 +95,13 @@ impl Rules {
         }
     }
 
-    fn new(handling: &Handling, all_exclusive: bool, trim: Option<Trim>, paging: Overflow) -> Self {
+    fn new(
+        kind: Kind,
+        handling: &Handling,
+        all_exclusive: bool,
+        trim: Option<Trim>,
+        paging: Overflow,
+    ) -> Self {
         let loses_oldest =
             (trim.as_ref()).is_some_and(|trim| !matches!(trim.eviction, Eviction::ByKey(_)));
         let orders_by_priority = match trim.as_ref().map(|trim| &trim.eviction) {
@@ -96,6 +111,7 @@ impl Rules {
             Some(Eviction::None | Eviction::Oldest) | None => handling.priority_order,
         };
         Self {
+            kind,
             handling: handling.clone(),
             orders_by_priority,
             all_exclusive,

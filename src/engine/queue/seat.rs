@@ -54,6 +54,8 @@ pub struct Seat {
     pub listed_at: Tick,
     /// The last time that it had room and had to wait for messages.
     pub starved_until: Tick,
+    /// Passed over for its threshold, and not yet reported.
+    pub skipped: u64,
     pub has_groups: bool,
     /// Whether it has ever settled in a transaction.
     pub is_transacted: bool,
@@ -85,6 +87,7 @@ impl Seat {
             is_listed: false,
             listed_at: Tick::ZERO,
             starved_until: Tick::ZERO,
+            skipped: 0,
             has_groups: false,
             is_transacted: false,
         }
@@ -100,6 +103,10 @@ impl Seat {
     }
 
     pub fn flush(&mut self, cx: &mut Context) {
+        if self.skipped > 0 {
+            let skipped = Notice::Skipped(std::mem::take(&mut self.skipped));
+            (cx.post).send(self.shard, Envelope::Consumer(self.consumer, skipped));
+        }
         if self.needs_flush() {
             (self.usual_count, self.pack) = (self.outgoing.len(), BytesMut::new());
             let handed = Notice::Handed(std::mem::take(&mut self.outgoing));
@@ -146,6 +153,14 @@ impl Seat {
             entry.message.detached()
         };
         let lent = std::mem::replace(&mut entry.message, kept);
+        let ticket = self.hand(cx, stock, (entry.source, entry.tries.deliveries), lent);
+        self.in_flight.push(ticket, entry);
+    }
+
+    /// The same, where the consumer is to get `lent` in its stead.
+    #[inline(never)]
+    pub fn lend_as(&mut self, cx: &mut Context, stock: &Stock, mut entry: Entry, lent: Message) {
+        entry.message.detach();
         let ticket = self.hand(cx, stock, (entry.source, entry.tries.deliveries), lent);
         self.in_flight.push(ticket, entry);
     }

@@ -12,6 +12,7 @@ use super::seat::Seat;
 use super::stock::Stock;
 use crate::engine::context::Context;
 use crate::engine::envelope::Credit;
+use crate::engine::network::Onward;
 use crate::engine::{SeatId, Settlement, Terms, Tick};
 use crate::message::Message;
 use crate::selector::Selector;
@@ -28,7 +29,7 @@ fn tier_of(terms: Terms) -> Tier {
 
 #[derive(Default)]
 pub struct Seats {
-    seats: SlotMap<SeatId, Seat>,
+    pub(super) seats: SlotMap<SeatId, Seat>,
     arrivals: u64,
     has_had_consumer: bool,
     /// Those that may have room, each tier in the order of its turns.
@@ -38,7 +39,9 @@ pub struct Seats {
     /// Those that wait to hear that there is nothing more.
     asking: Vec<SeatId>,
     exclusive: Option<SeatId>,
-    groups: Groups,
+    pub(super) groups: Groups,
+    /// The links that its messages may cross.
+    pub onward: Vec<Onward>,
     /// Whether any browser is.
     are_in_pages: bool,
     /// The most credit that any has had at once.
@@ -46,7 +49,7 @@ pub struct Seats {
 }
 
 /// What a consumer's turn came to.
-enum Turn {
+pub enum Turn {
     Taken,
     Passed,
     /// The work allowed for this dispatch ran out first.
@@ -80,6 +83,10 @@ impl Seats {
         consumers.any(|seat| (seat.selector.as_ref()).is_none_or(|own| own.matches(message, 0)))
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (SeatId, &Seat)> {
+        self.seats.iter()
+    }
+
     pub fn ids(&self) -> Vec<SeatId> {
         self.seats.keys().collect()
     }
@@ -108,6 +115,9 @@ impl Seats {
         if self.exclusive == Some(id) {
             self.elect();
         }
+        if !self.onward.is_empty() {
+            self.rewind_carriers();
+        }
         if seat.has_groups {
             self.groups.free_all_of(id);
             self.rewind();
@@ -130,9 +140,17 @@ impl Seats {
     }
 
     /// Has every consumer look again at the messages that it passed over.
-    fn rewind(&mut self) {
+    pub fn rewind(&mut self) {
         let consumers = self.seats.values_mut().filter(|seat| !seat.terms.browses);
         consumers.for_each(|seat| seat.cursor = None);
+    }
+
+    pub fn rewind_carriers(&mut self) {
+        let carriers = self
+            .seats
+            .values_mut()
+            .filter(|seat| seat.terms.carrier.is_some());
+        carriers.for_each(|seat| seat.cursor = None);
     }
 
     pub fn set_credit(&mut self, id: SeatId, credit: Credit, now: Tick) {
@@ -305,7 +323,7 @@ impl Seats {
         work: &mut usize,
         dispatched: &mut Dispatched,
     ) -> Turn {
-        let place = match self.choose(stock, id, work) {
+        let place = match self.choose(cx, stock, id, work) {
             Ok(place) => place,
             Err(turn) => return turn,
         };
@@ -328,7 +346,10 @@ impl Seats {
             return Turn::Taken;
         }
         let handling = &stock.rules.handling;
-        if let Some(per_second) = handling.consumer_rate_max {
+        if let Some(per_second) = handling
+            .consumer_rate_max
+            .filter(|_| seat.terms.carrier.is_none())
+        {
             seat.pace(cx.now.tick, per_second);
         }
         let mut frees_others = false;
@@ -340,13 +361,20 @@ impl Seats {
             }
             Some((group, true)) => {
                 // Unless it is picky, it has taken all of the group that lay before this.
-                let is_picky = seat.selector.is_some() || stock.has_refusers();
+                let is_picky =
+                    seat.selector.is_some() || stock.has_refusers() || !self.onward.is_empty();
                 frees_others =
                     (self.groups.close(group)).is_some_and(|last| last > place || is_picky);
             }
         }
         stock.note_handed(cx, &entry);
-        seat.lend(cx, stock, entry);
+        match seat.terms.carrier {
+            None => seat.lend(cx, stock, entry),
+            Some(carrier) => {
+                let lent = self.stamped(stock, carrier.link, &entry);
+                self.seats[id].lend_as(cx, stock, entry, lent);
+            }
+        }
         if frees_others {
             self.rewind();
             dispatched.is_cut = true;
@@ -356,12 +384,21 @@ impl Seats {
 
     /// The first waiting message that a consumer may have.
     #[inline]
-    fn choose(&mut self, stock: &Stock, id: SeatId, work: &mut usize) -> Result<Place, Turn> {
+    fn choose(
+        &mut self,
+        cx: &Context,
+        stock: &Stock,
+        id: SeatId,
+        work: &mut usize,
+    ) -> Result<Place, Turn> {
         let seat = &mut self.seats[id];
         let browses = seat.terms.browses;
         if seat.browsing.is_some() || (!browses && self.exclusive.is_some_and(|other| other != id))
         {
             return Err(Turn::Passed);
+        }
+        if seat.terms.carrier.is_some() || seat.credit.threshold_ms > 0 {
+            return self.choose_with_care(cx, stock, id, work);
         }
         let mut is_free = |entry: &Entry| is_free(&mut self.groups, stock, entry, id);
         *work = work.checked_sub(1).ok_or(Turn::Cut)?;
@@ -383,13 +420,16 @@ impl Seats {
 }
 
 #[inline(always)]
-fn selects(selector: Option<&Selector>, entry: &Entry) -> bool {
+pub fn selects(selector: Option<&Selector>, entry: &Entry) -> bool {
     selector.is_none_or(|own| own.matches(&entry.message, entry.tries.deliveries.into()))
 }
 
-/// Whether neither its group nor an earlier refusal keeps a message from a consumer.
 #[inline(always)]
 fn is_free(groups: &mut Groups, stock: &Stock, entry: &Entry, id: SeatId) -> bool {
-    !stock.is_refused_by(entry.place, id)
-        && (entry.message.group()).is_none_or(|(group, _)| groups.allows(group, entry.place, id))
+    stock.is_free_for(entry.place, id) && is_ungrouped_or_own(groups, entry, id)
+}
+
+#[inline(always)]
+pub fn is_ungrouped_or_own(groups: &mut Groups, entry: &Entry, id: SeatId) -> bool {
+    (entry.message.group()).is_none_or(|(group, _)| groups.allows(group, entry.place, id))
 }

@@ -5,6 +5,7 @@
 
 mod connection;
 mod disk;
+mod net;
 mod peer;
 mod pipe;
 mod price;
@@ -13,6 +14,7 @@ mod steps;
 mod want;
 
 use std::cell::RefCell;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::ops::{Index, IndexMut, Range};
 use std::path::Path;
 use std::rc::Rc;
@@ -26,10 +28,12 @@ pub use disk::{DISK_BYTES, IDLE_MS};
 use freshmq::codec::amqp::{Attach, Role, SenderSettleMode, Source, Symbols, Target, TargetKind};
 use freshmq::config::Config;
 use freshmq::engine::{ClientId, Counters, Now, Restored, Tally, Tick, Totals};
+use freshmq::federation::Dial;
 use freshmq::message::{Name, Pattern, UnixMillis};
 use freshmq::ring::{Doorbell, Inbox, Sender, channel};
 use freshmq::shard::{self, Delivered, Flow, Item, Mesh, Request, Shard, Status};
 use freshmq::store::{Keeper, SimDisk};
+pub use net::{Net, Wan};
 pub use peer::{Peer, TransactionId};
 use pipe::{Pipe, Wire};
 pub use price::{Price, key_of};
@@ -47,6 +51,7 @@ pub const QUEUE: &str = "queue://orders";
 pub const DLQ: &str = "queue://DLQ";
 pub const AMPLE: u32 = 1 << 28;
 
+const ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 1);
 const EPOCH_MS: u64 = 1_800_000_000_000;
 
 pub fn ms(count: u64) -> Duration {
@@ -96,6 +101,8 @@ pub struct Sim {
     epoch_ms: u64,
     disk: Option<SimDisk>,
     starts: u64,
+    /// What its shards have asked for, and `Net` has yet to connect.
+    dials: Vec<(usize, Dial)>,
     /// The first failure of a disk thread since the start.
     pub disk_error: Option<String>,
     /// A shard that gets no turns, as if its thread were descheduled.
@@ -130,15 +137,20 @@ impl Sim {
 
     pub fn with_config(shards: usize, ring_capacity: usize, toml: &str) -> Self {
         let loaded = freshmq::config::parse(Path::new("sim.toml"), toml);
+        Self::of(shards, ring_capacity, loaded.unwrap().config)
+    }
+
+    fn of(shards: usize, ring_capacity: usize, config: Config) -> Self {
         let mut sim = Self {
             cores: Vec::new(),
             peers: Vec::new(),
-            config: Arc::new(loaded.unwrap().config),
+            config: Arc::new(config),
             ring_capacity,
             tick: Tick::ZERO,
             epoch_ms: EPOCH_MS,
             disk: None,
             starts: 0,
+            dials: Vec::new(),
             disk_error: None,
             frozen: None,
         };
@@ -182,15 +194,24 @@ impl Sim {
 
     /// A socket on which nothing has been said.
     pub fn socket(&mut self, shard: usize) -> PeerId {
+        let listener = self.config.listeners.first().cloned();
+        self.plug(shard, |shard, now, pipe| {
+            shard.accept(now, (ADDRESS, listener), |_| Ok(pipe))
+        })
+    }
+
+    fn plug(
+        &mut self,
+        shard: usize,
+        add: impl FnOnce(&mut Shard<Pipe>, Now, Pipe) -> std::io::Result<ClientId>,
+    ) -> PeerId {
         let wire = Rc::new(RefCell::new(Wire {
             capacity: usize::MAX,
             ..Wire::default()
         }));
         let now = self.now();
         let (core, peer) = (&mut self.cores[shard], PeerId(self.peers.len()));
-        let address = ([127, 0, 0, 1], 1).into();
-        let pipe = |_| Ok(Pipe(wire.clone()));
-        let client = core.shard.accept(now, address, pipe).unwrap();
+        let client = add(&mut core.shard, now, Pipe(wire.clone())).unwrap();
         core.clients.push((client, peer));
         core.awake.0.store(true, Relaxed);
         self.peers.push(Peer::new(wire));
@@ -342,6 +363,9 @@ impl Sim {
             core.doorbell.unpark();
             if core.doorbell.take_knock() {
                 core.shard.sweep();
+            }
+            while let Some(dial) = core.shard.next_dial(now.tick) {
+                self.dials.push((shard, dial));
             }
             core.shard.turn(now);
             let waker = core.awake.clone().into();

@@ -114,6 +114,10 @@ impl Peer {
     }
 
     /// Whether the broker has let go of the socket.
+    pub(super) fn shared_wire(&self) -> Rc<RefCell<Wire>> {
+        self.connection.wire.clone()
+    }
+
     pub fn is_dropped(&self) -> bool {
         Rc::strong_count(&self.connection.wire) == 1
     }

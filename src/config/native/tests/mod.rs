@@ -85,6 +85,7 @@ fn every_key_reaches_its_field() {
     assert_eq!(config.name, "east");
     assert_eq!(config.notification_topic.as_str(), "notices");
     let limits = Limits {
+        link_absence_max: Duration::from_hours(24),
         frame_bytes_max: 4096,
         message_bytes_max: 2_000_000,
         topics_max: 5,

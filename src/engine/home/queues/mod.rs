@@ -1,6 +1,7 @@
 //! The queues and named subscriptions whose home is this shard: finds them, runs those that
 //! something has happened to, and ends them.
 
+mod links;
 mod subscriptions;
 mod supply;
 
@@ -15,6 +16,8 @@ use super::creation::{Cause, Declared};
 use crate::engine::context::{Alarm, Context};
 use crate::engine::envelope::Sink;
 use crate::engine::forwarding::virtual_topic;
+use crate::engine::network::Report;
+use crate::engine::network::names::Internal;
 use crate::engine::queue::{Next, Queue, Rules, Shelf};
 use crate::engine::{Counters, QueueId, Refusal, SubscriptionName, Tally, Tick, Timer, Totals};
 use crate::message::{Kind, Message, Name, Pattern};
@@ -78,7 +81,7 @@ impl Queues {
             self.hosted.len(),
         )?;
         let key = cx.new_key();
-        if let Some(log) = cx.log().filter(|_| cause != Cause::Temporary) {
+        if let Some(log) = cx.log().filter(|_| is_lasting(name)) {
             log.declare(key, &Holder::Queue(name.clone()));
         }
         Ok(self.host_queue(cx, key, name, cause))
@@ -86,7 +89,9 @@ impl Queues {
 
     pub fn host_queue(&mut self, cx: &Context, key: Key, name: &Name, cause: Cause) -> QueueId {
         let (policy, has_store) = (cx.config.queues.lookup(name), cx.keeping.is_some());
+        let outbox_of = Internal::of(name).map(|own| own.destination().1);
         let (topic, is_selector_aware) = virtual_topic(&cx.placement, name).unzip();
+        let topic = outbox_of.clone().or(topic);
         let is_durable = true;
         let supply =
             topic.map(|topic| Supply::new(Sink::Named { key, is_durable }, Pattern::clone(&topic)));
@@ -100,15 +105,21 @@ impl Queues {
         });
         let shelf = Shelf {
             key,
-            is_kept: has_store && cause != Cause::Temporary,
+            is_kept: has_store && is_lasting(name),
             has_sources: false,
         };
-        let id = self.host(
-            Queue::new(Rules::of_queue(policy, has_store), shelf, Some(name), None),
-            role,
-            supply,
-        );
+        let queue = match &outbox_of {
+            Some(topic) => Queue::new(
+                links::outbox_rules(cx, topic, true),
+                shelf,
+                Some(topic),
+                None,
+            ),
+            None => Queue::new(Rules::of_queue(policy, has_store), shelf, Some(name), None),
+        };
+        let id = self.host(queue, role, supply);
         self.by_name.insert(name.clone(), id);
+        self.link(cx, id);
         id
     }
 
@@ -135,6 +146,11 @@ impl Queues {
         for id in self.hosted.keys().collect::<Vec<_>>() {
             let Hosted { queue, role, .. } = &mut self.hosted[id];
             queue.set_rules(match role {
+                Role::Queue(_)
+                    if let (Kind::Topic, [onward]) = (queue.rules().kind, queue.onward()) =>
+                {
+                    links::outbox_rules(cx, queue.source(), onward.is_durable())
+                }
                 Role::Queue(named) => {
                     let policy = cx.config.queues.lookup(&named.name);
                     let cause = declared.cause(Kind::Queue, &named.name);
@@ -216,6 +232,16 @@ impl Queues {
         };
         let Hosted { queue, role, .. } = &mut self.hosted[id];
         let (source, takes) = match role {
+            Role::Queue(_) if queue.rules().kind == Kind::Topic => {
+                let journey = (queue.onward().first()).and_then(|own| own.topic_journey(message));
+                if let Some(journey) = journey {
+                    queue.enter(cx, topic, message.with_journey(&journey));
+                    self.wake(id);
+                }
+                return;
+            }
+            // The broker that it was published on has fed its own queue of this name.
+            Role::Queue(_) if message.journey().is_by_demand => return,
             Role::Queue(own) => (
                 &own.name,
                 !own.is_selector_aware || queue.has_consumer_for(message),
@@ -258,6 +284,9 @@ impl Queues {
             }
             Err(reason) => return self.fail(cx, key, reason),
         };
+        if let (true, Role::Queue(named)) = (hosted.queue.concerns_links(), &hosted.role) {
+            hosted.queue.call_carriers(cx, &named.name);
+        }
         if let Some(supply) = &mut hosted.supply {
             let review = supply.report_room(cx, &hosted.queue);
             deadline = deadline.into_iter().chain(review).min();
@@ -290,6 +319,9 @@ impl Queues {
         if let Some(supply) = &hosted.supply {
             supply.end(cx);
         }
+        if let Role::Subscription(own) = &hosted.role {
+            cx.report(Report::Unwanted(own.interest()));
+        }
         self.by_key.remove(&hosted.queue.shelf().key);
         *hosted.role.total_in(&mut self.ended) += hosted.queue.end(cx, Refusal::Deleted);
         hosted.role
@@ -321,6 +353,12 @@ impl Queues {
             }
         })
     }
+}
+
+/// Whether a queue of this name outlives the broker.
+fn is_lasting(name: &Name) -> bool {
+    let destination = Internal::of(name).map(|own| own.destination().1);
+    !destination.as_ref().unwrap_or(name).is_temporary()
 }
 
 impl Role {

@@ -6,6 +6,7 @@ use super::supply::Supply;
 use super::{Hosted, Queues, Role};
 use crate::engine::context::Context;
 use crate::engine::envelope::Sink;
+use crate::engine::network::{Interest, Report};
 use crate::engine::queue::{Queue, Rules, Shelf};
 use crate::engine::restore::Definition;
 use crate::engine::{QueueId, Refusal, SubscriptionName};
@@ -15,6 +16,12 @@ pub struct Subscription {
     pub definition: Definition,
     /// Why it has stopped taking messages. It stays only to tell its next consumer.
     pub failure: Option<Refusal>,
+}
+
+impl Subscription {
+    pub fn interest(&self) -> Interest {
+        Interest::new(&self.definition.selection, self.definition.name.is_durable)
+    }
 }
 
 impl Queues {
@@ -46,7 +53,12 @@ impl Queues {
         ))
     }
 
-    pub fn host_subscription(&mut self, cx: &Context, key: Key, definition: Definition) -> QueueId {
+    pub fn host_subscription(
+        &mut self,
+        cx: &mut Context,
+        key: Key,
+        definition: Definition,
+    ) -> QueueId {
         let (name, queue) = (
             definition.name.clone(),
             subscription_queue(cx, key, &definition),
@@ -57,6 +69,7 @@ impl Queues {
             definition,
             failure: None,
         };
+        cx.report(Report::Wanted(subscription.interest()));
         let id = self.host(
             queue,
             Role::Subscription(Box::new(subscription)),

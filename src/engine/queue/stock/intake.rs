@@ -10,7 +10,7 @@ use crate::engine::queue::backlog::{Entry, Place};
 use crate::engine::queue::rules::Overflow;
 use crate::engine::spool::Spool;
 use crate::engine::{Refusal, Room, lifetime};
-use crate::message::{Message, Name, UnixMillis};
+use crate::message::{Kind, Message, Name, UnixMillis};
 use crate::store::{Held, Item, Items, Position};
 
 /// How much is read back from pages at a time, and in a full broker.
@@ -19,6 +19,9 @@ const READ_BYTES_SQUEEZED: usize = 64 << 10;
 
 /// How much is read back before consumers need it.
 const READ_AHEAD_BYTES: usize = 4 << 20;
+
+/// More than a queue can take.
+const SEQUENCES_PER_MS: u64 = 1 << 14;
 
 impl Stock {
     pub fn source_number(&mut self, name: &Name) -> u32 {
@@ -75,7 +78,7 @@ impl Stock {
     /// A topic has applied its own times to a subscription's messages.
     #[inline(always)]
     pub fn enter(&mut self, cx: &mut Context, source: u32, mut message: Message) {
-        if self.subscription.is_none() {
+        if self.rules.kind == Kind::Queue {
             message = lifetime::limit(&self.rules.handling.expiry, message, cx.now.wall);
         }
         self.counters.entered += 1;
@@ -251,5 +254,7 @@ impl Stock {
                 None => self.backlog.insert(entry),
             }
         }
+        // Another broker may know a message by its sequence, so none is given out twice.
+        self.next_sequence = self.next_sequence.max(cx.now.wall.0 * SEQUENCES_PER_MS);
     }
 }

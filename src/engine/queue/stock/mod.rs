@@ -9,6 +9,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::backlog::{Backlog, Entry, Place};
+use super::doubts::Doubts;
 use super::keys::Keys;
 use super::rules::Rules;
 use super::shelf::Shelf;
@@ -17,7 +18,7 @@ use crate::engine::fate::Fate;
 use crate::engine::letters::{Reason, Scene};
 use crate::engine::spool::Spool;
 use crate::engine::{Counters, Outcome, SeatId, SubscriptionName, Tick};
-use crate::message::{Kind, Name};
+use crate::message::Name;
 
 pub struct Stock {
     pub rules: Rules,
@@ -47,6 +48,7 @@ pub struct Stock {
     pub conflated_through: u64,
     /// The consumers that must not get a message again.
     refusers: HashMap<Place, SmallVec<[SeatId; 1]>>,
+    pub doubts: Doubts,
     /// Places in the middle of the line that have had a message put in since the last dispatch.
     pub refilled: Vec<Place>,
     /// Of its messages in memory, those in flight too.
@@ -76,6 +78,7 @@ impl Stock {
             keys,
             conflated_through: 0,
             refusers: HashMap::new(),
+            doubts: Doubts::default(),
             refilled: Vec::new(),
             bytes: 0,
             counters: Counters::default(),
@@ -228,22 +231,22 @@ impl Stock {
         }
     }
 
+    /// Whether any message is kept from some consumer by its past.
+    #[inline]
     pub fn has_refusers(&self) -> bool {
-        !self.refusers.is_empty()
+        !self.refusers.is_empty() || !self.doubts.is_empty()
     }
 
-    pub fn is_refused_by(&self, place: Place, seat: SeatId) -> bool {
-        self.has_refusers()
-            && (self.refusers.get(&place)).is_some_and(|seats| seats.contains(&seat))
+    #[inline]
+    pub fn is_free_for(&self, place: Place, seat: SeatId) -> bool {
+        let is_refused = || (self.refusers.get(&place)).is_some_and(|seats| seats.contains(&seat));
+        !self.has_refusers() || (self.doubts.link_of(place).is_none() && !is_refused())
     }
 
     fn scene(&self, entry: &Entry) -> Scene<'_> {
         Scene {
             handling: &self.rules.handling,
-            kind: match self.subscription {
-                Some(_) => Kind::Topic,
-                None => Kind::Queue,
-            },
+            kind: self.rules.kind,
             name: self.source(entry.source),
             subscription: self.subscription.as_ref(),
             is_kept: self.shelf.keeps(&entry.message),
@@ -272,8 +275,9 @@ impl Stock {
         self.bytes -= self.bytes_of(&entry);
         cx.memory.release(self.bytes_of(&entry));
         self.shelf.removed(cx, &entry);
-        if !self.refusers.is_empty() {
+        if self.has_refusers() {
             self.refusers.remove(&entry.place);
+            self.doubts.remove(entry.place);
         }
         // A scheduled message has no say about its key until it is due.
         if let Some(keys) = self.keys.as_mut().filter(|_| !entry.message.is_scheduled()) {

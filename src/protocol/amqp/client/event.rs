@@ -1,6 +1,6 @@
 //! What a connection reports, and the names it uses for links and deliveries.
 
-use super::PeerError;
+use super::{Address, PeerError};
 use crate::codec::amqp::{DeliveryState, Modified, Rejected};
 
 slotmap::new_key_type! {
@@ -16,6 +16,10 @@ pub struct DeliveryId(pub u32);
 pub enum Event<'a> {
     Opened,
     Attached(Link),
+    /// The peer has attached a sender to this address. It has no credit yet.
+    Offered(Link, &'a Address),
+    /// A sender's credit may have changed.
+    Credited(Link),
     /// Unless it is `settled`, the message waits for [`Client::settle`](super::Client::settle).
     Message {
         link: Link,

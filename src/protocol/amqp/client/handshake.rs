@@ -5,9 +5,12 @@ use std::time::Duration;
 use super::address::Prefixes;
 use super::{Address, CHANNEL, Client, ClientError, Credentials};
 use crate::codec::amqp::{
-    AMQP_HEADER, Begin, FRAME_BYTES_MIN, Open, ProtocolHeader, Sasl, SaslCode, SaslInit, Symbol,
-    Symbols, write_frame, write_sasl_frame,
+    AMQP_HEADER, Begin, FRAME_BYTES_MIN, Fields, Open, ProtocolHeader, Sasl, SaslCode, SaslInit,
+    Symbol, Symbols, Value, write_frame, write_sasl_frame,
 };
+
+/// In the `open` of a freshmq broker's link, with the version of what it says there.
+pub const LINK_PROPERTY: (&str, Value<'_>) = ("freshmq:link", Value::Uint(1));
 
 const ANONYMOUS_RELAY: &str = "ANONYMOUS-RELAY";
 const DELAYED_DELIVERY: &str = "DELAYED_DELIVERY";
@@ -22,6 +25,8 @@ pub(super) enum Phase {
     AmqpHeader,
     Open,
     Begin,
+    /// At the listening end.
+    PeersBegin,
     Ready,
     Closing,
     Closed,
@@ -32,7 +37,7 @@ impl Phase {
     pub fn may_send(self) -> bool {
         matches!(
             self,
-            Self::AmqpHeader | Self::Open | Self::Begin | Self::Ready
+            Self::AmqpHeader | Self::Open | Self::Begin | Self::PeersBegin | Self::Ready
         )
     }
 }
@@ -45,6 +50,7 @@ pub(super) struct Peer {
     pub prefixes: Prefixes,
     delays_delivery: bool,
     shares_subscriptions: bool,
+    pub is_broker: bool,
 }
 
 impl Client {
@@ -61,6 +67,11 @@ impl Client {
     /// A peer that does not offer this makes a subscription of another kind.
     pub fn peer_shares_subscriptions(&self) -> bool {
         self.peer.shares_subscriptions
+    }
+
+    /// Whether the peer is a freshmq broker that has taken this for a link.
+    pub fn peer_is_broker(&self) -> bool {
+        self.peer.is_broker
     }
 
     pub(super) fn handle_header(&mut self, header: ProtocolHeader) -> Result<(), ClientError> {
@@ -80,7 +91,9 @@ impl Client {
             (Phase::SaslMechanisms, Sasl::Mechanisms(offer)) => self.log_in(offer.mechanisms),
             (Phase::SaslOutcome, Sasl::Outcome(outcome)) => match outcome.code {
                 SaslCode::Ok => {
+                    self.output.frames().extend_from_slice(&AMQP_HEADER);
                     self.write_open();
+                    self.phase = Phase::AmqpHeader;
                     Ok(())
                 }
                 SaslCode::Auth => Err(ClientError::LoginRefused),
@@ -118,10 +131,11 @@ impl Client {
         Ok(())
     }
 
-    fn write_open(&mut self) {
+    pub(super) fn write_open(&mut self) {
         // Announcing half the real timeout leaves room for delays (2.4.5).
         let announced_ms =
             |timeout: Duration| u32::try_from(timeout.as_millis() / 2).unwrap_or(u32::MAX);
+        let properties = self.options.is_broker.then_some(LINK_PROPERTY);
         let open = Open {
             container_id: &self.options.container_id,
             hostname: self.options.hostname.as_deref(),
@@ -132,15 +146,13 @@ impl Client {
                 DELAYED_DELIVERY,
                 SHARED_SUBSCRIPTIONS,
             ]),
+            properties: Fields::Slice(properties.as_slice()),
             ..Open::default()
         };
-        let out = self.output.frames();
-        out.extend_from_slice(&AMQP_HEADER);
-        write_frame(out, CHANNEL, &open);
-        self.phase = Phase::AmqpHeader;
+        write_frame(self.output.frames(), CHANNEL, &open);
     }
 
-    pub(super) fn handle_open(&mut self, open: &Open<'_>) -> Result<(), ClientError> {
+    pub(super) fn note_peer(&mut self, open: &Open<'_>) -> Result<(), ClientError> {
         if open.frame_bytes_max < FRAME_BYTES_MIN {
             return Err(ClientError::Protocol(
                 "it asks for frames of less than 512 bytes",
@@ -161,9 +173,16 @@ impl Client {
                 topic: prefix("topic-prefix"),
                 queue: prefix("queue-prefix"),
             },
+            is_broker: self.options.is_broker
+                && open.properties.get(LINK_PROPERTY.0) == Some(LINK_PROPERTY.1),
             delays_delivery: open.offered_capabilities.contains(DELAYED_DELIVERY),
             shares_subscriptions: open.offered_capabilities.contains(SHARED_SUBSCRIPTIONS),
         };
+        Ok(())
+    }
+
+    pub(super) fn handle_open(&mut self, open: &Open<'_>) -> Result<(), ClientError> {
+        self.note_peer(open)?;
         // This property says that a close with the reason follows.
         if open
             .properties
@@ -177,7 +196,13 @@ impl Client {
     }
 
     pub(super) fn handle_begin(&mut self, begin: &Begin<'_>) -> Result<(), ClientError> {
-        if begin.remote_channel != Some(CHANNEL) {
+        if self.phase == Phase::PeersBegin {
+            let answer = Begin {
+                remote_channel: Some(CHANNEL),
+                ..self.window.begin()
+            };
+            write_frame(self.output.frames(), CHANNEL, &answer);
+        } else if begin.remote_channel != Some(CHANNEL) {
             return Err(ClientError::Protocol("it began a session of its own"));
         }
         self.window.handle_begin(begin);

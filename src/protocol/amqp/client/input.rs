@@ -90,9 +90,14 @@ impl Client {
             (_, Performative::Close(close)) => return Err(ClientError::Closed(close.error.into())),
             (Phase::Closing, _) => {}
             (Phase::Open, Performative::Open(open)) => self.handle_open(&open)?,
-            (Phase::Begin, Performative::Begin(begin)) => {
+            (Phase::Begin | Phase::PeersBegin, Performative::Begin(begin)) => {
                 self.handle_begin(&begin)?;
                 on_event(Event::Opened);
+            }
+            (Phase::Ready, Performative::Attach(attach))
+                if self.peer.is_broker && attach.role == Role::Sender =>
+            {
+                self.handle_offer(&attach, on_event)?
             }
             (Phase::Ready, Performative::Attach(attach)) => {
                 self.handle_attach(&attach, on_event)?
@@ -127,7 +132,10 @@ impl Client {
         // A flow may cross our detach, or follow the peer's own.
         if let Some(link) = self.handles.link(handle) {
             match self.links[link].role {
-                Role::Sender => self.handle_sender_flow(link, flow),
+                Role::Sender => {
+                    self.handle_sender_flow(link, flow);
+                    on_event(Event::Credited(link));
+                }
                 Role::Receiver => self.handle_receiver_flow(link, flow, on_event),
             }
         }

@@ -8,7 +8,7 @@ use super::{
     Address, CHANNEL, Client, ClientError, Event, Link, PeerError, Reading, Settle,
     SubscriptionName,
 };
-use crate::codec::amqp::{Attach, Detach, Flow, Role, SenderSettleMode, write_frame};
+use crate::codec::amqp::{Attach, Detach, Error, Flow, Role, SenderSettleMode, write_frame};
 use crate::protocol::amqp::join::Joiner;
 
 pub(super) struct LinkState {
@@ -57,6 +57,11 @@ impl Handles {
         self.latest.map(|(_, link)| link)
     }
 
+    /// Returns false if the peer already uses that handle.
+    pub fn note_peers(&mut self, peer_handle: u32, link: Link) -> bool {
+        self.peers.insert(peer_handle, link).is_none()
+    }
+
     #[inline(never)]
     fn look_up(&mut self, peer_handle: u32) {
         self.latest = self
@@ -94,6 +99,15 @@ impl Client {
 
     /// Closes a link. [`Event::Detached`] follows, and until then its messages are dropped.
     pub fn detach(&mut self, link: Link) {
+        self.end_link(link, None);
+    }
+
+    /// The same with a reason, and without closing it: a durable subscription stays.
+    pub fn refuse(&mut self, link: Link, error: Error<'_>) {
+        self.end_link(link, Some(error));
+    }
+
+    fn end_link(&mut self, link: Link, error: Option<Error<'_>>) {
         let Some(state) = self
             .links
             .get_mut(link)
@@ -103,7 +117,7 @@ impl Client {
         };
         state.stage = Stage::Detaching;
         if self.phase == Phase::Ready {
-            self.write_detach(link, true);
+            self.write_detach(link, error.is_none(), error);
         }
     }
 
@@ -160,7 +174,7 @@ impl Client {
         }
         (state.terminus).write_attach(self.output.frames(), attach, &self.peer.prefixes);
         if state.stage == Stage::Detaching {
-            self.write_detach(link, true);
+            self.write_detach(link, true, None);
         } else if state.credit > 0 || state.draining {
             self.write_link_flow(link);
         }
@@ -183,12 +197,13 @@ impl Client {
         write_frame(self.output.frames(), CHANNEL, &flow);
     }
 
-    fn write_detach(&mut self, link: Link, closed: bool) {
+    fn write_detach(&mut self, link: Link, closed: bool, error: Option<Error<'_>>) {
+        self.joining.take_if(|own| *own == link);
         self.remainder.take_if(|remainder| remainder.link == link);
         let detach = Detach {
             handle: self.links[link].handle,
             closed,
-            error: None,
+            error,
         };
         write_frame(self.output.frames(), CHANNEL, &detach);
     }
@@ -204,7 +219,7 @@ impl Client {
             .find(|(_, state)| state.name == attach.name && state.role != attach.role);
         let (link, state) = ours.ok_or(ClientError::Protocol("it attached a link of its own"))?;
         if self.handles.peers.values().any(|&known| known == link)
-            || self.handles.peers.insert(attach.handle, link).is_some()
+            || !self.handles.note_peers(attach.handle, link)
         {
             return Err(ClientError::Protocol(
                 "it attached a link or used a handle twice",
@@ -248,7 +263,7 @@ impl Client {
         self.handles.latest = None;
         let asked = self.links[link].stage == Stage::Detaching;
         if !asked {
-            self.write_detach(link, detach.closed);
+            self.write_detach(link, detach.closed, None);
         }
         self.handles
             .free

@@ -5,6 +5,7 @@
 //! [`Client::poll_timeout`] is due. `now` is the time since any fixed moment. Links may be asked
 //! for at once: they attach when the connection has opened.
 
+mod accept;
 mod address;
 mod error;
 mod event;
@@ -28,6 +29,7 @@ use slotmap::SlotMap;
 pub use address::Address;
 pub use error::{ClientError, PeerError, SendError};
 pub use event::{DeliveryId, Event, Link, Outcome};
+pub use handshake::LINK_PROPERTY;
 pub use options::{Credentials, Options, Settle};
 pub use terminus::{Mode, Reading, SubscriptionName};
 
@@ -53,18 +55,25 @@ pub struct Client {
     /// What we sent and the peer has not settled, oldest first.
     unsettled: VecDeque<(DeliveryId, Link)>,
     remainder: Option<Remainder>,
+    /// The link whose message has come in part.
+    joining: Option<Link>,
     last_heard: Duration,
     last_spoke: Duration,
 }
 
 impl Client {
     pub fn new(options: Options, now: Duration) -> Self {
-        let mut output = Output::default();
-        output.frames().extend_from_slice(&SASL_HEADER);
+        let mut client = Self::silent(options, now);
+        client.output.frames().extend_from_slice(&SASL_HEADER);
+        client
+    }
+
+    fn silent(options: Options, now: Duration) -> Self {
         Self {
             phase: Phase::SaslHeader,
             peer: Peer::default(),
-            output,
+            output: Output::default(),
+            joining: None,
             window: SessionWindow::new(options.first_id, options.incoming_window_frames),
             links: SlotMap::with_key(),
             handles: Handles::default(),
@@ -81,6 +90,10 @@ impl Client {
     #[inline]
     pub fn poll_transmit(&mut self) -> &[u8] {
         self.output.unsent()
+    }
+
+    pub fn has_output(&self) -> bool {
+        !self.output.is_empty()
     }
 
     pub fn transmitted(&mut self, now: Duration, bytes: usize) {
@@ -118,6 +131,12 @@ impl Client {
         } else {
             Phase::Closed
         };
+    }
+
+    /// Ends the connection at once, and tells the peer why.
+    pub fn abandon(&mut self, condition: &'static str, description: &str) {
+        self.write_close(Some(Error::new(condition, description)));
+        self.phase = Phase::Closed;
     }
 
     /// Whether the connection has ended, in order or not. There may still be bytes to write.

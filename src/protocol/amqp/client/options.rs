@@ -21,6 +21,10 @@ pub struct Options {
     pub incoming_window_frames: u32,
     /// Where our frame, delivery and link counters start.
     pub first_id: u32,
+    /// Says that we are a freshmq broker, and takes the senders of a peer that says so too.
+    pub is_broker: bool,
+    /// In all, before such a peer may attach no more.
+    pub links_max: usize,
 }
 
 impl Options {
@@ -34,6 +38,8 @@ impl Options {
             message_bytes_max: 256 << 20,
             incoming_window_frames: WINDOW_FRAMES_MAX,
             first_id: 0,
+            is_broker: false,
+            links_max: 0,
         }
     }
 }

@@ -48,6 +48,10 @@ impl Output {
         &self.frames()[sent_bytes..]
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.run.is_none() && self.sent_bytes == self.bytes.len()
+    }
+
     pub fn advance(&mut self, bytes: usize) {
         self.sent_bytes += bytes;
         // Moving the rest only when it is the smaller part keeps the cost per byte constant.

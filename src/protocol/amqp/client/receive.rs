@@ -63,6 +63,13 @@ impl Client {
         if state.stage != Stage::Attached {
             return Ok(());
         }
+        // Or it could have us hold the start of a large message on each of its links.
+        if self.peer.is_broker {
+            let last = std::mem::replace(&mut self.joining, transfer.more.then_some(link));
+            if last.is_some_and(|last| last != link) {
+                return Err(ClientError::Protocol("it interleaved two messages"));
+            }
+        }
         if state.joiner.is_idle() {
             state.delivery_count = state.delivery_count.wrapping_add(1);
             // After we lower the credit, messages sent under the old grant still arrive.

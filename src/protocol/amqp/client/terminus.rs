@@ -3,8 +3,8 @@
 use super::Address;
 use super::address::Prefixes;
 use crate::codec::amqp::{
-    Attach, Coordinator, Durability, ExpiryPolicy, Fields, Filter, Filters, Reader, Role, Source,
-    Symbol, Symbols, Target, TargetKind, Value, Writer, descriptor, write_frame,
+    Attach, Coordinator, Durability, ExpiryPolicy, Filter, Filters, Role, Source, Symbol, Symbols,
+    Target, TargetKind, descriptor, write_frame,
 };
 
 const COPY: Symbol<'_> = Symbol("copy");
@@ -15,6 +15,8 @@ const GLOBAL: &str = "global";
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
     pub selector: Option<String>,
+    /// Leaves out what this connection has published.
+    pub is_no_local: bool,
     pub mode: Mode,
 }
 
@@ -43,13 +45,15 @@ pub(super) enum Terminus {
     Source(Address, Reading),
     /// A durable subscription as the peer has it.
     Existing(SubscriptionName),
+    /// Our end of a sender that the peer has attached, with that link's name.
+    Offered(String, Address),
 }
 
 impl Terminus {
     pub fn role(&self) -> Role {
         match self {
             Self::Target(_) | Self::Coordinator => Role::Sender,
-            Self::Source(..) | Self::Existing(_) => Role::Receiver,
+            Self::Source(..) | Self::Existing(_) | Self::Offered(..) => Role::Receiver,
         }
     }
 
@@ -63,6 +67,7 @@ impl Terminus {
                 Mode::Durable(name) | Mode::SharedDurable(name) => (name, false),
             },
             Self::Existing(name) => (name, false),
+            Self::Offered(name, _) => return Some(name.clone()),
             Self::Target(_) | Self::Coordinator => return None,
         };
         Some(match (name, is_volatile) {
@@ -80,11 +85,11 @@ impl Terminus {
             target: Some(TargetKind::Node(Target::default())),
             ..attach
         };
-        let (on_wire, capabilities, filter);
+        let (on_wire, capabilities);
         let mut encoded = Vec::new();
         match self {
             Self::Target(None) => {}
-            Self::Target(Some(address)) => {
+            Self::Target(Some(address)) | Self::Offered(_, address) => {
                 on_wire = address.on_wire(prefixes);
                 attach.target = Some(TargetKind::Node(Target {
                     address: Some(&on_wire),
@@ -96,15 +101,30 @@ impl Terminus {
                 let capabilities = Symbols::One("amqp:local-transactions");
                 attach.target = Some(TargetKind::Coordinator(Coordinator { capabilities }));
             }
-            Self::Source(address, Reading { selector, mode }) => {
+            Self::Source(
+                address,
+                Reading {
+                    selector,
+                    is_no_local,
+                    mode,
+                },
+            ) => {
                 on_wire = address.on_wire(prefixes);
                 capabilities = [&[address.capability()], mode.capabilities()].concat();
-                filter = (selector.as_deref())
-                    .map(|text| ("jms-selector", selector_filter(&mut encoded, text)));
+                let filters = [
+                    (selector.as_deref())
+                        .map(|text| ("jms-selector", descriptor::SELECTOR_FILTER, text)),
+                    is_no_local.then_some((
+                        "no-local",
+                        descriptor::NO_LOCAL_FILTER,
+                        "NoLocalFilter{}",
+                    )),
+                ];
+                let filters: Vec<_> = filters.into_iter().flatten().collect();
                 attach.source = Some(Source {
                     address: Some(&on_wire),
                     capabilities: Symbols::Slice(&capabilities),
-                    filters: Filters(Fields::Slice(filter.as_slice())),
+                    filters: Filters::encode(&mut encoded, &filters),
                     ..mode.source()
                 });
             }
@@ -121,7 +141,7 @@ impl Terminus {
     /// What was asked for and is missing from the source that the peer `granted`. A peer leaves
     /// out what it does not support, and the link then takes messages that it was not meant to.
     pub fn ignored_in(&self, granted: &Source<'_>) -> Option<&'static str> {
-        let Self::Source(_, Reading { selector, mode }) = self else {
+        let Self::Source(_, Reading { selector, mode, .. }) = self else {
             return None;
         };
         let mut filters = granted.filters.iter();
@@ -160,11 +180,4 @@ impl Mode {
         }
         source
     }
-}
-
-fn selector_filter<'a>(encoded: &'a mut Vec<u8>, text: &str) -> Value<'a> {
-    Writer::new(encoded).described(descriptor::SELECTOR_FILTER, |filter| {
-        filter.value(Value::String(text));
-    });
-    Reader::new(encoded).value().expect("it was just written")
 }

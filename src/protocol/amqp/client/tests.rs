@@ -156,6 +156,7 @@ impl Script {
                 .client
                 .handle_bytes(Duration::ZERO, &input[start..end], |event| {
                     seen.push(match event {
+                        Event::Offered(..) | Event::Credited(_) => return,
                         Event::Opened => Seen::Opened,
                         Event::Attached(_) => Seen::Attached,
                         Event::Message { id, message, .. } => Seen::Message(id.0, message.into()),
@@ -249,7 +250,11 @@ fn a_selector_or_a_browse_that_the_peer_leaves_out_is_noticed() {
         (Some("a = 1".to_owned()), Mode::Plain, "the selector"),
         (None, Mode::Browse, "the request to browse"),
     ] {
-        let reading = Reading { selector, mode };
+        let reading = Reading {
+            selector,
+            mode,
+            is_no_local: false,
+        };
         let attach = |script: &mut Script| {
             let address = Address::new("queue://Q");
             (script.client).attach_reader(address, Settle::Acknowledged, reading.clone())

@@ -3,8 +3,7 @@
 
 use crate::codec::amqp::{
     self, Attach, Coordinator, Durability, ExpiryPolicy, Fields, Filter, Filters, Performative,
-    Reader, Role, Symbol, Symbols, Target, TargetKind, Value, Writer, descriptor, parse_frame,
-    write_frame,
+    Role, Symbol, Symbols, Target, TargetKind, descriptor, parse_frame, write_frame,
 };
 use crate::engine::Source;
 use crate::message::{Kind, Name};
@@ -131,21 +130,13 @@ impl Answer {
             selector.map(|text| ("jms-selector", descriptor::SELECTOR_FILTER, text)),
             (filter.not_from).map(|_| ("no-local", descriptor::NO_LOCAL_FILTER, "NoLocalFilter{}")),
         ];
-        Writer::new(&mut encoded).map(|map| {
-            for (name, descriptor, text) in filters.into_iter().flatten() {
-                map.value(Value::Symbol(name));
-                map.described(descriptor, |filter| filter.value(Value::String(text)));
-            }
-        });
-        let Ok(Value::Map(filters)) = Reader::new(&encoded).value() else {
-            unreachable!("it was written as a map");
-        };
+        let filters: Vec<_> = filters.into_iter().flatten().collect();
         self.with_source(amqp::Source {
             address: Some(selection.route.name.as_str()),
             durable: Durability::UnsettledState,
             expiry_policy: ExpiryPolicy::Never,
             distribution_mode: Some(Symbol("copy")),
-            filters: Filters(Fields::Encoded(filters)),
+            filters: Filters::encode(&mut encoded, &filters),
             capabilities: Symbols::Slice(if *is_shared {
                 &["topic", "shared"]
             } else {

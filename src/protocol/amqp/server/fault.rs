@@ -63,9 +63,10 @@ impl From<DecodeError> for Fault {
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         let condition = match refusal {
-            Refusal::NotDeclared | Refusal::NoTemporary | Refusal::NoSubscription => {
-                condition::NOT_FOUND
-            }
+            Refusal::NotDeclared
+            | Refusal::NoTemporary
+            | Refusal::Reserved
+            | Refusal::NoSubscription => condition::NOT_FOUND,
             Refusal::Deleted => condition::RESOURCE_DELETED,
             Refusal::QueueWildcard | Refusal::NamedOnTemporary => condition::NOT_IMPLEMENTED,
             Refusal::SubscriptionInUse | Refusal::SharingDiffers => condition::RESOURCE_LOCKED,

@@ -25,10 +25,12 @@ use sessions::Sessions;
 use smol_str::SmolStr;
 use tracing::{Span, debug, warn, warn_span};
 
+use super::client::LINK_PROPERTY;
 use crate::codec::amqp::{
     Close, DecodeError, EMPTY_FRAME, Frame, FrameKind, Performative, Transfer, Value, condition,
     parse_frame, write_frame,
 };
+use crate::config::Listener;
 use crate::engine::{ClientId, Engine, Event, Leaving, LinkId, Owner, Tick};
 
 /// Replies that may wait for a client before it is no longer read.
@@ -37,6 +39,8 @@ const OWED_BYTES_MAX: usize = 1 << 20;
 pub struct Connection {
     id: ClientId,
     peer: SocketAddr,
+    /// Of the listener that it came by.
+    listener: Option<Listener>,
     /// Puts the client's name and address on each line of the log.
     span: Span,
     state: State,
@@ -60,14 +64,30 @@ enum State {
     /// The peer has closed, and our close is deferred.
     Closing,
     Closed,
+    /// The peer is another freshmq broker. This is the body of its `open`.
+    Linking(Bytes),
+}
+
+/// A connection that is to go on as a link between brokers.
+pub struct Handover {
+    pub open: Bytes,
+    pub unsent: Vec<u8>,
+    pub peer: SocketAddr,
+    pub listener: Option<Listener>,
 }
 
 impl Connection {
-    pub fn new(engine: &Engine, id: ClientId, peer: SocketAddr) -> Self {
+    pub fn new(
+        engine: &Engine,
+        id: ClientId,
+        peer: SocketAddr,
+        listener: Option<Listener>,
+    ) -> Self {
         let now = engine.now().tick;
         Self {
             id,
             peer,
+            listener,
             span: warn_span!("client", %peer),
             state: State::Login(Login::FirstHeader),
             control: Vec::new(),
@@ -113,7 +133,9 @@ impl Connection {
             State::Open(_) => engine.limits().frame_bytes_max,
             State::Login(Login::Open) => LOGIN_FRAME_BYTES_MAX,
             State::Login(login) => return login.step(rest, &mut self.control),
-            State::Claiming(_) | State::Closing | State::Closed => return Ok(None),
+            State::Claiming(_) | State::Closing | State::Closed | State::Linking(_) => {
+                return Ok(None);
+            }
         };
         let Some(frame) = parse_frame(rest, frame_bytes_max)? else {
             return Ok(None);
@@ -143,6 +165,12 @@ impl Connection {
         let (owner, reply_start) = (self.owner(), self.control.len());
         let out = &mut self.control;
         match (&mut self.state, performative) {
+            (State::Login(_), Performative::Open(open))
+                if open.properties.get(LINK_PROPERTY.0) == Some(LINK_PROPERTY.1) =>
+            {
+                self.state = State::Linking(input.slice_ref(frame.body));
+                Ok(())
+            }
             (State::Login(_), Performative::Open(open)) => self.open(engine, &open),
             (State::Open(_), Performative::Close(close)) => {
                 if let Some(error) = close.error {
@@ -173,6 +201,20 @@ impl Connection {
                 Err(Fault::new(condition::ILLEGAL_STATE, text))
             }
         }
+    }
+
+    /// Looked for after each `handle_bytes`. The connection is then of no more use.
+    #[inline]
+    pub fn hand_over(&mut self) -> Option<Handover> {
+        let State::Linking(open) = &mut self.state else {
+            return None;
+        };
+        Some(Handover {
+            open: std::mem::take(open),
+            unsent: std::mem::take(&mut self.control),
+            peer: self.peer,
+            listener: self.listener.take(),
+        })
     }
 
     fn owner(&self) -> Owner {
@@ -271,7 +313,7 @@ impl Connection {
             State::Open(_) | State::Closing => false,
             State::Login(login) => login.refuse(fault, &mut self.control),
             State::Claiming(_) => true,
-            State::Closed => false,
+            State::Closed | State::Linking(_) => false,
         };
         if refuses {
             let refusal = [("amqp:connection-establishment-failed", Value::Bool(true))];

@@ -13,6 +13,7 @@ use super::route::Identity;
 use super::sessions::Sessions;
 use super::{Connection, State};
 use crate::codec::amqp::{FRAME_BYTES_MIN, Fields, Open, Symbols, Value, condition, write_frame};
+use crate::config::Threshold;
 use crate::engine::{Client, Engine, Origin};
 
 /// However short a timeout the peer names.
@@ -77,6 +78,7 @@ impl Connection {
                     name: name.into(),
                     address: Some(self.peer),
                     is_broker: is_broker(open),
+                    threshold: self.threshold(is_broker(open)),
                 }),
             },
             frame_bytes_max: open.frame_bytes_max,
@@ -90,6 +92,15 @@ impl Connection {
             State::Open(sessions)
         };
         Ok(())
+    }
+
+    /// Only a freshmq broker can say how long its link takes, so no other gets an adaptive one.
+    fn threshold(&self, is_broker: bool) -> Duration {
+        let listener = (self.listener.as_ref()).filter(|own| is_broker || own.is_for_consumers);
+        match listener.map(|own| own.threshold) {
+            Some(Threshold::Fixed(threshold)) => threshold,
+            Some(Threshold::Adaptive) | None => Duration::ZERO,
+        }
     }
 
     pub(super) fn write_open(&mut self, engine: &Engine, properties: &[(&str, Value<'_>)]) {

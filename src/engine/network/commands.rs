@@ -1,0 +1,47 @@
+//! What a link's connection asks of the engine, beside being a consumer and a producer.
+
+use std::time::Duration;
+
+use super::{LinkNews, Report};
+use crate::config::Config;
+use crate::engine::{ConsumerId, Engine, Envelope, Owner, ProducerId};
+use crate::message::{BrokerId, Kind, Name};
+
+impl Engine {
+    pub fn identity(&self) -> BrokerId {
+        self.cx.identity()
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.cx.config
+    }
+
+    pub fn has_store(&self) -> bool {
+        self.cx.keeping.is_some()
+    }
+
+    pub fn report(&mut self, report: Report) {
+        self.cx.report(report);
+    }
+
+    pub fn next_link_news(&mut self) -> Option<(Owner, LinkNews)> {
+        self.cx.link_news.pop_front()
+    }
+
+    /// The consumer is sent no message that is within this of its expiry.
+    pub fn set_threshold(&mut self, consumer: ConsumerId, threshold: Duration) {
+        self.consumers
+            .set_threshold(&mut self.cx, consumer, threshold);
+    }
+
+    /// Answered by `Rest`.
+    pub fn ask_for_rest(&mut self, producer: ProducerId) {
+        self.producers.ask_for_rest(&mut self.cx, producer);
+    }
+
+    /// Says that these crossings to a destination will never be made again.
+    pub fn forget_crossings(&mut self, kind: Kind, name: Name, crossings: Vec<u64>) {
+        let home = self.cx.home_of(Some(kind), &name);
+        (self.cx.post).send(home, Envelope::Forget(Box::new((kind, name, crossings))));
+    }
+}

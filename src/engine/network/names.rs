@@ -1,0 +1,53 @@
+//! The names under which what links need is hosted and stored. Each has the home of the
+//! destination that it is about, so one batch of the journal covers both.
+
+use super::LinkKey;
+use crate::message::{Kind, Name};
+
+const PREFIX: &str = "$link.";
+
+/// Leaves room for the longest prefix. A destination with a longer name crosses no link.
+const CARRIED_BYTES_MAX: usize = 1000;
+
+pub enum Internal {
+    /// The queue in which a topic's messages wait for a link.
+    Outbox(LinkKey, Name),
+    /// The crossings that have reached a destination.
+    Arrivals(Kind, Name),
+}
+
+pub fn is_reserved(name: &Name) -> bool {
+    name.as_str().starts_with(PREFIX)
+}
+
+pub fn can_cross(name: &Name) -> bool {
+    name.as_str().len() <= CARRIED_BYTES_MAX && !is_reserved(name)
+}
+
+impl Internal {
+    pub fn of(name: &Name) -> Option<Self> {
+        let (word, rest) = name.as_str().strip_prefix(PREFIX)?.split_once('.')?;
+        let rest = Name::new(rest).ok()?;
+        Some(match word {
+            "queue" => Self::Arrivals(Kind::Queue, rest),
+            "topic" => Self::Arrivals(Kind::Topic, rest),
+            _ => Self::Outbox(LinkKey(u64::from_str_radix(word, 16).ok()?), rest),
+        })
+    }
+
+    /// `None` if the destination's own name is too long.
+    pub fn name(&self) -> Option<Name> {
+        let text = match self {
+            Self::Outbox(link, topic) => format!("{PREFIX}{link}.{topic}"),
+            Self::Arrivals(kind, name) => format!("{PREFIX}{kind}.{name}"),
+        };
+        Name::new(&text).ok()
+    }
+
+    pub fn destination(self) -> (Kind, Name) {
+        match self {
+            Self::Outbox(_, topic) => (Kind::Topic, topic),
+            Self::Arrivals(kind, name) => (kind, name),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! A queue's side of links: which to call for its messages, which message a link or a consumer with
+//! a threshold gets next, and when a link is done here.
+
+use std::time::Duration;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Queue;
+use super::backlog::{Entry, Place};
+use super::seat::Seat;
+use super::seats::{Seats, Turn, is_ungrouped_or_own, selects};
+use super::stock::Stock;
+use crate::engine::context::Context;
+use crate::engine::envelope::Notice;
+use crate::engine::network::{LinkNews, Onward};
+use crate::engine::{LinkKey, Refusal, SeatId};
+use crate::message::{Journey, Kind, Message, Name};
+
+/// Waiting messages at which a queue takes no more that come for its consumers. They stay where
+/// other consumers can have them.
+pub const PULLED_MAX: usize = 256;
+
+/// A backlog that is this near its expiry clears itself.
+const SHORT_LIVED: Duration = Duration::from_secs(10);
+
+impl Queue {
+    pub fn onward(&self) -> &[Onward] {
+        &self.seats.onward
+    }
+
+    pub fn set_onward(&mut self, onward: Vec<Onward>) {
+        if self.seats.onward != onward {
+            self.seats.onward = onward;
+            self.seats.rewind_carriers();
+        }
+    }
+
+    pub fn give_up_on(&mut self, link: LinkKey) {
+        if self.stock.doubts.give_up(link) {
+            self.seats.rewind();
+        }
+    }
+
+    pub fn has_pulled_enough(&self, cx: &Context) -> bool {
+        let expiry = self.stock.backlog.next_expiry();
+        self.left_waiting >= PULLED_MAX
+            && expiry.is_none_or(|time| time > cx.now.wall + SHORT_LIVED)
+            && !self.seats.local().any(Seat::has_room)
+    }
+
+    /// The least time that a message needs to get from here to a consumer, if any is in sight.
+    pub fn rest(&self) -> Option<Duration> {
+        let takers = self.seats.all().filter(|(_, seat)| !seat.terms.browses);
+        takers
+            .map(|(_, seat)| Duration::from_millis(seat.credit.threshold_ms.into()))
+            .min()
+    }
+
+    #[inline]
+    pub fn concerns_links(&self) -> bool {
+        !self.seats.onward.is_empty() || !self.called.is_empty() || !self.stock.doubts.is_empty()
+    }
+
+    /// Comes after a run. A link is called once there is something to carry.
+    pub fn call_carriers(&mut self, cx: &mut Context, name: &Name) {
+        let links = self.seats.onward.iter().map(|onward| onward.link);
+        let links: Vec<_> = links.chain(self.stock.doubts.links()).collect();
+        let is_needed = |link| links.contains(&link);
+        for &link in links.iter().filter(|_| self.left_waiting > 0) {
+            if let Some(connection) = cx.network.connection(link)
+                && self.called.get(&link) != Some(&Some(connection))
+                && self.seats.carrier_of(link).is_none()
+            {
+                self.called.insert(link, Some(connection));
+                let to = (self.stock.rules.kind, self.stock.source(0).clone());
+                let queue = name.clone();
+                cx.tell_link(connection, LinkNews::Carry { queue, to });
+            }
+        }
+        let done = self.called.keys().filter(|&&link| !is_needed(link));
+        for link in done.copied().collect::<Vec<_>>() {
+            match self.seats.carrier_of(link) {
+                Some((id, seat)) if seat.in_flight.len() == 0 => {
+                    let mut seat = self.seats.remove(id).expect("it was just found");
+                    seat.notify(cx, Notice::Ended(Refusal::Deleted));
+                    self.called.remove(&link);
+                }
+                None if cx.network.connection(link).is_none() => drop(self.called.remove(&link)),
+                // It has yet to come, or to settle.
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Seats {
+    fn local(&self) -> impl Iterator<Item = &Seat> {
+        let seats = self.all().map(|(_, seat)| seat);
+        seats.filter(|seat| !seat.terms.browses && seat.terms.carrier.is_none())
+    }
+
+    fn carrier_of(&self, link: LinkKey) -> Option<(SeatId, &Seat)> {
+        (self.all()).find(|(_, seat)| seat.terms.carrier.is_some_and(|own| own.link == link))
+    }
+
+    /// `choose`, for a link or a consumer with a threshold. What it passes over stays for others.
+    #[inline(never)]
+    pub(super) fn choose_with_care(
+        &mut self,
+        cx: &Context,
+        stock: &Stock,
+        id: SeatId,
+        work: &mut usize,
+    ) -> Result<Place, Turn> {
+        loop {
+            *work = work.checked_sub(1).ok_or(Turn::Cut)?;
+            let cursor = self.seats[id].cursor.get_or_insert_default();
+            let entry = cursor.next(&stock.backlog).ok_or(Turn::Passed)?;
+            let seat = &self.seats[id];
+            let is_for_it = match seat.terms.carrier {
+                Some(carrier) => self.journey(stock, carrier.link, entry).is_some(),
+                None => {
+                    stock.is_free_for(entry.place, id) && selects(seat.selector.as_deref(), entry)
+                }
+            };
+            if !is_for_it || !is_ungrouped_or_own(&mut self.groups, entry, id) {
+                continue;
+            }
+            let (seat, wall) = (&mut self.seats[id], cx.now.wall);
+            let is_expired = |time| entry.message.is_expired(time);
+            if is_expired(wall) || !is_expired(wall.after_ms(seat.credit.threshold_ms)) {
+                return Ok(entry.place);
+            }
+            seat.skipped += 1;
+        }
+    }
+
+    fn journey(&self, stock: &Stock, link: LinkKey, entry: &Entry) -> Option<Journey> {
+        let message = &entry.message;
+        if stock.rules.kind == Kind::Topic {
+            return Some(message.journey());
+        }
+        let is_wanted_here = || {
+            self.local()
+                .any(|seat| selects(seat.selector.as_deref(), entry))
+        };
+        let own = self.onward.iter().find(|own| own.link == link);
+        let journey = own.and_then(|own| own.queue_journey(&self.onward, message, is_wanted_here));
+        match stock.doubts.link_of(entry.place) {
+            None => journey,
+            Some(own) => (own == link).then(|| {
+                journey.unwrap_or(Journey {
+                    is_by_demand: true,
+                    ..Journey::default()
+                })
+            }),
+        }
+    }
+
+    /// The message as a link is to send it. A newer one of its key can take over its place, so
+    /// the crossing's number depends on its bytes too.
+    #[inline(never)]
+    pub(super) fn stamped(&self, stock: &Stock, link: LinkKey, entry: &Entry) -> Message {
+        let journey = self.journey(stock, link, entry).expect("it was chosen");
+        let seed = xxh3_64_with_seed(&entry.place.sequence().to_le_bytes(), stock.shelf.key.0);
+        let crossing = xxh3_64_with_seed(entry.message.payload(), seed).max(1);
+        (entry.message.detached()).with_journey(&Journey {
+            crossing,
+            ..journey
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! A message as it crosses a link. Between freshmq brokers, its delivery annotations have its expiry
+//! by the sender's clock, and then its journey.
+
+use bytes::{BufMut, Bytes};
+
+use crate::codec::amqp::{self, DecodeError, Reader, Value, Writer, descriptor};
+use crate::config::Link;
+use crate::engine::Outgoing;
+use crate::message::{BrokerId, Journey, Message, Storage, UnixMillis};
+
+const ANNOTATION: &str = "x-opt-j";
+
+pub fn encode(out: &mut Vec<u8>, outgoing: Outgoing<'_>, now: UnixMillis, is_foreign: bool) {
+    let message = outgoing.message;
+    if let Some(header) = message.amqp_header(outgoing.failures, now) {
+        header.write(out);
+    }
+    if !is_foreign {
+        let mut note = Vec::new();
+        note.put_u64_le(message.expires_at().map_or(0, |time| time.0));
+        message.journey().encode(&mut note);
+        Writer::new(out).described(descriptor::DELIVERY_ANNOTATIONS, |section| {
+            section.map(|map| {
+                map.value(Value::Symbol(ANNOTATION));
+                map.value(Value::Binary(&note));
+            });
+        });
+    }
+    message.write_amqp_prefix(out);
+    out.extend_from_slice(message.payload());
+}
+
+/// `skew_ms` is how far the clock of the broker that it is `from` is ahead of ours.
+pub fn decode(
+    encoded: Bytes,
+    from: BrokerId,
+    now: UnixMillis,
+    skew_ms: i64,
+) -> Result<Message, DecodeError> {
+    let sections = amqp::scan(&encoded)?;
+    let (expiry, mut journey) = note(&encoded[..sections.forwarded_start]).unzip();
+    let mut message = Message::from_amqp(encoded, &sections, Storage::Own, now).into_due();
+    if let Some(expiry) = expiry {
+        let own = UnixMillis(expiry.saturating_add_signed(skew_ms.saturating_neg()));
+        let expires_at = (expiry > 0).then_some(own);
+        if expires_at != message.expires_at() {
+            message = message.with_expiry(expires_at);
+        }
+    }
+    let journey = journey.get_or_insert_default();
+    journey.path.truncate(Link::HOPS_MAX.into());
+    journey.path.push(from);
+    Ok(message.with_journey(journey))
+}
+
+fn note(lead: &[u8]) -> Option<(u64, Journey)> {
+    let mut reader = Reader::new(lead);
+    let last = std::iter::from_fn(|| reader.value().ok()).last()?;
+    let Value::Described(section) = last else {
+        return None;
+    };
+    let Value::Map(map) = section.value().ok()? else {
+        return None;
+    };
+    let Value::Binary(note) = amqp::Fields::Encoded(map).get(ANNOTATION)? else {
+        return None;
+    };
+    let (expiry, journey) = note.split_first_chunk()?;
+    Some((u64::from_le_bytes(*expiry), Journey::decode(journey)?))
+}

@@ -1,0 +1,29 @@
+//! Connects a link, on a thread of its own: looking a name up can take long.
+
+use std::io;
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::{Desk, Order, acceptor};
+use crate::federation::Dial;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The shard's desk gets the result.
+pub fn spawn(Dial { link, address }: Dial, desk: Arc<Desk>) -> io::Result<()> {
+    let thread = thread::Builder::new().name("dialer".into());
+    (thread.spawn(move || desk.send(Order::Dialled(link, connect(&address))))).map(drop)
+}
+
+fn connect(address: &str) -> io::Result<(TcpStream, SocketAddr)> {
+    let mut result = Err(io::Error::other("its name has no address"));
+    for peer in address.to_socket_addrs()? {
+        result = TcpStream::connect_timeout(&peer, CONNECT_TIMEOUT).map(|stream| (stream, peer));
+        if result.is_ok() {
+            break;
+        }
+    }
+    result.and_then(|(stream, peer)| acceptor::prepare(&stream).map(|()| (stream, peer)))
+}

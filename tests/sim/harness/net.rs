@@ -1,0 +1,290 @@
+//! Several brokers on one virtual clock, and the lines between them.
+//!
+//! Brokers are numbered from 0, and a link's address is `broker:NUMBER`, with 1 added for a port.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::ops::{Index, IndexMut};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use freshmq::federation::LinkTally;
+
+use super::pipe::Wire;
+use super::{ADDRESS, Sim, ms};
+
+/// The same in each direction.
+#[derive(Clone, Copy, Debug)]
+pub struct Wan {
+    pub delay_ms: u64,
+    pub bytes_per_second: usize,
+    /// No connection can be made.
+    pub is_down: bool,
+}
+
+impl Wan {
+    pub const LAN: Self = Self::new(1, 100_000_000);
+
+    pub const fn new(delay_ms: u64, bytes_per_second: usize) -> Self {
+        Self {
+            delay_ms,
+            bytes_per_second,
+            is_down: false,
+        }
+    }
+}
+
+/// One direction of a connection. Before the narrow part it has a buffer without limit.
+struct Line {
+    brokers: (usize, usize),
+    from: Rc<RefCell<Wire>>,
+    to: Rc<RefCell<Wire>>,
+    queued: VecDeque<u8>,
+    /// With when each arrives.
+    flying: VecDeque<(u64, Vec<u8>)>,
+    is_deaf: bool,
+}
+
+pub struct Net {
+    brokers: Vec<Sim>,
+    wans: BTreeMap<(usize, usize), Wan>,
+    lines: Vec<Line>,
+    /// By the broker that sent them and the one that they were for.
+    bytes: BTreeMap<(usize, usize), usize>,
+    pub now_ms: u64,
+    /// When each connection was asked for.
+    pub dialled_at: Vec<u64>,
+}
+
+fn pair((one, other): (usize, usize)) -> (usize, usize) {
+    (one.min(other), one.max(other))
+}
+
+impl Net {
+    /// Each has three shards and a store. Nothing has run yet.
+    pub fn new(configs: &[&str]) -> Self {
+        let broker = |(number, toml): (usize, &&str)| {
+            let loaded = freshmq::config::parse(Path::new("sim.toml"), toml);
+            let mut config = loaded.unwrap().config;
+            config.identity = number as u64 + 1;
+            Sim::of(3, 64, config).stored_on(number as u64, super::DISK_BYTES)
+        };
+        Self {
+            brokers: configs.iter().enumerate().map(broker).collect(),
+            wans: BTreeMap::new(),
+            lines: Vec::new(),
+            bytes: BTreeMap::new(),
+            now_ms: 0,
+            dialled_at: Vec::new(),
+        }
+    }
+
+    /// The same, with its links up.
+    pub fn up(configs: &[&str]) -> Self {
+        let mut net = Self::new(configs);
+        net.settle();
+        net
+    }
+
+    pub fn set_wan(&mut self, one: usize, other: usize, wan: Wan) {
+        self.wans.insert(pair((one, other)), wan);
+    }
+
+    fn wan(&self, brokers: (usize, usize)) -> Wan {
+        self.wans.get(&pair(brokers)).copied().unwrap_or(Wan::LAN)
+    }
+
+    pub fn set_clock_ahead(&mut self, broker: usize, by_ms: i64) {
+        let epoch_ms = &mut self.brokers[broker].epoch_ms;
+        *epoch_ms = epoch_ms.strict_add_signed(by_ms);
+    }
+
+    /// From now on, what one broker says on its present connections to the other is lost.
+    pub fn deafen(&mut self, from: usize, to: usize) {
+        let lines = self
+            .lines
+            .iter_mut()
+            .filter(|line| line.brokers == (from, to));
+        lines.for_each(|line| line.is_deaf = true);
+    }
+
+    /// Breaks their connections, with all that is on the way, and allows no more until `mend`.
+    pub fn cut(&mut self, one: usize, other: usize) {
+        let wan = self.wan((one, other));
+        self.set_wan(
+            one,
+            other,
+            Wan {
+                is_down: true,
+                ..wan
+            },
+        );
+        self.unplug(|line| pair(line.brokers) == pair((one, other)));
+    }
+
+    pub fn mend(&mut self, one: usize, other: usize) {
+        let wan = self.wan((one, other));
+        self.set_wan(
+            one,
+            other,
+            Wan {
+                is_down: false,
+                ..wan
+            },
+        );
+    }
+
+    fn unplug(&mut self, goes: impl Fn(&Line) -> bool) {
+        for line in self.lines.extract_if(.., |line| goes(line)) {
+            let mut wire = line.to.borrow_mut();
+            (wire.unplugged, wire.became_readable) = (true, true);
+        }
+    }
+
+    /// Cuts one broker's power, and starts it again on so many shards.
+    pub fn crash(&mut self, broker: usize, shards: usize) {
+        self.unplug(|line| line.brokers.0 == broker || line.brokers.1 == broker);
+        let sim = &mut self.brokers[broker];
+        sim.dials.clear();
+        sim.disk().cut_power();
+        sim.restart(shards).unwrap();
+    }
+
+    /// The same, with another config.
+    pub fn reconfigure(&mut self, broker: usize, toml: &str) {
+        let mut config = freshmq::config::parse(Path::new("sim.toml"), toml)
+            .unwrap()
+            .config;
+        config.identity = self.brokers[broker].config.identity;
+        self.brokers[broker].config = Arc::new(config);
+        self.crash(broker, 3);
+    }
+
+    pub fn bytes(&self, from: usize, to: usize) -> usize {
+        self.bytes.get(&(from, to)).copied().unwrap_or(0)
+    }
+
+    /// Of all of a broker's links together: sent, received and skipped.
+    pub fn crossed(&self, broker: usize) -> (u64, u64, u64) {
+        let cores = self.brokers[broker].cores.iter();
+        let add = |sum: (u64, u64, u64), own: LinkTally| {
+            (sum.0 + own.sent, sum.1 + own.received, sum.2 + own.skipped)
+        };
+        cores
+            .flat_map(|core| core.shard.link_tallies())
+            .fold((0, 0, 0), add)
+    }
+
+    /// Long enough for anything to cross a few fast links.
+    pub fn settle(&mut self) {
+        self.advance(ms(100));
+    }
+
+    pub fn advance(&mut self, duration: Duration) {
+        let end_ms = self.now_ms + duration.as_millis() as u64;
+        while self.now_ms < end_ms {
+            self.step(1);
+        }
+    }
+
+    /// The same, in longer steps while no broker is connected.
+    pub fn wait(&mut self, duration: Duration) {
+        let end_ms = self.now_ms + duration.as_millis() as u64;
+        while self.now_ms < end_ms {
+            let step_ms = if self.lines.is_empty() { 1000 } else { 10 };
+            self.step(step_ms.min(end_ms - self.now_ms));
+        }
+    }
+
+    fn step(&mut self, step_ms: u64) {
+        self.now_ms += step_ms;
+        for broker in 0..self.brokers.len() {
+            self.brokers[broker].advance(ms(step_ms));
+            self.connect(broker);
+        }
+        for place in 0..self.lines.len() {
+            let (wan, line) = (self.wan(self.lines[place].brokers), &mut self.lines[place]);
+            line.queued.append(&mut line.from.borrow_mut().to_peer);
+            let count = (line.queued.len()).min(wan.bytes_per_second * step_ms as usize / 1000);
+            if count > 0 {
+                *self.bytes.entry(line.brokers).or_default() += count;
+                let bytes = line.queued.drain(..count).collect();
+                line.flying
+                    .push_back((self.now_ms + wan.delay_ms - 1, bytes));
+            }
+            let mut to = line.to.borrow_mut();
+            while let Some((_, bytes)) = line.flying.pop_front_if(|(at, _)| *at <= self.now_ms) {
+                if !line.is_deaf {
+                    to.to_broker.extend(bytes);
+                    to.became_readable = true;
+                }
+            }
+        }
+        self.unplug(|line| {
+            line.from.borrow().finished
+                && line.queued.is_empty()
+                && line.flying.is_empty()
+                && !line.is_deaf
+        });
+    }
+
+    fn connect(&mut self, near: usize) {
+        for (shard, dial) in std::mem::take(&mut self.brokers[near].dials) {
+            self.dialled_at.push(self.now_ms);
+            let port: usize = dial
+                .address
+                .strip_prefix("broker:")
+                .unwrap()
+                .parse()
+                .unwrap();
+            let far = port - 1;
+            if far >= self.brokers.len() || self.wan((near, far)).is_down {
+                let (tick, core) = (
+                    self.brokers[near].tick,
+                    &mut self.brokers[near].cores[shard],
+                );
+                (core.shard).dial_failed(tick, dial.link, &io::ErrorKind::ConnectionRefused.into());
+                core.awake.0.store(true, Relaxed);
+                continue;
+            }
+            let near_end = self.brokers[near].plug(shard, |shard, now, pipe| {
+                shard.dialled(now, (dial.link, ADDRESS), |_| Ok(pipe))
+            });
+            let far_shard = self.dialled_at.len() % self.brokers[far].shards();
+            let far_end = self.brokers[far].socket(far_shard);
+            let [one, other] = [(near, near_end), (far, far_end)].map(|(broker, end)| {
+                let peer = &mut self.brokers[broker][end];
+                peer.reads = false;
+                peer.shared_wire()
+            });
+            for (brokers, from, to) in [((near, far), &one, &other), ((far, near), &other, &one)] {
+                self.lines.push(Line {
+                    brokers,
+                    from: from.clone(),
+                    to: to.clone(),
+                    queued: VecDeque::new(),
+                    flying: VecDeque::new(),
+                    is_deaf: false,
+                });
+            }
+        }
+    }
+}
+
+impl Index<usize> for Net {
+    type Output = Sim;
+
+    fn index(&self, broker: usize) -> &Sim {
+        &self.brokers[broker]
+    }
+}
+
+impl IndexMut<usize> for Net {
+    fn index_mut(&mut self, broker: usize) -> &mut Sim {
+        &mut self.brokers[broker]
+    }
+}
