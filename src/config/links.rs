@@ -1,6 +1,7 @@
 //! Links to other brokers, and what a listener sets for those that come in.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::message::{Kind, Name, Pattern};
@@ -38,6 +39,8 @@ impl Link {
     /// In each of its four lists.
     pub const PATTERNS_MAX: usize = 1024;
     pub const NAME_BYTES_MAX: usize = 128;
+    pub const RETRY_DELAYS: RangeInclusive<Duration> =
+        Duration::from_millis(1)..=Duration::from_hours(24);
 
     pub fn new(name: String, addresses: Vec<String>) -> Self {
         Self {
@@ -58,7 +61,7 @@ impl Link {
     }
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Login {
     pub user: String,
     pub password: String,
@@ -102,6 +105,12 @@ pub enum Threshold {
     Adaptive,
 }
 
+impl Threshold {
+    /// Sends whatever has not expired.
+    pub const NONE: Self = Self::Fixed(Duration::ZERO);
+    pub const FIXED_MAX: Duration = Duration::from_hours(1);
+}
+
 impl fmt::Display for Threshold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -120,4 +129,14 @@ pub struct Listener {
     pub threshold: Threshold,
     /// Whether ordinary consumers get it too. Only with a fixed threshold.
     pub is_for_consumers: bool,
+}
+
+impl Default for Listener {
+    fn default() -> Self {
+        Self {
+            address: String::new(),
+            threshold: Threshold::NONE,
+            is_for_consumers: false,
+        }
+    }
 }

@@ -22,6 +22,10 @@ pub struct Origins {
     pub forwards: Vec<Option<Origin>>,
     /// The same for `Config::virtual_topics`.
     pub virtual_topics: Vec<Option<Origin>>,
+    /// By name.
+    pub links: HashMap<String, EntryOrigins>,
+    /// By address.
+    pub listeners: HashMap<String, EntryOrigins>,
 }
 
 impl Origins {
@@ -49,6 +53,11 @@ impl EntryOrigins {
             places: vec![place],
             values: ValueOrigins::new(),
         }
+    }
+
+    /// Where a key is written, or else the entry, which must not be a built-in default.
+    pub(super) fn of(&self, key: &str) -> &Origin {
+        self.values.get(key).unwrap_or_else(|| &self.places[0])
     }
 
     /// Adds the parts of an entry that overrides this one.

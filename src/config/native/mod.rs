@@ -4,6 +4,7 @@ mod coherence;
 mod destination;
 mod form;
 mod keys;
+mod links;
 mod migration;
 mod routing;
 mod setting;
@@ -20,12 +21,14 @@ use toml::de::DeTable;
 
 use self::destination::{read_queue, read_topic};
 use self::keys::{BROKER, LIMITS, Place};
+use self::links::{read_link, read_listener};
 pub use self::migration::Migration;
 use self::routing::{read_forward, read_virtual_topic};
 pub use self::setting::Setting;
 use self::table::{Table, values};
 #[cfg(test)]
 pub(super) use self::tests::round_trip::assert_round_trip;
+use self::value::PASSWORD;
 use super::entries::Entries;
 use super::source::Source;
 use super::{ConfigError, Format, Loaded, Verdict};
@@ -38,7 +41,7 @@ pub(super) fn read(source: &Source) -> Result<Loaded, ConfigError> {
 pub(super) fn read_policies(source: &Source) -> Result<Loaded, ConfigError> {
     let document = parse(source)?;
     let mut values = values(source, document.get_ref());
-    match values.find(|value| !Place::LISTS.contains(&value.key)) {
+    match values.find(|value| !Place::POLICIES.contains(&value.key)) {
         Some(value) => Err(ConfigError::Mistake(value.mistake(
             "is outside any `[[queue]]`, `[[topic]]`, `[[forward]]` or `[[virtual-topic]]`, \
              and only those can be set here",
@@ -50,10 +53,15 @@ pub(super) fn read_policies(source: &Source) -> Result<Loaded, ConfigError> {
 fn parse<'a>(source: &Source<'a>) -> Result<Spanned<DeTable<'a>>, ConfigError> {
     DeTable::parse(source.text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
-        // Escaped, because the culprit is often a character that an editor does not show.
-        let found = (source.text.get(offset..)).and_then(|rest| rest.lines().next());
-        let found: String = found.unwrap_or_default().chars().take(30).collect();
         let cause = error.message();
+        let (before, rest) = source.text.split_at_checked(offset).unwrap_or_default();
+        let found = rest.lines().next().unwrap_or_default();
+        let may_have_password = |text: &str| text.contains(PASSWORD) || text.contains("[link]");
+        if may_have_password(before) || may_have_password(found) {
+            return source.mistake(offset, format!("this is not valid TOML: {cause}"));
+        }
+        // Escaped, because the culprit is often a character that an editor does not show.
+        let found: String = found.chars().take(30).collect();
         source.mistake(
             offset,
             format!("this is not valid TOML at {found:?}: {cause}"),
@@ -83,6 +91,12 @@ fn read_document(source: &Source, pairs: &DeTable) -> Loaded {
     }
     for table in top.tables("virtual-topic", Place::VirtualTopic) {
         read_virtual_topic(table, &mut entries);
+    }
+    for table in top.tables("link", Place::Link) {
+        read_link(table, &mut entries);
+    }
+    for table in top.tables("listener", Place::Listener) {
+        read_listener(table, &mut entries);
     }
     let origins = top.finish(&mut entries);
     entries.origins.broker.extend(origins);

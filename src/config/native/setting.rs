@@ -2,11 +2,12 @@
 
 use super::destination::blank_topic;
 use super::keys::{
-    BROKER, FORWARD, HANDLING, Key, LIMITS, QUEUE, SLOW, TOPIC, VIRTUAL_TOPIC, blank_forward,
-    blank_slow, blank_virtual_topic,
+    BROKER, FORWARD, HANDLING, Key, LIMITS, LINK, LISTENER, QUEUE, SLOW, TOPIC, VIRTUAL_TOPIC,
+    blank_forward, blank_link, blank_slow, blank_virtual_topic,
 };
 use crate::config::{
-    Config, Eviction, Forward, Handling, Limits, QueuePolicy, TopicPolicy, VirtualTopic,
+    Config, Eviction, Forward, Handling, Limits, Link, Listener, QueuePolicy, TopicPolicy,
+    VirtualTopic,
 };
 use crate::message::{Kind, Pattern};
 
@@ -38,6 +39,15 @@ impl Setting {
 
     pub fn of_virtual_topic(rule: &VirtualTopic) -> Vec<Self> {
         Self::all(VIRTUAL_TOPIC, rule, &blank_virtual_topic())
+    }
+
+    /// With its password.
+    pub(super) fn of_link(link: &Link) -> Vec<Self> {
+        Self::all(LINK, link, &blank_link())
+    }
+
+    pub(super) fn of_listener(listener: &Listener) -> Vec<Self> {
+        Self::all(LISTENER, listener, &Listener::default())
     }
 
     pub(super) fn of_broker(config: &Config) -> Vec<Self> {

@@ -11,6 +11,9 @@ use crate::config::{Note, Origin, Verdict};
 /// Of a value that a note repeats.
 const SHOWN_CHARS_MAX: usize = 200;
 
+/// The key whose value no note repeats.
+pub(super) const PASSWORD: &str = "password";
+
 #[derive(Clone, Copy)]
 pub(super) struct Value<'a> {
     pub source: &'a Source<'a>,
@@ -35,8 +38,12 @@ impl<'a> Value<'a> {
         self.source.origin(self.offset, self.key)
     }
 
-    /// On one line.
+    /// On one line, unless it may have a password.
     pub fn shown(self) -> String {
+        let has_login = self.key == "address" && self.written.contains('@');
+        if self.key == PASSWORD || has_login || has_table(self.parsed) {
+            return "as written".to_owned();
+        }
         let lines: Vec<_> = self.written.lines().map(str::trim).collect();
         let whole = lines.join(" ");
         match whole.char_indices().nth(SHOWN_CHARS_MAX) {
@@ -76,5 +83,12 @@ impl<'a> Value<'a> {
     pub fn whole(self) -> Option<usize> {
         let integer = self.parsed.as_integer()?;
         usize::from_str_radix(integer.as_str(), integer.radix()).ok()
+    }
+}
+
+fn has_table(value: &DeValue) -> bool {
+    match value.as_array() {
+        Some(items) => items.iter().any(|item| has_table(item.get_ref())),
+        None => value.is_table(),
     }
 }

@@ -30,6 +30,8 @@ impl<'a> Writer<'a> {
         };
         writer.preamble();
         writer.broker(config, closed);
+        writer.listeners(closed);
+        writer.links(config);
         writer.destinations(config);
         writer.routing(config);
         writer.text
@@ -48,6 +50,9 @@ impl<'a> Writer<'a> {
         }
         let name = self.file.file_name().unwrap_or_default().display();
         self.comment(&format!("Migrated from {name} by `freshmq migrate`."));
+        if (self.loaded.config.links.iter()).any(|link| link.login.is_some()) {
+            self.comment("It has the passwords of links in plain text: mind who can read it.");
+        }
         for (verdict, heading) in [
             (Verdict::Security, "Security settings, left out:"),
             (Verdict::Refused, "Refused, and left out:"),
@@ -89,6 +94,34 @@ impl<'a> Writer<'a> {
         if limits.iter().any(|own| is_written(own, &origins.broker)) {
             self.heading("[limits]", &[]);
             self.settings(limits, &origins.broker);
+        }
+    }
+
+    fn listeners(&mut self, closed: &[String]) {
+        let (loaded, none) = (self.loaded, EntryOrigins::default());
+        for listener in &loaded.config.listeners {
+            let origins = (loaded.origins.listeners.get(&listener.address)).unwrap_or(&none);
+            let start = self.text.len();
+            self.heading("[[listener]]", &origins.places);
+            self.settings(Setting::of_listener(listener), &origins.values);
+            // The table would open it again.
+            if closed.contains(&listener.address) {
+                for line in self.text.split_off(start).lines() {
+                    match line {
+                        "" => self.text.push('\n'),
+                        _ => self.comment(line),
+                    }
+                }
+            }
+        }
+    }
+
+    fn links(&mut self, config: &Config) {
+        let (loaded, none) = (self.loaded, EntryOrigins::default());
+        for link in &config.links {
+            let origins = loaded.origins.links.get(&link.name).unwrap_or(&none);
+            self.heading("[[link]]", &origins.places);
+            self.settings(Setting::of_link(link), &origins.values);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{GIB, HOUR, KIB, Key, MIB, SECOND, TIB};
-use crate::config::entries::COUNT_MAX;
+use crate::config::entries::{COUNT_MAX, TIME_MAX};
 use crate::config::native::form::{
     Choice, Count, Cpus, Form, Optional, Size, Text, Time, TimeOrZero, Topic, quoted,
 };
@@ -164,5 +164,11 @@ pub const LIMITS: &[Key<Limits>] = &[
         idle_timeout,
         TimeOrZero(Time(SECOND / 10..=24 * HOUR)),
         "Silence after which a connection is closed."
+    ),
+    key!(
+        "link-absence-max",
+        link_absence_max,
+        Time(SECOND..=TIME_MAX),
+        "How long a [link](links.md) may be down before what waits only for it is given up."
     ),
 ];

@@ -26,12 +26,14 @@ macro_rules! key {
 mod broker;
 mod destination;
 mod handling;
+mod links;
 mod routing;
 mod slow;
 
 pub(super) use self::broker::{BROKER, LIMITS};
 pub(super) use self::destination::{ENTRY, Entry, QUEUE, TOPIC};
 pub(super) use self::handling::HANDLING;
+pub(super) use self::links::{LINK, LISTENER, blank_link};
 pub(super) use self::routing::{FORWARD, VIRTUAL_TOPIC, blank_forward, blank_virtual_topic};
 pub(super) use self::slow::{SLOW, blank_slow};
 
@@ -86,31 +88,42 @@ pub(super) enum Place {
     Topic,
     Forward,
     VirtualTopic,
+    Link,
+    Listener,
 }
 
 impl Place {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 8] = [
         Self::Top,
         Self::Limits,
         Self::Queue,
         Self::Topic,
         Self::Forward,
         Self::VirtualTopic,
+        Self::Link,
+        Self::Listener,
     ];
-    /// The headings that may be repeated.
-    pub const LISTS: [&str; 4] = ["queue", "topic", "forward", "virtual-topic"];
+    /// The headings of entries and routing rules.
+    pub const POLICIES: [&str; 4] = ["queue", "topic", "forward", "virtual-topic"];
 
     pub fn keys(self) -> Vec<&'static str> {
         fn names<T>(keys: &[Key<T>]) -> Vec<&'static str> {
             keys.iter().map(|key| key.name).collect()
         }
         match self {
-            Self::Top => [names(BROKER), vec!["limits"], Self::LISTS.into()].concat(),
+            Self::Top => [
+                names(BROKER),
+                vec!["limits", "link", "listener"],
+                Self::POLICIES.into(),
+            ]
+            .concat(),
             Self::Limits => names(LIMITS),
             Self::Queue => [names(ENTRY), names(QUEUE), names(HANDLING), names(SLOW)].concat(),
             Self::Topic => [names(ENTRY), names(TOPIC), names(HANDLING), names(SLOW)].concat(),
             Self::Forward => names(FORWARD),
             Self::VirtualTopic => names(VIRTUAL_TOPIC),
+            Self::Link => names(LINK),
+            Self::Listener => names(LISTENER),
         }
     }
 
@@ -123,6 +136,8 @@ impl Place {
             Self::Topic => "under a `[[topic]]`",
             Self::Forward => "under a `[[forward]]`",
             Self::VirtualTopic => "under a `[[virtual-topic]]`",
+            Self::Link => "under a `[[link]]`",
+            Self::Listener => "under a `[[listener]]`",
         }
     }
 }

@@ -4,10 +4,12 @@ use std::fmt::Write;
 use std::{env, fs};
 
 use super::super::keys::{
-    BROKER, ENTRY, Entry, FORWARD, HANDLING, Key, LIMITS, QUEUE, SLOW, TOPIC, VIRTUAL_TOPIC,
-    blank_forward, blank_slow, blank_virtual_topic,
+    BROKER, ENTRY, Entry, FORWARD, HANDLING, Key, LIMITS, LINK, LISTENER, QUEUE, SLOW, TOPIC,
+    VIRTUAL_TOPIC, blank_forward, blank_link, blank_slow, blank_virtual_topic,
 };
-use crate::config::{Config, Handling, Limits, QueuePolicy, SlowPolicy, SlowTest, TopicPolicy};
+use crate::config::{
+    Config, Handling, Limits, Listener, QueuePolicy, SlowPolicy, SlowTest, TopicPolicy,
+};
 
 const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md");
 
@@ -61,6 +63,8 @@ fn the_manuals_tables_are_those_of_the_keys() {
         ("queue", table(QUEUE, of(QueuePolicy::default()))),
         ("handling", table(HANDLING, of(Handling::default()))),
         ("slow", table(SLOW, slow_default)),
+        ("link", table(LINK, of(blank_link()))),
+        ("listener", table(LISTENER, of(Listener::default()))),
         ("forward", table(FORWARD, of(blank_forward()))),
         (
             "virtual-topic",

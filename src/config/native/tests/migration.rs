@@ -226,6 +226,36 @@ prop_compose! {
     }
 }
 
+fn threshold() -> impl Strategy<Value = Threshold> {
+    let fixed = (1..=3_600_000_u64).prop_map(|ms| Threshold::Fixed(Duration::from_millis(ms)));
+    prop_oneof![Just(Threshold::Adaptive), fixed]
+}
+
+fn selection() -> impl Strategy<Value = Vec<Selected>> {
+    let selected = (of(kind()), pattern()).prop_map(|(kind, pattern)| Selected { kind, pattern });
+    vec(selected, 0..3)
+}
+
+prop_compose! {
+    fn link()(
+        addresses in vec(select(&["far:1", "[::1]:2"][..]).prop_map(str::to_owned), 1..3),
+        password in of(select(&["", " ", AWKWARD][..])),
+        is_duplex in any::<bool>(),
+        [on_demand, send, receive, exclude] in [selection(), selection(), selection(), selection()],
+        (hops_max, prefetch) in (1..=Link::HOPS_MAX, 1..=Link::PREFETCH_MAX),
+        threshold in of(prop_oneof![Just(Threshold::NONE), threshold()]),
+        mut delays in [1..100_000_u64, 1..100_000_u64],
+    ) -> Link {
+        delays.sort_unstable();
+        let [retry_delay, retry_delay_max] = delays.map(Duration::from_millis);
+        let login = password.map(|own| Login { user: AWKWARD.into(), password: own.into() });
+        Link {
+            name: String::new(), addresses, login, is_duplex, on_demand, send, receive, exclude,
+            hops_max, prefetch, threshold, retry_delay, retry_delay_max,
+        }
+    }
+}
+
 prop_compose! {
     fn config()(
         (queues, topics) in (policies(queue()), policies(topic())),
@@ -233,11 +263,22 @@ prop_compose! {
         (forwards, virtual_topics) in (vec(forward(), 0..3), vec(virtual_topic(), 0..3)),
         listen in select(vec![vec![], vec!["0.0.0.0:1".to_owned(), "[::1]:2".to_owned()]]),
         (memory_bytes_max, disk_usage_max) in (of(size()), 1_u8..=100),
+        mut links in vec(link(), 0..3),
+        settings in vec((threshold(), any::<bool>()), 0..3),
     ) -> Config {
+        for (index, link) in links.iter_mut().enumerate() {
+            link.name = format!("\"é\\ #{index}");
+        }
+        let listener = |(address, (threshold, flag)): (&String, (Threshold, bool))| Listener {
+            address: address.clone(),
+            threshold,
+            is_for_consumers: flag && threshold != Threshold::Adaptive,
+        };
+        let listeners = listen.iter().rev().zip(settings).map(listener).collect();
         let name = |(kind, own): (Kind, Pattern)| Some((kind, own.exact()?));
         let declared = declared.into_iter().filter_map(name);
         Config {
-            listen, queues, topics, forwards, virtual_topics,
+            listen, queues, topics, forwards, virtual_topics, links, listeners,
             declared: declared.filter(|(_, name)| !name.is_temporary()).collect(),
             limits: Limits { memory_bytes_max, disk_usage_max, ..Limits::default() },
             name: AWKWARD.to_owned(),
@@ -276,7 +317,8 @@ fn nothing_breaks_out_of_a_comment() {
 #[test]
 fn without_its_security_a_broker_listens_only_on_loopback() {
     let text = "listen = ['0.0.0.0:1', '127.0.0.1:2', '[::]:3', '[::1]:4', 'localhost:5', 'mq:6']";
-    let mut original = loaded(text);
+    let listener = "[[listener]]\naddress = 'mq:6'\nexpiry-threshold = '1s'";
+    let mut original = loaded(&format!("{text}\n{listener}"));
     let note = original.origins.broker["listen"].note(Verdict::Security, "users");
     original.notes.push(note);
     let migration = Migration::new(&original, Path::new("a"));
@@ -286,6 +328,7 @@ fn without_its_security_a_broker_listens_only_on_loopback() {
             .toml
             .contains(r#"# listen = ["0.0.0.0:1", "[::]:3", "mq:6"]"#)
     );
+    assert!(migration.toml.contains("\n# expiry-threshold = \"1s\""));
     let listen = loaded(&migration.toml).config.listen;
     assert_eq!(listen, ["127.0.0.1:2", "[::1]:4", "localhost:5"]);
 }

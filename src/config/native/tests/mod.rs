@@ -1,4 +1,5 @@
 mod destinations;
+mod links;
 mod manual;
 mod migration;
 pub mod round_trip;
@@ -62,6 +63,7 @@ fn every_key_reaches_its_field() {
         unsettled-max = 7_000
         login-timeout = "1m 30s"
         idle-timeout = 0
+        link-absence-max = "2h"
 
         [[topic]]
         match = "PRD.>"
@@ -85,7 +87,7 @@ fn every_key_reaches_its_field() {
     assert_eq!(config.name, "east");
     assert_eq!(config.notification_topic.as_str(), "notices");
     let limits = Limits {
-        link_absence_max: Duration::from_hours(24),
+        link_absence_max: Duration::from_hours(2),
         frame_bytes_max: 4096,
         message_bytes_max: 2_000_000,
         topics_max: 5,

@@ -30,6 +30,7 @@ pub fn assert_round_trip(loaded: &Loaded) -> String {
     assert_eq!(migrated.forwards, original.forwards, "{toml}");
     assert_eq!(migrated.virtual_topics, original.virtual_topics, "{toml}");
     assert_eq!(migrated.limits, original.limits, "{toml}");
+    assert_eq!(migrated.links, original.links, "{toml}");
     migration.toml
 }
 

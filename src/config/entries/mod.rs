@@ -1,12 +1,13 @@
 //! Gathers a file's listeners and destinations, with the checks that every format needs.
 
+mod network;
+
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use url::Url;
-
+pub(super) use self::network::peer_address;
 use super::{
     Config, EntryOrigins, Format, Forward, Loaded, Note, Origin, Origins, QueuePolicy, Template,
     TopicPolicy, Verdict, VirtualTopic,
@@ -46,34 +47,6 @@ impl Entries {
     fn refuse<T>(&mut self, at: &Origin, text: String) -> Option<T> {
         self.note(at, Verdict::Refused, text);
         None
-    }
-
-    pub fn has_listener(&self) -> bool {
-        !self.config.listen.is_empty()
-    }
-
-    pub fn add_listener(&mut self, at: &Origin, address: &str) {
-        let parsed = Url::parse(&format!("amqp://{address}"))
-            .ok()
-            .filter(|url| url.path().is_empty() && !address.contains(['@', '?', '#']));
-        let Some((host, port)) = parsed
-            .as_ref()
-            .and_then(|url| url.host_str().zip(url.port()))
-        else {
-            let text = format!(
-                "cannot listen on `{address}`; write HOST:PORT with a port up to 65535, \
-                 such as 127.0.0.1:5672, 0.0.0.0:5672 or [::1]:5672"
-            );
-            return self.note(at, Verdict::Refused, text);
-        };
-        let address = format!("{host}:{port}");
-        // Port 0 asks for any free port, so two such listeners do not clash.
-        if port != 0 && self.config.listen.contains(&address) {
-            let text = format!("`{address}` is listed twice; remove one or change its port");
-            return self.note(at, Verdict::Refused, text);
-        }
-        self.config.listen.push(address);
-        self.origins.broker.entry("listen").or_insert(at.clone());
     }
 
     /// `at` is where the pattern is written.

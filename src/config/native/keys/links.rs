@@ -1,0 +1,129 @@
+//! The keys of links and listeners.
+
+use super::Key;
+use crate::config::native::form::{
+    Count, Credential, Flag, Form, Margin, Optional, Peer, Selection, Several, Text, Time,
+};
+use crate::config::{Link, Listener, Login};
+
+pub const LINK: &[Key<Link>] = &[
+    key!(
+        "name",
+        name,
+        Text::<String>::of("text of up to 128 bytes"),
+        "No two links have the same. What waits for a link is kept under it.",
+        default = "required"
+    ),
+    key!(
+        "address",
+        addresses,
+        Several(Peer),
+        "The other broker's AMQP port. Several are tried in turn, and one is used at a time.",
+        default = "required"
+    ),
+    Key {
+        read: |link, value| Credential.read(value).map(|user| login(link).user = user),
+        get: |link| Credential.write(&link.login.as_ref()?.user),
+        wanted: || Credential.wanted(),
+        ..Key::new("user", "Who it logs in as. Without one it is anonymous.")
+    },
+    Key {
+        read: |link, value| Credential.read(value).map(|own| login(link).password = own),
+        get: |link| Credential.write(&link.login.as_ref()?.password),
+        wanted: || Credential.wanted(),
+        ..Key::new("password", "Needs `user`. It is sent unencrypted.")
+    },
+    key!(
+        "duplex",
+        is_duplex,
+        Flag,
+        "Whether `on-demand` holds from the far broker to this one too."
+    ),
+    key!(
+        "on-demand",
+        on_demand,
+        Selection,
+        "What is forwarded while a consumer beyond wants it."
+    ),
+    key!(
+        "send",
+        send,
+        Selection,
+        "What is always forwarded to the far broker."
+    ),
+    key!(
+        "receive",
+        receive,
+        Selection,
+        "What is always forwarded from it."
+    ),
+    key!(
+        "exclude",
+        exclude,
+        Selection,
+        "What is never forwarded, whatever those three say."
+    ),
+    key!(
+        "hops-max",
+        hops_max,
+        Count(1..=Link::HOPS_MAX),
+        "Links over which demand, or a message that is always forwarded, may travel."
+    ),
+    key!(
+        "prefetch",
+        prefetch,
+        Count(1..=Link::PREFETCH_MAX),
+        "Messages of one destination that may be unconfirmed."
+    ),
+    key!(
+        "expiry-threshold",
+        threshold,
+        Optional(Margin),
+        "A message this [near its expiry](links.md#the-expiry-threshold) is not sent, in either \
+         direction.",
+        default = "as the far broker's listener says"
+    ),
+    key!(
+        "retry-delay",
+        retry_delay,
+        Time(Link::RETRY_DELAYS),
+        "The wait after a failure. It doubles with each further one."
+    ),
+    key!(
+        "retry-delay-max",
+        retry_delay_max,
+        Time(Link::RETRY_DELAYS),
+        "The longest wait.",
+        default = "`\"30s\"`, or `retry-delay` if that is longer"
+    ),
+];
+
+pub const LISTENER: &[Key<Listener>] = &[
+    key!(
+        "address",
+        address,
+        Text::<String>::of("`HOST:PORT`"),
+        "The broker listens there, whether or not `listen` has it.",
+        default = "required"
+    ),
+    key!(
+        "expiry-threshold",
+        threshold,
+        Margin,
+        "For each link that comes in without its own."
+    ),
+    key!(
+        "expiry-threshold-for-consumers",
+        is_for_consumers,
+        Flag,
+        "Whether ordinary consumers get it too. Not with `\"adaptive\"`."
+    ),
+];
+
+pub fn blank_link() -> Link {
+    Link::new(String::new(), Vec::new())
+}
+
+fn login(link: &mut Link) -> &mut Login {
+    link.login.get_or_insert_default()
+}
