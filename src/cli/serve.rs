@@ -68,7 +68,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let file = arguments.config.clone().map(load).transpose()?;
     let config = file.as_ref().map(|file| file.original.clone());
     let config = configure(config.unwrap_or_default(), arguments);
+    for warning in config.idle_listeners() {
+        warn!("{warning}: --listen replaces the file's listeners");
+    }
     if config.data.is_none() {
+        anyhow::ensure!(
+            !stands_by,
+            "a standby waits for a data directory, and the file asks for none; pass --data"
+        );
         warn!("there is no data directory, so durable messages are lost when the broker stops");
     }
     super::raise_descriptor_limit();
@@ -174,9 +181,9 @@ fn configure(mut config: Config, arguments: Arguments) -> Config {
     if config.listen.is_empty() {
         config.listen.push(Config::SERVE_ADDRESS.to_owned());
     }
+    let data = arguments.data.or(config.data_to_serve());
+    config.data = data.filter(|_| !arguments.no_data);
     config.cpus = arguments.cpus.or(config.cpus);
-    let data = (arguments.data.or(config.data)).unwrap_or(Config::SERVE_DATA.into());
-    config.data = (!arguments.no_data).then_some(data);
     config.shards = arguments.shards.or(config.shards);
     config.io = arguments.io.unwrap_or(config.io);
     config.spin = arguments.spin.unwrap_or(config.spin);

@@ -12,6 +12,7 @@ impl Config {
             io: self.io,
             spin: self.spin,
             data: self.data.clone(),
+            is_volatile: self.is_volatile,
             limits: self.limits,
             virtual_topics: self.virtual_topics.clone(),
             links: self.links.clone(),
@@ -31,7 +32,7 @@ impl Config {
             ("cpus", self.cpus != next.cpus),
             ("io", self.io != next.io),
             ("spin", self.spin != next.spin),
-            ("data", self.data != next.data),
+            ("data", self.data_to_serve() != next.data_to_serve()),
             ("limits", self.limits != next.limits),
             ("virtual-topic", self.virtual_topics != next.virtual_topics),
             (

@@ -22,6 +22,8 @@ pub struct Config {
     pub spin: Duration,
     /// Without one, nothing is durable and nothing pages.
     pub data: Option<PathBuf>,
+    /// Whether the file asks for no data directory, so that `serve` does not supply its default.
+    pub is_volatile: bool,
     pub limits: Limits,
     pub topics: Policies<TopicPolicy>,
     pub queues: Policies<QueuePolicy>,
@@ -45,6 +47,19 @@ impl Config {
     pub const SHARDS_MAX: usize = 256;
     pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
     pub const SERVE_DATA: &str = "freshmq-data";
+
+    /// What `serve` uses, unless a flag says otherwise.
+    pub fn data_to_serve(&self) -> Option<PathBuf> {
+        (self.data.clone()).or_else(|| (!self.is_volatile).then(|| Self::SERVE_DATA.into()))
+    }
+
+    /// A warning for each listener's settings that are for an address that `listen` has lost.
+    pub fn idle_listeners(&self) -> impl Iterator<Item = String> {
+        let idle = (self.listeners.iter()).filter(|own| !self.listen.contains(&own.address));
+        idle.map(|Listener { address, .. }| {
+            format!("the expiry threshold for {address} has no effect, since nothing listens there")
+        })
+    }
 
     pub fn handlings(&self) -> impl Iterator<Item = &Handling> {
         let queues = self.queues.all().map(|policy| &policy.handling);
@@ -73,6 +88,7 @@ impl Default for Config {
             io: Io::Auto,
             spin: Duration::ZERO,
             data: None,
+            is_volatile: false,
             limits: Limits::default(),
             topics: Policies::default(),
             queues: Policies::default(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Broker, Error, address};
 use crate::config::{self, Config, Eviction, Io, PendingLimit, Policies, TopicPolicy};
-use crate::message::{Kind, Name, Pattern};
+use crate::message::{Kind, LINK_PREFIX, Name, Pattern};
 
 /// Settings for a [`Broker`]. Mistakes are reported by [`start`](Self::start).
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,8 @@ pub struct Builder {
 
 impl Builder {
     /// Starts from a TOML file, an `activemq.xml` or a `broker.xml`, as `freshmq serve` reads them.
-    /// The file can set everything, limits included. It has listeners only if it names some.
+    /// The file can set everything, limits and links to other brokers included. It has listeners
+    /// only if it names some.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let loaded = config::load(path.as_ref(), &config::Defines::default());
         let loaded = loaded.map_err(|error| Error::Invalid(error.to_string()))?;
@@ -74,7 +75,7 @@ impl Builder {
         self
     }
 
-    /// Drops the listeners named so far, such as a file's.
+    /// Drops the listeners named so far, such as a file's. Links that this broker makes stay.
     pub fn without_listeners(mut self) -> Self {
         self.config.listen.clear();
         self
@@ -86,6 +87,11 @@ impl Builder {
     pub fn topic(mut self, pattern: impl Into<String>, policy: Policy) -> Self {
         let written = pattern.into();
         match address::route(&written, Pattern::new) {
+            Ok(route) if route.name.as_str().starts_with(LINK_PREFIX) => {
+                self.fail(format!(
+                    "names that start `{LINK_PREFIX}` are the broker's own"
+                ));
+            }
             Ok(route) if route.kind == Some(Kind::Topic) => {
                 let declared = route.name.exact().filter(|name| !name.is_temporary());
                 let (config, entry) = (&mut self.config, (route.name, Arc::new(policy.0)));
@@ -154,6 +160,7 @@ impl Builder {
             return Err(Error::Invalid(text));
         }
         self.notes.iter().for_each(|note| tracing::warn!("{note}"));
+        (self.config.idle_listeners()).for_each(|warning| tracing::warn!("{warning}"));
         Broker::start(self.config)
     }
 }

@@ -15,6 +15,9 @@ pub const NAME_BYTES_MAX: usize = 1024;
 /// Starts the name of every temporary destination.
 pub const TEMPORARY_PREFIX: &str = "$temp.";
 
+/// Names that start so are the broker's own, for what its links need.
+pub const LINK_PREFIX: &str = "$link.";
+
 /// Queues and topics have separate names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {

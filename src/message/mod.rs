@@ -10,7 +10,7 @@ mod rewrite;
 mod stored;
 mod time;
 
-pub use address::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
+pub use address::{Kind, LINK_PREFIX, Name, NameError, Pattern, TEMPORARY_PREFIX};
 use bytes::{Buf, Bytes, BytesMut};
 pub use headers::Headers;
 pub use journey::{BrokerId, Brokers, Journey};

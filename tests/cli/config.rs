@@ -221,3 +221,72 @@ fn serve_takes_the_value_of_a_placeholder_from_the_command_line() {
     let log = Process::start(&[&serve[..], &["-Dthe.port"]].concat()).exits_with(2);
     assert!(log.contains("write NAME=VALUE"));
 }
+
+const LINKED: &str = r#"<broker persistent="false">
+  <networkConnectors>
+    <networkConnector name="east" uri="static:(amqp://127.0.0.1:1)" duplex="true"
+        userName="bridge" password="s3cret" expiryThreshold="adaptive">
+      <excludedDestinations><queue physicalName="LOCAL.>"/></excludedDestinations>
+      <staticallyIncludedDestinations><topic physicalName="PRICES.>"/></staticallyIncludedDestinations>
+    </networkConnector>
+  </networkConnectors>
+  <transportConnectors><transportConnector uri="tcp://127.0.0.1:2" expiryThreshold="300"/></transportConnectors>
+</broker>"#;
+
+#[test]
+fn links_are_summed_up_and_explained_and_only_migrate_shows_a_password() {
+    let report = run("check", LINKED, &[]);
+    assert_eq!(
+        report.line("link:"),
+        "link: east/127.0.0.1:1 to 127.0.0.1:1; on demand both ways `>`; sends `topic://PRICES.>`; \
+         receives `topic://PRICES.>`; excludes `queue://LOCAL.>`; expiry threshold adaptive"
+    );
+    assert_eq!(
+        report.line("threshold:"),
+        "threshold: 300ms for links that connect to 127.0.0.1:2"
+    );
+    assert!(report.line("data:").starts_with("data: none"));
+
+    let explain = |name| run("explain", LINKED, &[name]);
+    assert_eq!(
+        explain("topic://PRICES.A").line("link "),
+        "link east/127.0.0.1:1 sends always, receives always conf:3 networkConnector"
+    );
+    let on_demand = explain("queue://PRICES.A");
+    assert!(
+        on_demand
+            .line("link ")
+            .contains("sends on demand, receives on demand")
+    );
+    assert!(!explain("queue://LOCAL.A").out.contains("east"));
+    assert!(!(report.out + &on_demand.out).contains("s3cret"));
+
+    let migrated = run("migrate", LINKED, &[]);
+    assert!(migrated.is_success && migrated.line("password").contains("\"s3cret\""));
+    assert!(migrated.line("# It has").contains("passwords"));
+}
+
+#[test]
+fn serve_says_what_its_flags_override() {
+    let config =
+        file("data = false\n[[listener]]\naddress = '127.0.0.1:2'\nexpiry-threshold = '1s'");
+    let serve = [
+        "serve",
+        "--shards=1",
+        "--listen=127.0.0.1:0",
+        "--config",
+        path(&config),
+    ];
+    let mut broker = Process::start(&serve);
+    broker.await_log("threshold for 127.0.0.1:2 has no effect");
+    broker.await_log("there is no data directory");
+
+    let log = Process::start(&[&serve[..], &["--standby"]].concat()).exits_with(1);
+    assert!(log.contains("pass --data"), "{log}");
+
+    let data = tempfile::tempdir().unwrap();
+    let flag = ["--data", data.path().to_str().unwrap()];
+    let mut broker = Process::start(&[&serve[..], &flag].concat());
+    broker.await_log("ready on ");
+    assert!(data.path().join("identity").exists());
+}

@@ -3,6 +3,7 @@
 mod data;
 mod handles;
 mod lifecycle;
+mod links;
 mod on_shard;
 mod policies;
 mod queues;

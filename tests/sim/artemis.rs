@@ -50,3 +50,25 @@ fn a_multicast_address_copies_to_each_queue_and_is_diverted_once() {
     let found = routed(sim, "topic://orders", ["orders", "b", "audit"]);
     assert_eq!(found, ["A1 B1 C1", "B1", "A1 B1 C1"]);
 }
+
+#[test]
+fn a_queue_made_for_one_source_can_be_named_with_its_address() {
+    let config = "<address-setting match='orders'>
+          <dead-letter-address>DLQ</dead-letter-address>
+          <auto-create-dead-letter-resources>true</auto-create-dead-letter-resources>
+          <expiry-address>ExpiryQueue</expiry-address>
+          <auto-create-expiry-resources>true</auto-create-expiry-resources>
+          <expiry-delay>1000</expiry-delay>
+        </address-setting>";
+    let mut sim = Sim::with_config(3, 2, config);
+    let readers =
+        ["DLQ::DLQ.orders", "ExpiryQueue::EXP.orders"].map(|own| sim.consumer(from(own), AMPLE));
+    let (feed, worker) = sim.pair(from("queue://orders"), 1);
+    sim.publish(feed, "A1 B1");
+    sim.settle(worker, "A1", REJECTED);
+    sim.advance(std::time::Duration::from_secs(2));
+    assert_eq!(
+        readers.map(|one| sim.got(one)),
+        ["A1:Rejected", "B1:TTLExpiredException"]
+    );
+}

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use anyhow::ensure;
 
-use super::{Input, print};
-use crate::config::{Config, Format, Loaded, Note, Verdict};
+use super::{Input, links, print};
+use crate::config::{Config, Format, Loaded, Note, Verdict, printable};
 use crate::runtime::{StartError, choose_cpus};
 
 /// The gravest come last, next to the summary, where they do not scroll away.
@@ -97,8 +97,16 @@ fn write_summary(report: &mut String, loaded: &Loaded) -> std::fmt::Result {
     } else {
         writeln!(report, "listens:   {}", config.listen.join(", "))?;
     }
-    let data = config.data.clone().unwrap_or(Config::SERVE_DATA.into());
-    writeln!(report, "data:      {data:?}")?;
+    for listener in &config.listeners {
+        writeln!(report, "threshold: {}", links::listener_summary(listener))?;
+    }
+    for link in &config.links {
+        writeln!(report, "link:      {}", printable(&links::summary(link)))?;
+    }
+    match config.data_to_serve() {
+        Some(data) => writeln!(report, "data:      {data:?}")?,
+        None => writeln!(report, "data:      none, so nothing outlives the broker")?,
+    }
     match loaded.refusals().next() {
         None => writeln!(report, "`serve` would accept this file"),
         Some(_) => Ok(()),

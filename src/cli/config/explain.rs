@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail};
 
-use super::{Input, print};
+use super::{Input, links, print};
 use crate::config::{Format, Loaded, Origin, Setting, printable};
 use crate::message::{Kind, Pattern};
 
@@ -74,6 +74,7 @@ impl Destination<'_> {
         (self.policy().chain([self.declared()]))
             .chain(self.forwards())
             .chain(self.virtual_topic())
+            .chain(self.links())
     }
 
     fn entry(&self) -> String {
@@ -154,6 +155,17 @@ impl Destination<'_> {
             add("virtual-topic", describe(rule), origin);
         }
         rows
+    }
+
+    fn links(&self) -> impl Iterator<Item = Row> {
+        self.loaded.config.links.iter().filter_map(|link| {
+            let origins = self.loaded.origins.links.get(&link.name);
+            Some(Row {
+                key: "link",
+                value: links::carriage(link, self.kind, self.name)?,
+                source: self.source(origins.and_then(|own| own.places.first())),
+            })
+        })
     }
 
     fn is_in(&self, pattern: &Pattern) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod explain;
+mod links;
 pub mod migrate;
 
 use std::io::{self, Write};

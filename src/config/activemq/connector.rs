@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::attribute::flag;
+use super::attribute::{flag, note_idle, setting};
+use super::network;
 use crate::config::entries::Entries;
 use crate::config::xml::Node;
-use crate::config::{Config, Limits, Verdict};
+use crate::config::{Config, EntryOrigins, Limits, Listener, Threshold, Verdict};
 
 /// An option of a connector's URI that gives one of the broker's limits.
 pub(super) struct Limit {
@@ -101,10 +102,7 @@ fn read<'a>(connector: Node<'a>, given: &mut Given<'a>, entries: &mut Entries) -
     };
 
     let scheme = scheme.to_ascii_lowercase();
-    if scheme
-        .split('+')
-        .any(|layer| matches!(layer, "ssl" | "tls" | "amqps" | "https" | "wss"))
-    {
+    if is_tls(&scheme) {
         let text = format!(
             "the `{scheme}` connector asks for TLS, which freshmq does not offer; \
              remove it, and end TLS in a proxy in front of an `amqp` connector"
@@ -113,9 +111,9 @@ fn read<'a>(connector: Node<'a>, given: &mut Given<'a>, entries: &mut Entries) -
         return None;
     }
     let protocol = scheme.strip_suffix("+nio").unwrap_or(&scheme);
-    if !matches!(protocol, "amqp" | "auto") {
+    if !matches!(protocol, "amqp" | "auto" | "tcp" | "nio") {
         let clients = match protocol {
-            "tcp" | "nio" | "udp" | "http" => "OpenWire",
+            "udp" | "http" => "OpenWire",
             "stomp" => "STOMP",
             "mqtt" => "MQTT",
             "ws" => "WebSocket",
@@ -139,11 +137,52 @@ fn read<'a>(connector: Node<'a>, given: &mut Given<'a>, entries: &mut Entries) -
     if protocol == "auto" {
         let text = format!("the `{scheme}` connector serves AMQP 1.0 only");
         attribute.note(Verdict::Adjusted, text);
+    } else if protocol != "amqp" {
+        let text = format!(
+            "the `{scheme}` connector serves AMQP 1.0, so that other freshmq brokers can link to it; \
+             OpenWire clients are not understood there"
+        );
+        attribute.note(Verdict::Adjusted, text);
     }
+    read_threshold(connector, address, entries);
     for (option, value) in url::form_urlencoded::parse(options.as_bytes()) {
         read_option(attribute, &option, &value, given);
     }
     Some(())
+}
+
+/// `scheme` is in lower case.
+pub(super) fn is_tls(scheme: &str) -> bool {
+    (scheme.split('+')).any(|layer| matches!(layer, "ssl" | "tls" | "amqps" | "https" | "wss"))
+}
+
+fn read_threshold(connector: Node, address: String, entries: &mut Entries) {
+    const FLAG: &str = "expiryThresholdForConsumers";
+    let mut origins = EntryOrigins::at(connector.origin().clone());
+    let threshold = network::threshold(connector, &mut origins.values);
+    let Some(threshold) = threshold.filter(|&own| own != Threshold::NONE) else {
+        return note_idle(connector, &[FLAG], "without an `expiryThreshold` above 0");
+    };
+    let flag = setting(
+        connector,
+        FLAG,
+        &mut origins.values,
+        "expiry-threshold-for-consumers",
+    );
+    let flag = flag.filter(|own| own.flag() == Some(true));
+    if let (Some(flag), Threshold::Adaptive) = (flag, threshold) {
+        let text = format!(
+            "{flag} contradicts `adaptive`, which only a link can measure; \
+             remove it, or give `expiryThreshold` a number"
+        );
+        return flag.note(Verdict::Refused, text);
+    }
+    let listener = Listener {
+        address,
+        threshold,
+        is_for_consumers: flag.is_some(),
+    };
+    entries.set_listener(listener, origins);
 }
 
 fn read_option<'a>(uri: Node<'a>, written: &str, value: &str, given: &mut Given<'a>) -> Option<()> {

@@ -7,6 +7,7 @@ mod destinations;
 mod eviction;
 mod flow;
 mod names;
+mod network;
 mod overlay;
 mod plugins;
 mod policy;
@@ -73,6 +74,7 @@ pub(super) fn read(root: Node, entries: &mut Entries) {
             destinations::declare(list, entries);
         }
         connector::read_all(broker, entries);
+        network::read_all(broker, entries);
     }
     routing::read(broker, entries);
     Plugins::read(step(broker, "plugins"), entries).apply(root, entries);

@@ -56,9 +56,8 @@ impl<'a> Storage<'a> {
             .attribute("persistent")
             .filter(|own| own.flag() == Some(false));
         if let Some(volatile) = volatile {
-            let text = "with persistent=\"false\" nothing spools, but durable messages are still \
-                        written to disk; pass `--no-data` to keep none";
-            volatile.note(Verdict::Adjusted, text);
+            volatile.sets(origins, "data");
+            entries.config.is_volatile = true;
         } else if let Some(directory) = broker.attribute("dataDirectory") {
             entries.config.data = read_data(broker, directory);
             if entries.config.data.is_some() {

@@ -30,6 +30,12 @@ pub fn read(core: Node, syntax: &Syntax, entries: &mut Entries) {
         node.sets(origins, "notification-topic");
         config.notification_topic = name;
     }
+    if let Some(node) = core.child("persistence-enabled")
+        && node.flag() == Some(false)
+    {
+        node.sets(origins, "data");
+        config.is_volatile = true;
+    }
     if let Some(node) = core.child("global-max-size")
         && let Some(bytes) = value::limit(node, MIB..=64 * 1024 * GIB)
     {

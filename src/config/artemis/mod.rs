@@ -4,6 +4,7 @@ mod acceptor;
 mod addresses;
 mod broker;
 mod layers;
+mod links;
 mod policy;
 mod routing;
 mod security;
@@ -16,6 +17,7 @@ mod vocabulary;
 
 use self::addresses::Addresses;
 use self::layers::Layers;
+use self::links::Linker;
 use self::policy::Translator;
 use self::routing::Router;
 use self::settings::Setting;
@@ -71,6 +73,14 @@ pub(super) fn read(root: Node, entries: &mut Entries) {
         addresses: &addresses,
     };
     router.apply(listed(core, "diverts", "divert"), entries);
+    if let Some(core) = core {
+        let linker = Linker {
+            core,
+            syntax: &syntax,
+            addresses: &addresses,
+        };
+        linker.apply(entries);
+    }
     root.judge_unread(&mut vocabulary::judge);
 }
 

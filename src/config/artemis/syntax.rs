@@ -10,6 +10,8 @@ use crate::message::{Kind, Name, Pattern, TEMPORARY_PREFIX};
 /// What Artemis 1.x put before the name of a JMS destination.
 const JMS_PREFIXES: [(&str, Kind); 2] = [("jms.queue.", Kind::Queue), ("jms.topic.", Kind::Topic)];
 
+const ONE_PREFIX: &str = "it may have one prefix, `queue://` or `topic://`";
+
 pub struct Syntax {
     delimiter: char,
     any_words: char,
@@ -79,6 +81,7 @@ impl Syntax {
     pub fn address(&self, node: Node, written: &str) -> Option<(Option<Kind>, Name)> {
         let (kind, text) = self.split(node, written);
         let cause = match (Name::new(text), template(text)) {
+            _ if text.contains("://") => ONE_PREFIX.into(),
             (Ok(name), Ok(_)) if !text.contains('{') => return Some((kind, name)),
             (_, Err(AddressError::Wildcard)) => "it must be one name, with no wildcard".into(),
             (_, Ok(_) | Err(AddressError::Placeholder)) => "write it without braces".into(),
@@ -97,6 +100,9 @@ impl Syntax {
         if text.is_empty() {
             let all = self.any_words;
             return node.refuse(format!("{node} is empty; write `{all}` for every address"));
+        }
+        if Kind::split(text).0.is_some() {
+            return node.refuse(format!("{node} cannot be \"{written}\": {ONE_PREFIX}"));
         }
         if (JMS_PREFIXES.iter()).any(|(prefix, _)| text.starts_with(prefix)) {
             let text = format!(

@@ -12,7 +12,7 @@ use super::{
     Config, EntryOrigins, Format, Forward, Loaded, Note, Origin, Origins, QueuePolicy, Template,
     TopicPolicy, Verdict, VirtualTopic,
 };
-use crate::message::{Kind, Name, NameError, Pattern, TEMPORARY_PREFIX};
+use crate::message::{Kind, LINK_PREFIX, Name, NameError, Pattern, TEMPORARY_PREFIX};
 
 /// Small enough that a sum of counts fits 32 bits, and a count times a message's size fits 64.
 pub(super) const COUNT_MAX: usize = 1_000_000_000;
@@ -92,6 +92,10 @@ impl Entries {
                 "`{name}` cannot be declared, since only clients create names that start \
                  `{TEMPORARY_PREFIX}`; rename it, or match them all with `{TEMPORARY_PREFIX}>`"
             );
+            return self.note(at, Verdict::Refused, text);
+        }
+        if name.as_str().starts_with(LINK_PREFIX) {
+            let text = format!("`{name}` cannot be declared: {}", AddressError::Reserved);
             return self.note(at, Verdict::Refused, text);
         }
         let origin = self.origins.declared.entry((kind, name.clone()));
@@ -175,6 +179,8 @@ pub(super) enum AddressError {
     Scheme,
     #[error("only clients create names that start `{TEMPORARY_PREFIX}`, so choose another")]
     Temporary,
+    #[error("names that start `{LINK_PREFIX}` are the broker's own, so choose another")]
+    Reserved,
 }
 
 pub(super) fn template(address: &str) -> Result<Template, AddressError> {
@@ -185,6 +191,8 @@ pub(super) fn template(address: &str) -> Result<Template, AddressError> {
         Err(AddressError::Scheme)
     } else if name.starts_with(TEMPORARY_PREFIX) {
         Err(AddressError::Temporary)
+    } else if name.starts_with(LINK_PREFIX) {
+        Err(AddressError::Reserved)
     } else {
         Template::new(address).map_err(|cause| match cause {
             NameError::Wildcard | NameError::RestNotLast => AddressError::Wildcard,

@@ -109,7 +109,8 @@ fn syntax_error(source: &Source, error: &Error) -> ConfigError {
              from the original file to the first element"
         ),
         Error::MalformedEntityReference(_) | Error::UnknownEntityReference(..) => {
-            format!("this is not valid XML: {cause}; write `&` as `&amp;`")
+            // The parser would repeat the name, which may be part of a password.
+            "this is not valid XML: an entity is malformed or unknown; write `&` as `&amp;`".into()
         }
         Error::UnknownToken(_) => {
             "this is not valid XML: everything must be inside one element, such as <policyEntries>"

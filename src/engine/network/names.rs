@@ -2,9 +2,7 @@
 //! destination that it is about, so one batch of the journal covers both.
 
 use super::LinkKey;
-use crate::message::{Kind, Name};
-
-const PREFIX: &str = "$link.";
+use crate::message::{Kind, LINK_PREFIX as PREFIX, Name};
 
 /// Leaves room for the longest prefix. A destination with a longer name crosses no link.
 const CARRIED_BYTES_MAX: usize = 1000;

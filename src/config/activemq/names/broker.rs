@@ -2,8 +2,6 @@
 
 use super::{JAVA_CODE, Section, WIRING, adjusted, applied, not_needed, security, unsupported};
 
-const NO_NETWORK: &str = "no messages pass to or from other brokers";
-
 #[rustfmt::skip]
 pub const SECTIONS: &[Section] = &[
     Section { inside: "", rows: &[
@@ -19,7 +17,7 @@ pub const SECTIONS: &[Section] = &[
     Section { inside: "broker", rows: &[
         applied("brokerName", "`name`, which advisories carry"),
         applied("dataDirectory", "`data` is `freshmq-data` inside it"),
-        applied("persistent", "with `false`, nothing spools to disk"),
+        applied("persistent", "with `false`, `data = false`: nothing is stored or spooled"),
         applied("advisorySupport", "with `false`, no advisory is published"),
         applied("schedulePeriodForDestinationPurge", "above 0, it allows `gcInactiveDestinations`; each destination has its own timer"),
         applied("useVirtualTopics", "unless `false`, `VirtualTopic.>` feeds `Consumer.*.VirtualTopic.>`"),
@@ -30,9 +28,10 @@ pub const SECTIONS: &[Section] = &[
         applied("<plugins>", "the plugins"),
         applied("<systemUsage>", "the limits of memory and disk"),
         applied("<transportConnectors>", "the listeners"),
+        applied("<networkConnectors>", "the links to other brokers"),
         adjusted("<persistenceAdapter> <persistenceFactory>", "freshmq keeps its own store, and neither reads nor locks this one; drain the old broker first, and run no standby on it"),
         adjusted("schedulerSupport", "JMS delivery delays always work; the `AMQ_SCHEDULED_*` properties are not read"),
-        unsupported("<networkConnectors> <networkConnectorURIs> <jmsBridgeConnectors> <proxyConnectors>", NO_NETWORK),
+        unsupported("<networkConnectorURIs> <jmsBridgeConnectors> <proxyConnectors>", "no messages pass that way; write a `<networkConnector>` for each broker"),
         unsupported("<transportConnectorURIs>", "nothing listens there; write a `<transportConnector>` for each"),
         unsupported("<services> <regionBroker> <destinationFactory>", JAVA_CODE),
         unsupported("<producerSystemUsage> <consumerSystemUsage> splitSystemUsageForProducersConsumers producerSystemUsagePortion consumerSystemUsagePortion", "producers and consumers share one memory limit").unless("false"),
@@ -45,6 +44,7 @@ pub const SECTIONS: &[Section] = &[
         unsupported("useTempMirroredQueues", "temporary queues are not mirrored").unless("false"),
         unsupported("anonymousProducerAdvisorySupport", "this advisory is not published").unless("false"),
         unsupported("maxUncommittedCount", "a transaction is bounded in bytes, by `transaction-bytes-max`").unless("0"),
+        unsupported("useVirtualDestSubs useVirtualDestSubsOnCreation", "the consumers of a virtual topic's queues create demand for those queues, not for the topic").unless("false"),
         unsupported("start", "the broker starts").unless("true"),
         security("messageAuthorizationPolicy <messageAuthorizationPolicy>", "freshmq cannot restrict access"),
         not_needed("<sslContext>", "only a TLS connector uses it, and that is refused by itself"),
@@ -56,7 +56,7 @@ pub const SECTIONS: &[Section] = &[
         not_needed("cacheTempDestinations timeBeforePurgeTempDestinations", "a temporary destination goes with its creator"),
         not_needed("<taskRunnerFactory> <persistenceTaskRunnerFactory> dedicatedTaskRunner virtualThreadTaskRunner taskRunnerPriority persistenceThreadPriority", "there is one thread for each shard"),
         not_needed("<shutdownHooks> useShutdownHook useLoggingForShutdownErrors systemExitOnShutdown systemExitOnShutdownExitCode destroyApplicationContextOnStop restartAllowed startAsync", "it concerns how Java starts and stops"),
-        not_needed("brokerId useLocalHostBrokerName networkConnectorStartAsync monitorConnectionSplits useVirtualDestSubs useVirtualDestSubsOnCreation passiveSlave waitForSlave waitForSlaveTimeout shutdownOnMasterFailure shutdownOnSlaveFailure", "it concerns other brokers"),
+        not_needed("brokerId useLocalHostBrokerName networkConnectorStartAsync monitorConnectionSplits passiveSlave waitForSlave waitForSlaveTimeout shutdownOnMasterFailure shutdownOnSlaveFailure", "it concerns other brokers"),
         not_needed("maxInflatedDataSize maxSchedulerRepeatAllowed rollbackOnlyOnAsyncException", "it concerns features of OpenWire"),
         not_needed("<brokerContext> <startException> <vmConnectorURI> vmConnectorURI", WIRING),
     ]},
@@ -71,16 +71,19 @@ pub const SECTIONS: &[Section] = &[
         not_needed("DLQ", "a dead letter is never moved again"),
     ]},
     Section { inside: "transportConnectors", rows: &[
-        applied("<transportConnector>", "a listener, if it is for AMQP"),
+        applied("<transportConnector>", "a listener, if it is for AMQP or for OpenWire over TCP"),
     ]},
     Section { inside: "transportConnector", rows: &[
         applied("uri", "`listen`"),
         applied("autoStart", "with `false`, nothing listens there"),
+        applied("expiryThreshold expiryThresholdForConsumers", "those of a `[[listener]]`, in milliseconds or `adaptive`; only freshmq has them"),
         unsupported("maximumConsumersAllowedPerConnection maximumProducersAllowedPerConnection", "a connection may have `links-max` producers and consumers together"),
         unsupported("allowLinkStealing", "a second connection does not displace one with the same client id").unless("false"),
         unsupported("discoveryUri <discoveryUri> <discoveryAgent>", "the broker does not announce itself; give clients its address"),
         security("messageAuthorizationPolicy <messageAuthorizationPolicy>", "freshmq cannot restrict access"),
-        not_needed("updateClusterClients updateClusterClientsOnRemove updateClusterFilter rebalanceClusterClients auditNetworkProducers <publishedAddressPolicy>", "it concerns other brokers"),
+        unsupported("updateClusterClients updateClusterClientsOnRemove rebalanceClusterClients", "clients are not told of other brokers; list those in each client's URL").unless("false"),
+        not_needed("updateClusterFilter <publishedAddressPolicy>", "clients are not told of other brokers"),
+        not_needed("auditNetworkProducers", "a repeat that comes over a link is always dropped"),
         not_needed("name enableStatusMonitor displayStackTrace warnOnRemoteClose", "it concerns ActiveMQ's log and JMX"),
         not_needed("disableAsyncDispatch <taskRunnerFactory>", "there is one thread for each shard"),
         not_needed("<brokerInfo> <brokerService> <server>", WIRING),

@@ -64,7 +64,8 @@ pub const SECTIONS: &[Section] = &[
         not_needed("maxAuditDepth maxQueueAuditDepth maxProducersToAudit sendDuplicateFromStoreToDLQ", "there is no audit of duplicates"),
         not_needed("useCache lazyDispatch maxBrowsePageSize maxExpirePageSize minimumMessageSize reduceMemoryFootprint doOptimzeMessageStorage optimizeMessageStoreInFlightLimit", "it tunes ActiveMQ's cursors and store"),
         not_needed("blockedProducerWarningInterval useTopicSubscriptionInflightStats advancedMessageStatisticsEnabled advancedNetworkStatisticsEnabled", "it concerns ActiveMQ's log and JMX"),
-        not_needed("gcWithNetworkConsumers <networkBridgeFilterFactory>", "it concerns other brokers"),
+        unsupported("gcWithNetworkConsumers", "a consumer beyond a link is not told apart from others when an idle destination is deleted").unless("false"),
+        adjusted("<networkBridgeFilterFactory>", "a message always follows a consumer that moves, at once and back to where it came from too, as with `replayWhenNoConsumers`"),
     ]},
     Section { inside: "pendingQueuePolicy", rows: &[
         applied("<storeCursor> <fileQueueCursor>", "the queue spools, which is the default"),

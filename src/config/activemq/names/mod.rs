@@ -3,6 +3,7 @@
 
 mod broker;
 mod entry;
+mod network;
 mod plugins;
 mod routing;
 
@@ -63,6 +64,7 @@ pub const ALIASES: &[Alias] = &[
 pub fn sections() -> impl Iterator<Item = &'static Section> {
     [
         broker::SECTIONS,
+        network::SECTIONS,
         entry::SECTIONS,
         routing::SECTIONS,
         plugins::SECTIONS,

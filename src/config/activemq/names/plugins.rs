@@ -45,7 +45,7 @@ pub const SECTIONS: &[Section] = &[
         applied("zeroExpirationOverride", "`ttl-default`"),
         applied("ttlCeiling", "`ttl-max`, which a message without a time to live gets too"),
         unsupported("futureOnly", "an expiry may also move to an earlier time").unless("false"),
-        not_needed("processNetworkMessages", "it concerns other brokers"),
+        unsupported("processNetworkMessages", "a time to live never starts again at a link").unless("false"),
     ]},
     Section { inside: "discardingDLQBrokerPlugin", rows: &[
         applied("dropAll", "with `false`, no dead letter is dropped"),

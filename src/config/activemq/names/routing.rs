@@ -1,6 +1,6 @@
 //! What is inside `destinationInterceptors`.
 
-use super::{JAVA_CODE, Section, WIRING, applied, not_needed, unsupported};
+use super::{JAVA_CODE, Section, WIRING, adjusted, applied, not_needed, unsupported};
 
 const COPIES: &str = "each target gets its copy without waiting for the others";
 
@@ -31,7 +31,7 @@ pub const SECTIONS: &[Section] = &[
         unsupported("transactedSend", "the copies are not written in one transaction").unless("false"),
         unsupported("setOriginalDestination", "a copy's `JMSDestination` stays the topic"),
         not_needed("concurrentSend", COPIES),
-        not_needed("local", "it concerns other brokers"),
+        adjusted("local", "a virtual topic applies on the broker that a message is sent to, and again only to what is always forwarded"),
     ]},
     Section { inside: "compositeQueue compositeTopic", rows: &[
         applied("name", "where messages are taken from"),

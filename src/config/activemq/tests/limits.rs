@@ -69,7 +69,8 @@ fn a_broker_that_is_not_persistent_never_spools() {
     let text = broker("persistent='false'", "");
     assert_eq!(when_full(&text), (Block, 1024, None));
     assert_eq!(topic(&text).handling.when_full, Block);
-    assert_notes(&text, &[(1, "--no-data")]);
+    assert_notes(&text, &[]);
+    assert_eq!(loaded(&text).config.data_to_serve(), None);
 }
 
 #[test]

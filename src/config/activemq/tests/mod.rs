@@ -1,5 +1,6 @@
 mod limits;
 mod manual;
+mod network;
 mod placeholders;
 mod queues;
 mod routing;
@@ -36,7 +37,7 @@ const WHOLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
     </amq:policyMap></amq:destinationPolicy>
     <amq:systemUsage><amq:systemUsage><amq:memoryUsage/></amq:systemUsage></amq:systemUsage>
     <amq:transportConnectors>
-      <amq:transportConnector name="openwire" uri="tcp://${not.set}:61616"/>
+      <amq:transportConnector name="openwire" uri="stomp://${not.set}:61613"/>
       <amq:transportConnector uri="amqp+nio://0.0.0.0:${not.set:5673}?maximumConnections=${not.set}&amp;trace=true"/>
       <amq:transportConnector uri="${not.set:auto://localhost:5674}"/>
     </amq:transportConnectors>
@@ -165,7 +166,7 @@ fn what_may_surprise_is_a_warning() {
             (4, "pass `--data`"),
             (8, "each durable or shared subscription"),
             (15, "a second <memoryUsage>"),
-            (17, "OpenWire clients cannot connect"),
+            (17, "STOMP clients cannot connect"),
             (18, "`maximumConnections` has no effect"),
             (18, "`trace` has no effect"),
             (19, "AMQP 1.0 only"),

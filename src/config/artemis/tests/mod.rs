@@ -1,4 +1,5 @@
 mod acceptors;
+mod links;
 mod manual;
 mod matches;
 mod policies;
@@ -227,7 +228,7 @@ fn an_unsupported_setting_is_harmless_while_it_is_off() {
     let text = |value| entry("#", &format!("default-non-destructive={value}"));
     assert_note(&text("false"), 2, Verdict::NotNeeded, "is false");
     assert_note(&text("true"), 2, Verdict::Unsupported, "later consumers");
-    assert_note(&core("<bridges/>"), 2, Verdict::NotNeeded, "is empty");
+    assert_note(&core("<federations/>"), 2, Verdict::NotNeeded, "is empty");
 }
 
 #[test]
@@ -241,4 +242,35 @@ fn every_mistake_is_refused_at_its_line() {
     assert_eq!(lines, [2, 3, 4, 5, 6, 7]);
     assert_note(&text, 3, Verdict::Refused, "PAGE or BLOCK or FAIL or DROP");
     assert_note(&text, 4, Verdict::Refused, "-D dla=VALUE");
+}
+
+#[test]
+fn without_persistence_there_is_no_data_directory() {
+    let data = |flag| {
+        let text = core(&format!(
+            "<persistence-enabled>{flag}</persistence-enabled>"
+        ));
+        loaded(&text).config.data_to_serve()
+    };
+    assert_eq!((data(false), data(true).is_some()), (None, true));
+}
+
+#[test]
+fn a_name_with_two_prefixes_or_the_brokers_own_is_refused() {
+    for (written, cause) in [
+        ("queue://topic://x", "one prefix"),
+        ("$link.x", "broker's own"),
+    ] {
+        let address =
+            format!("<addresses><address name='{written}'><anycast/></address></addresses>");
+        assert_note(&core(&address), 2, Verdict::Refused, cause);
+        let setting = entry("#", &format!("dead-letter-address={written}"));
+        assert_note(&setting, 2, Verdict::Refused, cause);
+    }
+    assert_note(
+        &entry("queue://topic://x", ""),
+        1,
+        Verdict::Refused,
+        "one prefix",
+    );
 }

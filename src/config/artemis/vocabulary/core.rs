@@ -52,10 +52,7 @@ pub const CORE: Scope = Scope {
         ),
         Term(
             "persistence-enabled",
-            UnsupportedUnless(
-                "true",
-                "durable messages are written to disk unless `serve` is given `--no-data`",
-            ),
+            Read("With `false`, `data = false`: nothing is stored, and nothing pages."),
         ),
         Term(
             "journal-directory bindings-directory paging-directory large-messages-directory node-manager-lock-directory create-journal-dir create-bindings-dir",
@@ -195,7 +192,9 @@ pub const CORE: Scope = Scope {
         ),
         Term(
             "cluster-connections grouping-handler",
-            Unsupported("this broker joins no cluster, so its messages reach only its own clients"),
+            Unsupported(
+                "this broker joins no cluster, so its messages reach only its own clients; docs/links.md has links that forward on demand",
+            ),
         ),
         Term(
             "ha-policy lock-coordinators",
@@ -204,12 +203,14 @@ pub const CORE: Scope = Scope {
             ),
         ),
         Term(
-            "bridges",
-            Unsupported("their messages stay in the queues that they would leave"),
+            "broker-connections bridges",
+            Read("`[[link]]` entries. See [Links](#links)."),
         ),
         Term(
-            "federations broker-connections",
-            Unsupported("no messages pass to or from the other brokers"),
+            "federations",
+            Unsupported(
+                "no messages pass to or from the other brokers; docs/links.md has links that forward on demand",
+            ),
         ),
         Term(
             "connection-routers",
@@ -217,7 +218,7 @@ pub const CORE: Scope = Scope {
         ),
         Term(
             "connectors broadcast-groups discovery-groups cluster-user cluster-password mirror-ack-manager-queue-attempts mirror-ack-manager-page-attempts mirror-ack-manager-retry-delay mirror-ack-manager-warn-unacked mirror-page-transaction",
-            NotNeeded("it serves only clusters, bridges and mirrors"),
+            NotNeeded("it serves only clusters, mirrors, and bridges that are not links here"),
         ),
         Term(
             "network-check-list network-check-URL-list network-check-period network-check-timeout network-check-NIC network-check-ping-command network-check-ping6-command",

@@ -3,9 +3,11 @@
 
 mod addresses;
 mod core;
+mod links;
 
 pub use self::addresses::{ADDRESS, ADDRESS_SETTING, DIVERT, JMS, QUEUE};
 pub use self::core::{ACCEPTOR, ACCEPTOR_OPTIONS, CONFIGURATION, CORE, WILDCARDS};
+pub use self::links::{AMQP_CONNECTION, BRIDGE, CONNECTORS};
 use crate::config::Verdict;
 use crate::config::xml::Node;
 
@@ -40,6 +42,9 @@ pub const SCOPES: &[Scope] = &[
     QUEUE,
     JMS,
     DIVERT,
+    AMQP_CONNECTION,
+    BRIDGE,
+    CONNECTORS,
 ];
 
 /// Elements that hold only one kind of part, and that part.
@@ -52,6 +57,9 @@ const LISTS: &[(&str, &str)] = &[
     ("queues", "queue"),
     ("topic", "name"),
     ("diverts", "divert"),
+    ("broker-connections", "amqp-connection"),
+    ("bridges", "bridge"),
+    ("static-connectors", "connector-ref"),
     ("filter", "string"),
     ("selector", "string"),
 ];

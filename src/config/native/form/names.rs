@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{Form, quoted};
-use crate::config::entries::template;
+use crate::config::entries::{AddressError, template};
 use crate::config::native::value::Value;
 use crate::config::{ForwardTarget, Note, Template};
-use crate::message::{Kind, Name, Pattern};
+use crate::message::{Kind, LINK_PREFIX, Name, Pattern};
 use crate::selector::Selector;
 
 /// With its kind only if it would otherwise be read as something else.
@@ -129,6 +129,12 @@ impl Form for Topic {
 
     fn read(&self, value: Value) -> Result<Name, Note> {
         let name = Topics.read(value)?.exact();
+        if name
+            .as_ref()
+            .is_some_and(|own| own.as_str().starts_with(LINK_PREFIX))
+        {
+            return Err(value.wrong(AddressError::Reserved));
+        }
         (name.filter(|name| !name.is_temporary())).ok_or_else(|| self.refuse(value))
     }
 

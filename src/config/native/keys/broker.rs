@@ -51,13 +51,25 @@ pub const BROKER: &[Key<Config>] = &[
         "How long an idle shard keeps polling before it parks. Trades CPU for latency."
     ),
     Key {
-        read: |config, value| value.text().map(|path| config.data = Some(path.into())),
-        get: |config| Some(quoted(&config.data.as_ref()?.to_string_lossy())),
-        wanted: || "a path".to_owned(),
+        read: |config, value| {
+            match (value.parsed.as_bool(), value.text()) {
+                (Some(false), _) => config.is_volatile = true,
+                // In quotes it would quietly name a directory.
+                (_, Ok(path)) if path != "false" => config.data = Some(path.into()),
+                _ => return Err(value.must_be("a path in quotes, or false without")),
+            }
+            Ok(())
+        },
+        get: |config| match &config.data {
+            Some(path) => Some(quoted(&path.to_string_lossy())),
+            None => config.is_volatile.then(|| false.to_string()),
+        },
+        wanted: || "a path, or false".to_owned(),
         default: "freshmq-data in the working directory for `serve`, none when embedded",
         ..Key::new(
             "data",
-            "The [data directory](durability.md), relative to the config file.",
+            "The [data directory](durability.md), relative to the config file. `false` keeps \
+             everything in memory.",
         )
     },
     key!(

@@ -263,6 +263,7 @@ prop_compose! {
         (forwards, virtual_topics) in (vec(forward(), 0..3), vec(virtual_topic(), 0..3)),
         listen in select(vec![vec![], vec!["0.0.0.0:1".to_owned(), "[::1]:2".to_owned()]]),
         (memory_bytes_max, disk_usage_max) in (of(size()), 1_u8..=100),
+        is_volatile in any::<bool>(),
         mut links in vec(link(), 0..3),
         settings in vec((threshold(), any::<bool>()), 0..3),
     ) -> Config {
@@ -278,7 +279,7 @@ prop_compose! {
         let name = |(kind, own): (Kind, Pattern)| Some((kind, own.exact()?));
         let declared = declared.into_iter().filter_map(name);
         Config {
-            listen, queues, topics, forwards, virtual_topics, links, listeners,
+            listen, queues, topics, forwards, virtual_topics, links, listeners, is_volatile,
             declared: declared.filter(|(_, name)| !name.is_temporary()).collect(),
             limits: Limits { memory_bytes_max, disk_usage_max, ..Limits::default() },
             name: AWKWARD.to_owned(),

@@ -233,3 +233,27 @@ fn every_mistake_is_reported_and_the_rest_is_read() {
     );
     assert!(!origins.values.contains_key("ring-size"));
 }
+
+#[test]
+fn a_file_can_ask_for_no_data_directory_but_not_by_a_reload() {
+    let (volatile, usual) = (loaded("data = false").config, Config::default());
+    assert_eq!(volatile.data_to_serve(), None);
+    assert_eq!(usual.fixed_changes(&volatile), ["data"]);
+    assert_eq!(volatile.with_policies_of(usual).data_to_serve(), None);
+    assert_refused("data = true", 1, "or false");
+    assert_refused("data = 'false'", 1, "or false");
+}
+
+#[test]
+fn the_brokers_own_names_are_refused() {
+    for text in [
+        "\ndeclare = '$link.a'",
+        "\nnotification-topic = '$link.a'",
+        "[[topic]]\nmatch = '$link.a'",
+        "[[queue]]\ndead-letter = '$link.{name}'",
+        "[[queue]]\nexpiry-address = 'topic://$link.a'",
+        "[[forward]]\nto = '$link.a'",
+    ] {
+        assert_refused(text, 2, "the broker's own");
+    }
+}
