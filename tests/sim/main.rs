@@ -22,6 +22,7 @@ mod histories;
 mod last_values;
 mod lifecycle;
 mod limits;
+mod links;
 mod newest_values;
 mod odd_clients;
 mod paging;

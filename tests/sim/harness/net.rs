@@ -83,13 +83,6 @@ impl Net {
         }
     }
 
-    /// The same, with its links up.
-    pub fn up(configs: &[&str]) -> Self {
-        let mut net = Self::new(configs);
-        net.settle();
-        net
-    }
-
     pub fn set_wan(&mut self, one: usize, other: usize, wan: Wan) {
         self.wans.insert(pair((one, other)), wan);
     }

@@ -1,0 +1,224 @@
+//! Links that fail, and brokers that lose power, with messages on the way.
+
+use super::*;
+
+#[test]
+fn a_message_whose_confirm_is_lost_crosses_once_and_is_kept_from_other_consumers() {
+    for (near, far) in BOTH_WAYS {
+        let mut net = up(&[&duplex(B), ""]);
+        let (consumer, feed) = (
+            net[far].consumer(from(QUEUE).presettled(), AMPLE),
+            net[near].publisher(QUEUE),
+        );
+        net[near].persist(feed, "A1");
+        net.settle();
+        net.deafen(far, near);
+        net[near].persist(feed, "A2");
+        net.settle();
+        net.deafen(near, far);
+        net[near].persist(feed, "A3");
+        net.cut(A, B);
+        net.settle();
+        net[near].persist(feed, "A4");
+        assert_eq!(
+            [net[far].got(consumer), net[near].collect(QUEUE)],
+            ["A1 A2", "A4"]
+        );
+        net.mend(A, B);
+        net.advance(seconds(3));
+        assert_eq!(net[far].got(consumer), "A3");
+        assert_eq!(net[near].counters_of(QUEUE).settled, 4);
+    }
+}
+
+#[test]
+fn a_repeat_is_known_after_either_broker_has_lost_power() {
+    for want in [from(QUEUE), DURABLE] {
+        for crashed in [A, B] {
+            let mut net = up(&[&link(B, "send = '>'"), ""]);
+            net[B].collect(want);
+            let feed = net[A].publisher(want.address);
+            net[A].persist(feed, "A1");
+            net.advance(seconds(1));
+            net.deafen(B, A);
+            net[A].persist(feed, "A2 A2");
+            net.settle();
+            net.crash(crashed, 4);
+            net.advance(seconds(3));
+            let feed = net[A].publisher(want.address);
+            net[A].persist(feed, "A2");
+            net.settle();
+            assert_eq!(net[B].collect(want), "A1 A2 A2 A2", "{want:?} {crashed}");
+        }
+    }
+}
+
+#[test]
+fn messages_in_doubt_are_freed_once_the_link_has_been_away_too_long() {
+    let mut net = up(&[&format!("link-absence-max = '10m'\n{}", duplex(B)), ""]);
+    net[B].consumer(QUEUE, AMPLE);
+    let feed = net[A].publisher(QUEUE);
+    net[A].persist(feed, "A1");
+    net.settle();
+    net.deafen(A, B);
+    net[A].persist(feed, "A2");
+    net.cut(A, B);
+    net.wait(seconds(599));
+    assert_eq!(net[A].collect(QUEUE), "");
+    net.wait(seconds(3));
+    assert_eq!(net[A].collect(QUEUE), "A2");
+}
+
+#[test]
+fn a_subscriber_beyond_is_remembered_for_a_minute_and_a_durable_one_for_longer() {
+    for (want, seconds_away, expected) in [
+        (from(TOPIC), 20, "A1"),
+        (from(TOPIC), 70, ""),
+        (DURABLE, 3600, "A1"),
+    ] {
+        for (near, far) in BOTH_WAYS {
+            let mut net = up(&[&duplex(B), ""]);
+            let (subscriber, feed) = (net[far].consumer(want, AMPLE), net[near].publisher(TOPIC));
+            net.settle();
+            net.cut(A, B);
+            net.settle();
+            net[near].persist(feed, "A1");
+            net.wait(seconds(seconds_away));
+            net.mend(A, B);
+            net.wait(seconds(31));
+            assert_eq!(
+                net[far].got(subscriber),
+                expected,
+                "{want:?} {seconds_away}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_restarted_broker_keeps_a_durable_subscribers_messages_before_the_link_is_back() {
+    for (near, far) in BOTH_WAYS {
+        let mut net = up(&[&duplex(B), ""]);
+        net[far].collect(DURABLE);
+        net.settle();
+        let feed = net[near].publisher(TOPIC);
+        net.cut(A, B);
+        net[near].persist(feed, "A1");
+        net.crash(near, 5);
+        let feed = net[near].publisher(TOPIC);
+        net[near].persist(feed, "A2");
+        net.mend(A, B);
+        net.advance(seconds(4));
+        assert_eq!(net[far].collect(DURABLE), "A1 A2");
+    }
+}
+
+#[test]
+fn the_outbox_of_a_link_that_is_no_more_goes_in_the_end() {
+    let limit = "link-absence-max = '10m'\n";
+    let mut net = up(&[&(limit.to_owned() + &link(B, "send = '>'")), ""]);
+    net.cut(A, B);
+    let feed = net[A].publisher(TOPIC);
+    net[A].persist(feed, "A1");
+    net.wait(seconds(1000));
+    assert_eq!(net[A].totals().queues.pending, 1);
+    net.reconfigure(A, &broker(limit));
+    net.wait(seconds(601));
+    assert_eq!(net[A].existing(), TOPIC);
+}
+
+#[test]
+fn a_link_backs_off_tries_its_addresses_in_turn_and_starts_afresh_once_it_has_served() {
+    let config = "[[link]]\nname = 'x'\naddress = ['broker:9', 'broker:2']\nretry-delay-max = '3s'";
+    let mut net = net(&[config, ""]);
+    net.cut(A, B);
+    net.advance(seconds(10));
+    net.mend(A, B);
+    net.advance(seconds(10));
+    net.cut(A, B);
+    net.advance(ms(1500));
+    let seconds: Vec<_> = net.dialled_at.iter().map(|ms| ms / 1000).collect();
+    assert_eq!(seconds, [0, 1, 2, 4, 6, 9, 12, 15, 21]);
+}
+
+#[test]
+fn a_link_that_has_gone_silent_is_replaced() {
+    let mut net = Net::new(&[
+        &format!("[limits]\nidle-timeout = '2s'\n{}", link(B, "send = '>'")),
+        &broker(""),
+    ]);
+    net.settle();
+    net.deafen(A, B);
+    net.deafen(B, A);
+    let feed = net[A].publisher(QUEUE);
+    net[A].persist(feed, "A1");
+    net.advance(seconds(5));
+    assert_eq!(net[B].collect(QUEUE), "A1");
+}
+
+#[test]
+fn a_link_to_itself_carries_nothing() {
+    let mut net = up(&[&link(A, "send = '>'")]);
+    let feed = net[A].publisher(QUEUE);
+    net[A].publish(feed, "A1");
+    net.advance(seconds(5));
+    assert_eq!(
+        (net.crossed(A), net[A].collect(QUEUE)),
+        ((0, 0, 0), "A1".into())
+    );
+}
+
+/// A queue and a durable subscription two hops away get each confirmed message once and in order.
+#[test]
+fn no_cut_or_crash_loses_doubles_or_reorders_a_confirmed_message() {
+    for seed in seeds(0..12) {
+        println!("seed {seed}");
+        let mut random = fastrand::Rng::with_seed(seed);
+        let lists = random.choice(["", "send = '>'"]).unwrap();
+        let quick =
+            format!("{lists}\nretry-delay = '20ms'\nretry-delay-max = '20ms'\nduplex = true");
+        let mut net = net(&[&link(B, &quick), &link(C, &quick), ""]);
+        net.set_wan(A, B, Wan::new(random.u64(1..20), 200_000));
+        net.set_wan(B, C, Wan::new(random.u64(1..20), 100_000));
+        net[C].collect(DURABLE);
+        net.advance(seconds(1));
+        let (mut sent, mut wants_queue) = (0, true);
+        for _ in 0..60 {
+            if std::mem::take(&mut wants_queue) {
+                net[C].consumer(QUEUE, 0);
+            }
+            let count = random.usize(0..5);
+            for address in [QUEUE, TOPIC] {
+                let feed = net[A].publisher(address);
+                net[A].persist(feed, &series("A", sent..sent + count));
+                assert_eq!(net[A][feed].unanswered(), 0);
+                net[A].act(feed, Peer::close);
+            }
+            sent += count;
+            net.advance(ms(random.u64(0..120)));
+            let (broker, near) = (random.usize(A..=C), random.usize(A..C));
+            match random.u8(..8) {
+                0 => {
+                    net.crash(broker, random.usize(3..6));
+                    wants_queue = broker == C;
+                }
+                1 | 2 => {
+                    net.cut(near, near + 1);
+                    net.mend(near, near + 1);
+                }
+                3 => net.deafen(near + 1, near),
+                _ => {}
+            }
+        }
+        for near in [A, B] {
+            net.cut(near, near + 1);
+            net.mend(near, near + 1);
+        }
+        net[C].consumer(QUEUE, 0);
+        net.advance(seconds(3));
+        assert_eq!(
+            [from(QUEUE), DURABLE].map(|want| net[C].collect(want)),
+            [0; 2].map(|_| series("A", 0..sent))
+        );
+    }
+}

@@ -1,0 +1,159 @@
+//! Who gets a topic's message, how often it crosses, and what a congested link does with prices.
+
+use std::collections::BTreeMap;
+
+use super::*;
+
+#[test]
+fn a_message_crosses_once_however_many_subscribe_and_however_their_patterns_overlap() {
+    for (near, far) in BOTH_WAYS {
+        let mut net = up(&[&duplex(B), ""]);
+        let wants = [
+            from("topic://a.b"),
+            from("topic://a.b").on(0),
+            from("topic://a.>"),
+            from("topic://*.b").durable("d"),
+        ];
+        let subscribers = wants.map(|want| net[far].consumer(want, AMPLE));
+        net.settle();
+        let (feed, local) = net[near].pair("topic://a.b", AMPLE);
+        net[near].publish(feed, "A1 A2");
+        net.settle();
+        assert_eq!(subscribers.map(|one| net[far].got(one)), ["A1 A2"; 4]);
+        assert_eq!(net[near].got(local), "A1 A2");
+        assert_eq!((net.crossed(near).0, net.crossed(far).0), (2, 0));
+    }
+}
+
+#[test]
+fn only_what_is_selected_crosses_and_nothing_once_the_last_subscriber_has_gone() {
+    let mut net = up(&[&duplex(B), ""]);
+    let subscriber = net[B].consumer(from(TOPIC).selector("TICKER = 'B'"), AMPLE);
+    net.settle();
+    let feed = net[A].publisher(TOPIC);
+    net[A].publish(feed, "A1 B1");
+    net.settle();
+    net[B].act(subscriber, Peer::detach);
+    net.settle();
+    net[A].publish(feed, "B2");
+    net.settle();
+    assert_eq!((net[B].got(subscriber), net.crossed(A).0), ("B1".into(), 1));
+    assert_eq!(
+        (net[A].existing(), net[A].totals().held_bytes),
+        (TOPIC.into(), 0)
+    );
+}
+
+#[test]
+fn every_broker_gets_one_copy_whatever_loops_the_links_make() {
+    let triangle = [duplex(B), duplex(C), duplex(A), duplex(C)];
+    let square = [duplex(B), duplex(C), duplex(D), duplex(A)];
+    let mesh = [
+        duplex(B) + &duplex(C) + &duplex(D),
+        duplex(A) + &duplex(C) + &duplex(D),
+        duplex(D),
+        String::new(),
+    ];
+    let one_way_ring = [link(B, ""), link(C, ""), link(D, ""), link(A, "")];
+    for configs in [triangle, square, mesh, one_way_ring] {
+        let mut net = up(&configs.each_ref().map(String::as_str));
+        let subscribers = [A, B, C, D].map(|broker| (broker, net[broker].subscriber(TOPIC, AMPLE)));
+        net.settle();
+        for broker in [A, B, C, D] {
+            let feed = net[broker].publisher(TOPIC);
+            net[broker].publish(feed, "A1");
+            net.settle();
+            assert_eq!(
+                subscribers.map(|(at, one)| net[at].got(one)),
+                ["A1"; 4],
+                "{broker} {configs:?}"
+            );
+        }
+        assert_eq!([A, B, C, D].map(|broker| net.crossed(broker).1), [3; 4]);
+    }
+}
+
+#[test]
+fn messages_take_the_other_way_round_while_a_link_is_down() {
+    let mut net = up(&[&duplex(B), &duplex(C), &duplex(A)]);
+    let (subscriber, feed) = (net[B].subscriber(TOPIC, AMPLE), net[A].publisher(TOPIC));
+    net.settle();
+    net.cut(A, B);
+    net.settle();
+    net[A].publish(feed, "A1");
+    net.mend(A, B);
+    net.advance(seconds(3));
+    net[A].publish(feed, "A2");
+    net.settle();
+    assert_eq!(
+        (net[B].got(subscriber), net.crossed(C).0),
+        ("A1 A2".into(), 1)
+    );
+}
+
+#[test]
+fn a_burst_beyond_the_pending_limit_crosses_a_link_that_keeps_up() {
+    let policy = "[[topic]]\nmatch = '>'\npending-limit = 5\n";
+    let mut net = up(&[&(duplex(B) + policy), policy]);
+    let (subscriber, feed) = (net[B].subscriber(TOPIC, AMPLE), net[A].publisher(TOPIC));
+    net.settle();
+    let labels = series("A", 0..3000);
+    send_all(&mut net, (A, feed), &labels, false);
+    net.advance(seconds(1));
+    assert_eq!(net[B].got(subscriber), labels);
+}
+
+#[test]
+fn a_congested_link_conflates_and_the_far_side_ends_with_every_newest_price() {
+    let keyed = "[[topic]]\nmatch = '>'\nkey = 'TICKER'\npending-limit = 5\n";
+    for lists in ["", "send = '>'"] {
+        let mut net = net(&[&(link(B, lists) + keyed), &(link(C, "") + keyed), keyed]);
+        net.set_wan(A, B, Wan::new(50, 100_000));
+        net.set_wan(B, C, Wan::new(50, 30_000));
+        let (subscriber, local) = (
+            net[C].subscriber(TOPIC, AMPLE),
+            net[A].subscriber(TOPIC, AMPLE),
+        );
+        net.advance(seconds(1));
+        let (feed, mut newest) = (net[A].publisher(TOPIC), BTreeMap::new());
+        for number in 0..8000 {
+            // Z is priced once, at the start of the congestion.
+            let key = if number == 2500 {
+                'Z'
+            } else {
+                char::from(b'A' + (number % 20) as u8)
+            };
+            newest.insert(key, number);
+            net[A][feed].send(
+                &Price::new(&format!("{key}{number}"))
+                    .padding(100)
+                    .presettled(),
+            );
+            if number % 2 == 0 {
+                net.advance(ms(1));
+            }
+        }
+        net.advance(seconds(1));
+        let mut last = BTreeMap::new();
+        for label in net[C][subscriber].labels() {
+            let (key, number) = (
+                label.chars().next().unwrap(),
+                label[1..].parse::<u32>().unwrap(),
+            );
+            assert!(
+                last.insert(key, number) < Some(number),
+                "{label} is a step back"
+            );
+        }
+        assert_eq!(last, newest);
+        assert!(net.crossed(A).0 < 3000, "{:?}", net.crossed(A));
+        assert_eq!(net[A][local].received.len(), 8000);
+    }
+}
+
+#[test]
+fn no_client_can_create_a_name_that_is_the_links_own() {
+    let mut sim = Sim::with_queue("");
+    let feed = sim.publisher("queue://$link.queue.orders");
+    assert_error(&sim[feed].detached, NOT_FOUND, "the broker's own");
+}
