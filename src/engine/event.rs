@@ -47,19 +47,25 @@ pub enum Event {
     Expelled(Refusal),
     /// The producer's messages numbered below this have been taken by their queues or subscribers'
     /// shards, and durable ones are on disk. Its `window` may have changed.
-    Taken { below: u32 },
+    Taken {
+        below: u32,
+    },
     /// The producer's message of this number went nowhere. `Taken` passes over it later.
-    Refused { number: u32, reason: Refusal },
+    Refused {
+        number: u32,
+        reason: Refusal,
+    },
     /// The consumer has messages and credit: call `drain` in this turn, if the socket allows.
     Ready,
     /// The same for a queue's messages or those of earlier turns. It should come after those that keep up.
     Behind,
     /// The subscription has lost more messages to eviction.
-    Evicted { total: u64 },
+    Evicted {
+        total: u64,
+    },
     /// The consumer has been passed over for so many more messages, by its threshold.
     Skipped(u64),
-    /// What the producer's messages need of their time to live, to get from here to a consumer.
-    Rest(Duration),
+    Rest(Rest),
     /// The owner's own timer has fired.
     Timeout,
     /// Every home has dealt with what the owner did before it called `sync`.
@@ -68,6 +74,15 @@ pub enum Event {
     Kept,
     /// The transaction is over at every home. A commit that was rolled back has the reason.
     Discharged(TransactionId, Result<(), Refusal>),
+}
+
+/// The way from a producer's destination to its nearest consumer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rest {
+    /// What a message needs of its time to live.
+    pub time: Duration,
+    /// Messages a second beyond which they would wait too long.
+    pub rate_max: Option<u32>,
 }
 
 /// Where a consumer's messages are written, one at a time and only while there is room.

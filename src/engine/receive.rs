@@ -224,7 +224,7 @@ impl Engine {
             Envelope::Network(changes) => home.follow_network(cx, &changes),
             Envelope::Link(owner, news) => cx.link_news.push_back((owner, *news)),
             Envelope::AskRest(producer, owner) => {
-                let rest = Event::Rest(home.rest_for((from, producer)));
+                let rest = Event::Rest(home.rest_for(cx.now.tick, (from, producer)));
                 cx.post.send(from, Envelope::Tell(owner, rest));
             }
             Envelope::Forget(forget) => {

@@ -25,8 +25,9 @@ pub enum Control {
         adverts: Vec<Advert>,
         is_partial: bool,
     },
-    /// A destination's messages need so many more milliseconds once they have arrived.
-    Rest(Kind, Pattern, u32),
+    /// A destination's messages need so many more milliseconds once they have arrived, and perhaps
+    /// only so many a second can go on.
+    Rest(Kind, Pattern, u32, Option<u32>),
     /// Its name is short because it is sent many times a second.
     #[serde(rename = "p")]
     Progress(Progress),

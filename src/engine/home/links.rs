@@ -4,7 +4,6 @@
 //! subscription. So they are evicted, conflated, paged and journalled by the topic's own policy.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use super::creation::Cause;
 use super::{Home, Target};
@@ -12,7 +11,7 @@ use crate::engine::context::Context;
 use crate::engine::forwarding::virtual_topic;
 use crate::engine::network::names::Internal;
 use crate::engine::network::{Change, Onward};
-use crate::engine::{ProducerId, ShardId, TopicId};
+use crate::engine::{ProducerId, Rest, ShardId, Tick, TopicId};
 use crate::message::{Kind, Message, Name};
 
 impl Home {
@@ -135,16 +134,24 @@ impl Home {
                 .note(cx, (target.kind(), name), crossing, is_kept)
     }
 
-    pub fn rest_for(&mut self, producer: (ShardId, ProducerId)) -> Duration {
-        let rest = |queue| self.queues.get(queue).and_then(|queue| queue.rest());
-        let rest = match self.attached.get(&producer) {
-            Some(&Target::Queue(id)) => rest(id),
+    pub fn rest_for(&mut self, now: Tick, producer: (ShardId, ProducerId)) -> Rest {
+        let queues = match self.attached.get(&producer) {
+            Some(&Target::Queue(id)) => vec![id],
             Some(&Target::Topic(id)) => {
                 let topic = self.topics.get_mut(id).filter(|own| !own.has_subscribers());
-                topic.and_then(|own| own.outboxes.iter().filter_map(|&(_, id)| rest(id)).min())
+                (topic.iter().flat_map(|own| &own.outboxes))
+                    .map(|&(_, id)| id)
+                    .collect()
             }
-            None => None,
+            None => Vec::new(),
         };
-        rest.unwrap_or_default()
+        let rests = queues
+            .into_iter()
+            .filter_map(|id| self.queues.rest(id, now));
+        let easiest = rests.reduce(|one, other| Rest {
+            time: one.time.min(other.time),
+            rate_max: (one.rate_max.zip(other.rate_max)).map(|(one, other)| one.max(other)),
+        });
+        easiest.unwrap_or_default()
     }
 }

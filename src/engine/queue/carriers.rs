@@ -48,14 +48,6 @@ impl Queue {
             && !self.seats.local().any(Seat::has_room)
     }
 
-    /// The least time that a message needs to get from here to a consumer, if any is in sight.
-    pub fn rest(&self) -> Option<Duration> {
-        let takers = self.seats.all().filter(|(_, seat)| !seat.terms.browses);
-        takers
-            .map(|(_, seat)| Duration::from_millis(seat.credit.threshold_ms.into()))
-            .min()
-    }
-
     #[inline]
     pub fn concerns_links(&self) -> bool {
         !self.seats.onward.is_empty() || !self.called.is_empty() || !self.stock.doubts.is_empty()
@@ -132,6 +124,7 @@ impl Seats {
                 return Ok(entry.place);
             }
             seat.skipped += 1;
+            self.skipped += 1;
         }
     }
 

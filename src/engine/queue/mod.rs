@@ -11,6 +11,7 @@ mod doubts;
 mod groups;
 mod keys;
 mod pressure;
+mod rest;
 mod rules;
 mod seat;
 mod seats;
@@ -57,6 +58,7 @@ pub struct Queue {
     backed_up_since: Option<Tick>,
     /// How many the last one left.
     left_waiting: usize,
+    outflow: Option<Box<rest::Outflow>>,
     /// The links that carry its messages or have been asked to, each with the connection that was.
     called: BTreeMap<LinkKey, Option<(ShardId, Owner)>>,
     /// Outcomes that wait for their transaction to be discharged.
@@ -85,6 +87,7 @@ impl Queue {
             pressure: Pressure::default(),
             backed_up_since: None,
             left_waiting: 0,
+            outflow: None,
             called: BTreeMap::new(),
             enlisted: BTreeMap::new(),
         }

@@ -42,6 +42,8 @@ pub struct Seats {
     pub(super) groups: Groups,
     /// The links that its messages may cross.
     pub onward: Vec<Onward>,
+    /// How often a message has been passed over for a threshold.
+    pub skipped: u64,
     /// Whether any browser is.
     are_in_pages: bool,
     /// The most credit that any has had at once.

@@ -9,7 +9,7 @@ use tracing::{info, warn, warn_span};
 use super::{Link, LinkTally, clock};
 use crate::codec::amqp::Performative;
 use crate::config::{self, Threshold};
-use crate::engine::{Advert, ClientId, Engine, Joined, LinkId, LinkKey, Report, Scope, Tick};
+use crate::engine::{Advert, ClientId, Engine, Joined, LinkId, LinkKey, Report, Rest, Scope, Tick};
 use crate::federation::control::{self, Control, Hello};
 use crate::message::BrokerId;
 use crate::protocol::amqp::client::{Address, Client, Credentials, Options, Settle};
@@ -123,7 +123,7 @@ impl Link {
             ready: Default::default(),
             unsettled: Default::default(),
             next_token: 0,
-            rests: Default::default(),
+            paced: Vec::new(),
             threshold: Duration::ZERO,
             pipe: Default::default(),
             skew: Default::default(),
@@ -236,7 +236,10 @@ impl Link {
                 }
                 self.report_heard(engine, adverts, !is_partial);
             }
-            (Control::Rest(kind, name, ms), _, true) => self.note_rest(engine, kind, &name, ms),
+            (Control::Rest(kind, name, ms, rate_max), _, true) => {
+                let time = Duration::from_millis(ms.into());
+                self.note_rest(engine, (kind, &name), Rest { time, rate_max });
+            }
             (Control::Progress(progress), _, true) => self.note_progress(engine, progress),
             _ => return Err("a control message came out of turn".to_owned()),
         }

@@ -2,7 +2,6 @@
 //! destination here and, if it is durable, is on disk.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use bytes::Bytes;
 use tracing::warn;
@@ -11,7 +10,7 @@ use super::{Link, RETRY, Stream, address_of};
 use crate::codec::amqp::{Error, condition};
 use crate::config;
 use crate::engine::{
-    Engine, Event, LinkId, Origin, ProducerId, Refusal, Route, Scope, Tick, can_cross,
+    Engine, Event, LinkId, Origin, ProducerId, Refusal, Rest, Route, Scope, Tick, can_cross,
 };
 use crate::federation::control::{self, Control};
 use crate::federation::wire;
@@ -34,7 +33,7 @@ pub struct Inbound {
     remembered: VecDeque<(u64, u64)>,
     /// Whether a message with an expiry has come since the last review.
     has_mortals: bool,
-    told_rest: Duration,
+    told_rest: Rest,
 }
 
 impl Inbound {
@@ -49,7 +48,7 @@ impl Inbound {
             unconfirmed: VecDeque::new(),
             remembered: VecDeque::new(),
             has_mortals: false,
-            told_rest: Duration::ZERO,
+            told_rest: Rest::default(),
         }
     }
 
@@ -178,7 +177,7 @@ impl Link {
             Some(producer)
                 if !is_foreign
                     && (std::mem::take(&mut inbound.has_mortals)
-                        || !inbound.told_rest.is_zero()) =>
+                        || inbound.told_rest != Rest::default()) =>
             {
                 engine.ask_for_rest(producer)
             }
@@ -244,10 +243,14 @@ impl Link {
             Event::Closed(reason) | Event::Refused { reason, .. } => {
                 return self.refuse(engine, id, reason);
             }
-            Event::Rest(rest) if rest.abs_diff(inbound.told_rest) > rest / 32 => {
+            Event::Rest(rest)
+                if rest.rate_max != inbound.told_rest.rate_max
+                    || rest.time.abs_diff(inbound.told_rest.time) > rest.time / 32 =>
+            {
                 inbound.told_rest = rest;
                 let (kind, name) = (inbound.to.0, Pattern::clone(&inbound.to.1));
-                return self.say(engine, &Control::Rest(kind, name, rest.as_millis() as u32));
+                let ms = rest.time.as_millis().try_into().unwrap_or(u32::MAX);
+                return self.say(engine, &Control::Rest(kind, name, ms, rest.rate_max));
             }
             _ => {}
         }

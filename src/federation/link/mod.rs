@@ -116,8 +116,8 @@ pub struct Link {
     /// Each transfer that the peer has yet to settle, with its stream and the engine's token.
     unsettled: BTreeMap<u64, (LinkId, u64)>,
     next_token: u64,
-    /// What the other broker has said that a destination's messages need beyond it.
-    rests: BTreeMap<(Kind, Name), Duration>,
+    /// The streams that the other broker has given a rate.
+    paced: Vec<LinkId>,
     /// The link's own part of each stream's threshold, as the engine has it.
     threshold: Duration,
 

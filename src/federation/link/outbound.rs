@@ -10,7 +10,7 @@ use crate::codec::amqp::TransferHead;
 use crate::config::Threshold;
 use crate::engine::{
     self, Carrier, ConsumerId, Drained, Engine, Event, Filter, Leaving, LinkId, Now, Outcome,
-    Outgoing, Outlet, Refusal, Route, Selection, Source, Terms, Tick,
+    Outgoing, Outlet, Refusal, Rest, Route, Selection, Source, Terms, Tick,
 };
 use crate::federation::wire;
 use crate::message::{Kind, Name, Pattern};
@@ -22,6 +22,8 @@ const BATCH_MIN: u32 = 8;
 
 /// What one stream sends before the next has its turn.
 const TURN_BYTES: usize = 16 << 10;
+
+const PACE_AHEAD: Duration = Duration::from_millis(60);
 
 pub struct Outbound {
     queue: Name,
@@ -36,6 +38,19 @@ pub struct Outbound {
     /// Whether it has sent anything since the last review.
     is_busy: bool,
     usual_bytes: usize,
+    rest: Rest,
+    /// Under a rate, when its messages so far will have been due.
+    paced_until: Tick,
+}
+
+impl Outbound {
+    /// How many its rate allows now. It may run a little ahead, so it never has to ask twice.
+    fn allowance(&self, now: Tick) -> usize {
+        let ahead = (now + PACE_AHEAD).since(self.paced_until.max(now));
+        (self.rest.rate_max).map_or(usize::MAX, |rate| {
+            (ahead.as_secs_f64() * f64::from(rate)).ceil() as usize
+        })
+    }
 }
 
 impl Link {
@@ -67,6 +82,8 @@ impl Link {
             unsettled: 0,
             is_busy: true,
             usual_bytes: 1024,
+            rest: Rest::default(),
+            paced_until: Tick::ZERO,
         }));
         self.start_outbound(engine, id);
     }
@@ -124,8 +141,8 @@ impl Link {
 
     fn remove_outbound(&mut self, engine: &mut Engine, id: LinkId) {
         self.stop_outbound(engine, id);
-        if let Some(Stream::Out(outbound)) = self.streams.remove(id) {
-            self.rests.remove(&outbound.to);
+        if self.streams.remove(id).is_some() {
+            self.paced.retain(|&own| own != id);
             self.outbound_count -= 1;
         }
     }
@@ -181,29 +198,37 @@ impl Link {
     }
 
     pub(super) fn apply_threshold(&mut self, engine: &mut Engine, id: LinkId) {
-        if let Some(Stream::Out(Outbound {
-            consumer: Some(consumer),
-            to,
-            ..
-        })) = self.streams.get(id)
+        if let Some(Stream::Out(outbound)) = self.streams.get(id)
+            && let Some(consumer) = outbound.consumer
         {
-            let is_adaptive =
-                (self.agreement.as_ref()).is_some_and(|own| own.threshold == Threshold::Adaptive);
-            let rest = self.rests.get(to).copied().filter(|_| is_adaptive);
-            engine.set_threshold(
-                *consumer,
-                self.threshold.saturating_add(rest.unwrap_or_default()),
-            );
+            engine.set_threshold(consumer, self.threshold.saturating_add(outbound.rest.time));
         }
     }
 
-    pub(super) fn note_rest(&mut self, engine: &mut Engine, kind: Kind, name: &Pattern, ms: u32) {
-        let is_its = |own: &Stream| matches!(own, Stream::Out(own) if own.to.0 == kind && *own.to.1 == *name);
-        let found = self.streams.iter().find(|(_, stream)| is_its(stream));
-        if let (Some((id, _)), Some(name)) = (found, name.exact()) {
-            self.rests
-                .insert((kind, name), Duration::from_millis(ms.into()));
+    pub(super) fn note_rest(&mut self, engine: &mut Engine, to: (Kind, &Pattern), rest: Rest) {
+        if self.agreement.as_ref().map(|own| own.threshold) != Some(Threshold::Adaptive) {
+            return;
+        }
+        let found = self
+            .streams
+            .iter_mut()
+            .find_map(|(id, stream)| match stream {
+                Stream::Out(own) if (own.to.0, &*own.to.1) == to => Some((id, own)),
+                _ => None,
+            });
+        if let Some((id, outbound)) = found {
+            outbound.rest = rest;
+            self.paced.retain(|&own| own != id);
+            self.paced.extend(rest.rate_max.map(|_| id));
             self.apply_threshold(engine, id);
+            self.grant(engine, id);
+        }
+    }
+
+    /// Comes with each of the other broker's reports, which is often enough to keep up a pace.
+    pub(super) fn grant_paced(&mut self, engine: &mut Engine) {
+        for place in 0..self.paced.len() {
+            self.grant(engine, self.paced[place]);
         }
     }
 
@@ -214,6 +239,7 @@ impl Link {
             let batch = (self.pipe.window_bytes() / 4.0) as usize / outbound.usual_bytes;
             let prefetch = self.agreement.as_ref().expect("it has streams").prefetch;
             let room = (prefetch as usize).saturating_sub(outbound.unsettled);
+            let room = room.min(outbound.allowance(engine.now().tick));
             let credit = room.min(batch.max(BATCH_MIN as usize)) as u32;
             engine.set_credit(consumer, credit.min(self.client.credit(link)));
         }
@@ -326,6 +352,10 @@ impl Outlet for Crossing<'_> {
         self.bytes += bytes;
         let outbound = own.outbound(id).expect("it is sending");
         (outbound.unsettled, outbound.is_busy) = (outbound.unsettled + 1, true);
+        if let Some(rate) = outbound.rest.rate_max {
+            let gap = Duration::from_secs(1) / rate.max(1);
+            outbound.paced_until = outbound.paced_until.max(self.now.tick) + gap;
+        }
         outbound.usual_bytes = (7 * outbound.usual_bytes + bytes) / 8;
         Some(own.next_token)
     }

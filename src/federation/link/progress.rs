@@ -117,6 +117,7 @@ impl Link {
             }
         }
         self.reporting.peer_has_skew = skew_ms.is_some();
+        self.grant_paced(engine);
         self.follow_threshold(engine);
         if !had_skew || kept_below > self.reporting.forgotten_below {
             self.reporting.forgotten_below = kept_below;

@@ -164,8 +164,18 @@ fn it_fills_the_slower_of_two_links_with_live_messages() {
         net.set_wan(A, B, SLOW);
         net.set_wan(B, C, Wan::new(300, RATE / 2));
         let mut trial = Trial::new(net, address, (A, C));
-        trial.run(12);
+        trial.run(6);
+        let crossed_before = trial.net.crossed(A).0;
+        trial.run(8);
         assert!(trial.share(4, RATE / 2) >= 0.85);
+        let (crossed, alive) = (
+            trial.net.crossed(A).0 - crossed_before,
+            trial.alive[6..].iter().sum::<usize>(),
+        );
+        assert!(
+            alive as f64 >= 0.8 * crossed as f64,
+            "{alive} of {crossed} that took the first link"
+        );
     }
 }
 

@@ -5,7 +5,7 @@ use crate::config::TopicPolicy;
 use crate::engine::context::Context;
 use crate::engine::network::Onward;
 use crate::engine::queue::Rules;
-use crate::engine::{LinkKey, QueueId};
+use crate::engine::{LinkKey, QueueId, Rest, Tick};
 use crate::message::{Kind, Name};
 
 impl Queues {
@@ -24,6 +24,10 @@ impl Queues {
         for id in self.hosted.keys().collect::<Vec<_>>() {
             self.link(cx, id);
         }
+    }
+
+    pub fn rest(&mut self, id: QueueId, now: Tick) -> Option<Rest> {
+        self.hosted.get_mut(id)?.queue.rest(now)
     }
 
     pub fn give_up_on(&mut self, link: LinkKey) {
