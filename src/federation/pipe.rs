@@ -91,6 +91,8 @@ pub struct Pipe {
     /// The gain, until a transfer has left with no queue before it.
     drying: Option<f64>,
     last_full: Option<Tick>,
+    /// When all that has been sent will have left the queue, at the best rate seen.
+    busy_until: Tick,
     pub last_arrival: Tick,
 }
 
@@ -113,7 +115,7 @@ impl Pipe {
     }
 
     pub fn window_bytes(&self) -> f64 {
-        let least = match self.rates.is_empty() {
+        let least = match self.rates.len() < 2 {
             true => WINDOW_BYTES_FIRST,
             false => WINDOW_BYTES_MIN,
         };
@@ -151,6 +153,8 @@ impl Pipe {
             bytes: self.sent_bytes,
             in_flight_bytes,
         });
+        let time = Duration::from_secs_f64(bytes as f64 / self.rate().max(1.0));
+        self.busy_until = (self.busy_until.max(now.tick) + time).min(now.tick + 2 * self.base());
         self.note_if_full(now.tick);
     }
 
@@ -261,11 +265,14 @@ impl Pipe {
         let Some(latest) = self.round.delays.or(self.last_delays) else {
             return Duration::ZERO;
         };
-        let stays_full = (self.base() / 4).max(2 * SLACK);
-        let is_full =
-            !self.has_room() || (self.last_full).is_some_and(|at| now.since(at) < stays_full);
-        if !is_full {
-            return latest.least;
+        let was_full_within = |time| self.last_full.is_some_and(|at| now.since(at) < time);
+        // A window that has just widened is filled at once, and no report shows that queue yet.
+        let queued = match was_full_within(2 * self.base()) {
+            true => latest.least + self.busy_until.since(now),
+            false => latest.least,
+        };
+        if self.has_room() && !was_full_within((self.base() / 4).max(2 * SLACK)) {
+            return queued;
         }
         let most = latest
             .most
@@ -274,6 +281,6 @@ impl Pipe {
         let age = self
             .oldest()
             .map_or(Duration::ZERO, |(_, at)| now.since(at));
-        most.max(age.saturating_sub(self.base() / 2)) * 5 / 4 + 2 * SLACK
+        most.max(queued).max(age.saturating_sub(self.base() / 2)) * 5 / 4 + 2 * SLACK
     }
 }

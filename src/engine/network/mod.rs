@@ -173,8 +173,11 @@ pub enum Report {
 /// What a link's connection is told.
 #[derive(Debug)]
 pub enum LinkNews {
-    /// To pass on. The first are all that there are.
-    Adverts(Vec<Advert>),
+    /// To pass on.
+    Adverts {
+        adverts: Vec<Advert>,
+        is_complete: bool,
+    },
     /// The queue has messages for that destination of the peer. It is said again only once a
     /// consumer has come for them and gone.
     Carry { queue: Name, to: (Kind, Name) },

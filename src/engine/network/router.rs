@@ -25,10 +25,15 @@ const DEMANDS_MAX: usize = 1_000_000;
 #[derive(Default)]
 struct Link {
     connection: Option<(ShardId, Joined)>,
-    down_since: Tick,
+    /// When it last came up or went down.
+    since: Tick,
     /// Whether its grace has yet to end.
     is_missed: bool,
     is_fleeting: bool,
+    /// Since the start, it has yet to say what is wanted beyond it. The store shows that something is.
+    is_awaited: bool,
+    /// Whether the present connection has been told that it has heard everything.
+    is_told_all: bool,
     demands: BTreeSet<Demand>,
     /// Those that the present connection has yet to repeat.
     stale: BTreeSet<Demand>,
@@ -62,7 +67,10 @@ impl Router {
             Report::Down(key, owner) if self.is_current(key, (from, owner)) => self.part(cx, key),
             Report::Heard { .. } | Report::Down(..) => {}
             Report::Remembered(key) => {
-                self.links.entry(key).or_default();
+                self.links.entry(key).or_insert_with(|| Link {
+                    is_awaited: true,
+                    ..Link::default()
+                });
                 cx.timers.arm(&mut self.timer, cx.now.tick, Alarm::Router);
             }
         }
@@ -101,6 +109,8 @@ impl Router {
         let link = self.links.entry(key).or_default();
         (link.is_fleeting, link.stale) = (!joined.is_lasting, link.demands.clone());
         (link.told, link.untold) = (BTreeMap::new(), Some(Vec::new()));
+        (link.since, link.is_told_all) = (cx.now.tick, false);
+        cx.timers.arm(&mut self.timer, cx.now.tick, Alarm::Router);
         if let Some((shard, old)) = link.connection.replace((shard, joined)) {
             let news = LinkNews::Dismissed("the link has connected again");
             cx.tell_link((shard, old.owner), news);
@@ -114,7 +124,7 @@ impl Router {
 
     fn part(&mut self, cx: &mut Context, key: LinkKey) {
         let link = self.links.get_mut(&key).expect("it was current");
-        (link.connection, link.down_since, link.is_missed) = (None, cx.now.tick, true);
+        (link.connection, link.since, link.is_missed) = (None, cx.now.tick, true);
         (link.told, link.untold) = (BTreeMap::new(), None);
         self.changes.push(Change::Down(key));
         for demand in link.demands.clone() {
@@ -138,6 +148,7 @@ impl Router {
             self.part(cx, key);
             self.withdraw(cx, key, |_| true);
         } else if is_complete {
+            link.is_awaited = false;
             for demand in std::mem::take(&mut link.stale) {
                 self.set_way(cx, key, demand, None);
             }
@@ -224,15 +235,21 @@ impl Router {
         for key in self.links.keys().copied().collect::<Vec<_>>() {
             let link = self.links.get_mut(&key).expect("it was just listed");
             if link.connection.is_some() {
+                // Brokers that are linked in a ring and start together all wait for each other.
+                link.is_awaited &= now < link.since + GRACE;
+                if link.is_awaited {
+                    cx.timers
+                        .arm(&mut self.timer, link.since + GRACE, Alarm::Router);
+                }
                 continue;
             }
-            let grace_end = link.down_since + GRACE.min(absence_max);
+            let grace_end = link.since + GRACE.min(absence_max);
             let end = match link.is_fleeting {
                 true => grace_end,
-                false => link.down_since + absence_max,
+                false => link.since + absence_max,
             };
             if end <= now {
-                let away = humantime::format_duration(end.since(link.down_since));
+                let away = humantime::format_duration(end.since(link.since));
                 warn!(id = %key, "giving up what waited only for a link that has been down for {away}");
                 self.withdraw(cx, key, |_| true);
                 self.links.remove(&key);
@@ -255,9 +272,23 @@ impl Router {
                 cx.post.send(shard, Envelope::Network(changes.clone()));
             }
         }
+        // A broker that has restarted must not have the one before it drop a demand that it will
+        // soon hear of again.
+        let awaited = self.links.values().filter(|link| link.is_awaited).count();
         for link in self.links.values_mut() {
-            if let (Some((shard, joined)), Some(adverts)) = (&link.connection, link.untold.take()) {
-                cx.tell_link((*shard, joined.owner), LinkNews::Adverts(adverts));
+            let is_complete = awaited == usize::from(link.is_awaited);
+            if let Some((shard, joined)) = &link.connection
+                && (link.untold.is_some() || (is_complete && !link.is_told_all))
+            {
+                link.is_told_all = is_complete;
+                let adverts = link.untold.take().unwrap_or_default();
+                cx.tell_link(
+                    (*shard, joined.owner),
+                    LinkNews::Adverts {
+                        adverts,
+                        is_complete,
+                    },
+                );
             }
         }
     }

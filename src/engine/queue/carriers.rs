@@ -155,7 +155,10 @@ impl Seats {
     #[inline(never)]
     pub(super) fn stamped(&self, stock: &Stock, link: LinkKey, entry: &Entry) -> Message {
         let journey = self.journey(stock, link, entry).expect("it was chosen");
-        let seed = xxh3_64_with_seed(&entry.place.sequence().to_le_bytes(), stock.shelf.key.0);
+        let seed = xxh3_64_with_seed(
+            &entry.place.sequence().to_le_bytes(),
+            stock.shelf.key.0 ^ link.as_broker().0,
+        );
         let crossing = xxh3_64_with_seed(entry.message.payload(), seed).max(1);
         (entry.message.detached()).with_journey(&Journey {
             crossing,

@@ -58,8 +58,10 @@ impl Outflow {
             return;
         }
         let rate = (settled - self.settled) as f64 / time.as_secs_f64();
-        self.rate = rate.max(0.75 * self.rate + 0.25 * rate);
-        self.rate_max = match skipped > self.skipped && rate > 0.0 {
+        // A link that is still gathering speed must not be starved.
+        let is_rising = rate > 1.4 * self.rate;
+        self.rate = 0.75 * self.rate + 0.25 * rate;
+        self.rate_max = match skipped > self.skipped && rate > 0.0 && !is_rising {
             true => Some(SURPLUS * self.rate),
             false => (self.rate_max.map(|max| GROWTH * max)).filter(|max| *max < 2.0 * self.rate),
         };

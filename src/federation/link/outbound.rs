@@ -282,8 +282,8 @@ impl Link {
                 self.ready.push_back(id);
             }
             self.grant(engine, id);
+            self.follow_threshold(engine);
         }
-        self.follow_threshold(engine);
     }
 
     pub(super) fn settled(

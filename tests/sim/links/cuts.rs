@@ -114,6 +114,21 @@ fn a_restarted_broker_keeps_a_durable_subscribers_messages_before_the_link_is_ba
 }
 
 #[test]
+fn a_restarted_broker_in_the_middle_has_nothing_dropped_for_a_subscriber_it_has_yet_to_hear_of() {
+    let mut net = up(&[&link(B, ""), &link(C, ""), ""]);
+    net[C].collect(DURABLE);
+    net.settle();
+    net.cut(B, C);
+    net.crash(B, 3);
+    net.advance(seconds(3));
+    let feed = net[A].publisher(TOPIC);
+    net[A].persist(feed, "A1");
+    net.mend(B, C);
+    net.advance(seconds(8));
+    assert_eq!(net[C].collect(DURABLE), "A1");
+}
+
+#[test]
 fn the_outbox_of_a_link_that_is_no_more_goes_in_the_end() {
     let limit = "link-absence-max = '10m'\n";
     let mut net = up(&[&(limit.to_owned() + &link(B, "send = '>'")), ""]);
@@ -216,9 +231,18 @@ fn no_cut_or_crash_loses_doubles_or_reorders_a_confirmed_message() {
         }
         net[C].consumer(QUEUE, 0);
         net.advance(seconds(3));
-        assert_eq!(
-            [from(QUEUE), DURABLE].map(|want| net[C].collect(want)),
-            [0; 2].map(|_| series("A", 0..sent))
-        );
+        for want in [from(QUEUE), DURABLE] {
+            let (got, expected) = (net[C].collect(want), series("A", 0..sent));
+            let same = got
+                .bytes()
+                .zip(expected.bytes())
+                .take_while(|(one, other)| one == other);
+            let rest = &got[same.count().saturating_sub(12)..];
+            assert!(
+                got == expected,
+                "{} of {sent}, seed {seed}: …{rest}",
+                want.address
+            );
+        }
     }
 }
