@@ -101,10 +101,12 @@ impl Engine {
     ) -> Self {
         let mut cx = Context::new(place, pool, config, now);
         let mut home = Home::new(cx.shards);
+        let mut router = Router::default();
         match restored {
-            Some(restored) => {
+            Some(mut restored) => {
                 cx.keeping = Some(Keeping::new(restored.log));
                 cx.random.seed(restored.seed);
+                router.restore(&mut cx, &mut restored.recovered);
                 home.restore(&mut cx, restored.recovered, &restored.subscriptions);
             }
             None => home.declare(&mut cx),
@@ -114,7 +116,7 @@ impl Engine {
             home,
             consumers: Consumers::new(&cx),
             transactions: Transactions::default(),
-            router: Router::default(),
+            router,
             cx,
         }
     }

@@ -3,6 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::forwarding::virtual_topic;
+use super::network::ROUTER;
 use super::network::names::Internal;
 use super::{ShardId, SubscriptionName};
 use crate::config::Config;
@@ -15,8 +16,9 @@ use crate::message::{Kind, Name};
 ///
 /// A virtual topic's queues are at its home, as its named subscriptions are.
 pub fn home_of(kind: Option<Kind>, name: &Name, config: &Config, shards: usize) -> ShardId {
-    if let Some((kind, name)) = Internal::of(name).map(Internal::destination) {
-        return home_of(Some(kind), &name, config, shards);
+    if let Some(internal) = Internal::of(name) {
+        let home = |(kind, name)| home_of(Some(kind), &name, config, shards);
+        return internal.destination().map_or(ROUTER, home);
     }
     if let Some((topic, _)) = virtual_topic(config, name) {
         return home_of(Some(Kind::Topic), &topic, config, shards);

@@ -28,7 +28,9 @@ impl Home {
                     self.queues.give_up_on(*link);
                     concerns_all = true;
                 }
-                Change::Up(..) | Change::Down(_) | Change::Known(_) => concerns_all = true,
+                Change::Up(..) | Change::Restored(..) | Change::Down(_) | Change::Known(_) => {
+                    concerns_all = true
+                }
             }
         }
         for (kind, name) in named {

@@ -7,6 +7,7 @@
 mod commands;
 pub mod names;
 mod onward;
+mod records;
 mod router;
 mod table;
 
@@ -24,7 +25,7 @@ use super::{Envelope, Owner, Selection, ShardId};
 use crate::config::{self, Selected};
 use crate::message::{BrokerId, Kind, Name, Pattern};
 
-const ROUTER: ShardId = ShardId(0);
+pub const ROUTER: ShardId = ShardId(0);
 
 /// A longer selector stays at its own broker, which is then sent everything.
 const SELECTOR_BYTES_MAX: usize = 4096;
@@ -173,11 +174,8 @@ pub enum Report {
 /// What a link's connection is told.
 #[derive(Debug)]
 pub enum LinkNews {
-    /// To pass on.
-    Adverts {
-        adverts: Vec<Advert>,
-        is_complete: bool,
-    },
+    /// To pass on. The first are all that there are.
+    Adverts(Vec<Advert>),
     /// The queue has messages for that destination of the peer. It is said again only once a
     /// consumer has come for them and gone.
     Carry { queue: Name, to: (Kind, Name) },

@@ -12,6 +12,8 @@ pub enum Internal {
     Outbox(LinkKey, Name),
     /// The crossings that have reached a destination.
     Arrivals(Kind, Name),
+    /// The router's, on the first shard.
+    Records,
 }
 
 pub fn is_reserved(name: &Name) -> bool {
@@ -24,7 +26,10 @@ pub fn can_cross(name: &Name) -> bool {
 
 impl Internal {
     pub fn of(name: &Name) -> Option<Self> {
-        let (word, rest) = name.as_str().strip_prefix(PREFIX)?.split_once('.')?;
+        let rest = name.as_str().strip_prefix(PREFIX)?;
+        let Some((word, rest)) = rest.split_once('.') else {
+            return (rest == "records").then_some(Self::Records);
+        };
         let rest = Name::new(rest).ok()?;
         Some(match word {
             "queue" => Self::Arrivals(Kind::Queue, rest),
@@ -38,14 +43,16 @@ impl Internal {
         let text = match self {
             Self::Outbox(link, topic) => format!("{PREFIX}{link}.{topic}"),
             Self::Arrivals(kind, name) => format!("{PREFIX}{kind}.{name}"),
+            Self::Records => format!("{PREFIX}records"),
         };
         Name::new(&text).ok()
     }
 
-    pub fn destination(self) -> (Kind, Name) {
+    pub fn destination(self) -> Option<(Kind, Name)> {
         match self {
-            Self::Outbox(_, topic) => (Kind::Topic, topic),
-            Self::Arrivals(kind, name) => (kind, name),
+            Self::Outbox(_, topic) => Some((Kind::Topic, topic)),
+            Self::Arrivals(kind, name) => Some((kind, name)),
+            Self::Records => None,
         }
     }
 }

@@ -7,12 +7,15 @@ use std::time::Duration;
 
 use tracing::warn;
 
+use super::names::Internal;
+use super::records::{Record, Records};
 use super::table::{Change, Reach};
-use super::{Advert, Demand, Interest, Joined, LinkKey, LinkNews, Report, Way};
+use super::{Advert, Demand, Interest, Joined, LinkKey, LinkNews, Report, Scope, Way};
 use crate::engine::context::{Alarm, Context};
 use crate::engine::{Envelope, Owner, ShardId, Tick, Timer};
-use crate::message::Kind;
+use crate::message::{BrokerId, Kind};
 use crate::selector::Selector;
+use crate::store::{Held, Holder, Recovered};
 
 /// How long what a link has heard outlasts its connection, unless it is durable. So a subscriber
 /// beyond misses nothing in a short cut.
@@ -22,18 +25,19 @@ const GRACE: Duration = Duration::from_secs(60);
 const LINKS_MAX: usize = 1024;
 const DEMANDS_MAX: usize = 1_000_000;
 
+/// The least time between two writes of a link's record.
+const RECORD_INTERVAL: Duration = Duration::from_millis(100);
+
 #[derive(Default)]
 struct Link {
+    /// Its peer and what it carries there, if those are worth storing.
+    lasting: Option<(BrokerId, Arc<Scope>)>,
+    has_unstored: bool,
     connection: Option<(ShardId, Joined)>,
-    /// When it last came up or went down.
-    since: Tick,
+    down_since: Tick,
     /// Whether its grace has yet to end.
     is_missed: bool,
     is_fleeting: bool,
-    /// Since the start, it has yet to say what is wanted beyond it. The store shows that something is.
-    is_awaited: bool,
-    /// Whether the present connection has been told that it has heard everything.
-    is_told_all: bool,
     demands: BTreeSet<Demand>,
     /// Those that the present connection has yet to repeat.
     stale: BTreeSet<Demand>,
@@ -49,10 +53,38 @@ pub struct Router {
     links: BTreeMap<LinkKey, Link>,
     /// For every shard's table.
     changes: Vec<Change>,
+    records: Records,
+    records_due: Tick,
     timer: Timer,
 }
 
 impl Router {
+    /// Takes its records out of what the store has kept.
+    pub fn restore(&mut self, cx: &mut Context, recovered: &mut Recovered) {
+        let is_own = |held: &mut Held| matches!(&held.holder, Holder::Queue(name) if matches!(Internal::of(name), Some(Internal::Records)));
+        for held in recovered.holders.extract_if(.., is_own) {
+            for record in self.records.restore(held) {
+                let (key, peer, scope) =
+                    (LinkKey(record.link), record.peer, Arc::new(record.sends));
+                self.links.entry(key).or_default().lasting = Some((peer, scope.clone()));
+                let connection = None;
+                (self.changes).push(Change::Restored(
+                    key,
+                    Reach {
+                        peer,
+                        scope,
+                        connection,
+                    },
+                ));
+                for (demand, way) in record.demands {
+                    self.set_way(cx, key, demand, Some(way));
+                }
+                self.links.entry(key).or_default().has_unstored = false;
+            }
+        }
+        self.review(cx);
+    }
+
     pub fn receive(&mut self, cx: &mut Context, from: ShardId, report: Report) {
         match report {
             Report::Wanted(interest) => self.count(cx, interest, 1),
@@ -67,10 +99,7 @@ impl Router {
             Report::Down(key, owner) if self.is_current(key, (from, owner)) => self.part(cx, key),
             Report::Heard { .. } | Report::Down(..) => {}
             Report::Remembered(key) => {
-                self.links.entry(key).or_insert_with(|| Link {
-                    is_awaited: true,
-                    ..Link::default()
-                });
+                self.links.entry(key).or_default();
                 cx.timers.arm(&mut self.timer, cx.now.tick, Alarm::Router);
             }
         }
@@ -109,8 +138,10 @@ impl Router {
         let link = self.links.entry(key).or_default();
         (link.is_fleeting, link.stale) = (!joined.is_lasting, link.demands.clone());
         (link.told, link.untold) = (BTreeMap::new(), Some(Vec::new()));
-        (link.since, link.is_told_all) = (cx.now.tick, false);
-        cx.timers.arm(&mut self.timer, cx.now.tick, Alarm::Router);
+        let lasting = joined
+            .is_lasting
+            .then(|| (joined.peer, joined.sends.clone()));
+        link.has_unstored |= std::mem::replace(&mut link.lasting, lasting) != link.lasting;
         if let Some((shard, old)) = link.connection.replace((shard, joined)) {
             let news = LinkNews::Dismissed("the link has connected again");
             cx.tell_link((shard, old.owner), news);
@@ -124,7 +155,7 @@ impl Router {
 
     fn part(&mut self, cx: &mut Context, key: LinkKey) {
         let link = self.links.get_mut(&key).expect("it was current");
-        (link.connection, link.since, link.is_missed) = (None, cx.now.tick, true);
+        (link.connection, link.down_since, link.is_missed) = (None, cx.now.tick, true);
         (link.told, link.untold) = (BTreeMap::new(), None);
         self.changes.push(Change::Down(key));
         for demand in link.demands.clone() {
@@ -148,7 +179,6 @@ impl Router {
             self.part(cx, key);
             self.withdraw(cx, key, |_| true);
         } else if is_complete {
-            link.is_awaited = false;
             for demand in std::mem::take(&mut link.stale) {
                 self.set_way(cx, key, demand, None);
             }
@@ -174,6 +204,7 @@ impl Router {
             self.heard.remove(&demand);
         }
         if before != way {
+            link.has_unstored |= demand.interest.is_durable;
             self.advertise(cx, &demand);
             // One that a later version can parse and this cannot is applied by its own broker.
             let selector = demand.interest.selector.as_deref().map(Selector::parse);
@@ -235,24 +266,19 @@ impl Router {
         for key in self.links.keys().copied().collect::<Vec<_>>() {
             let link = self.links.get_mut(&key).expect("it was just listed");
             if link.connection.is_some() {
-                // Brokers that are linked in a ring and start together all wait for each other.
-                link.is_awaited &= now < link.since + GRACE;
-                if link.is_awaited {
-                    cx.timers
-                        .arm(&mut self.timer, link.since + GRACE, Alarm::Router);
-                }
                 continue;
             }
-            let grace_end = link.since + GRACE.min(absence_max);
+            let grace_end = link.down_since + GRACE.min(absence_max);
             let end = match link.is_fleeting {
                 true => grace_end,
-                false => link.since + absence_max,
+                false => link.down_since + absence_max,
             };
             if end <= now {
-                let away = humantime::format_duration(end.since(link.since));
+                let away = humantime::format_duration(end.since(link.down_since));
                 warn!(id = %key, "giving up what waited only for a link that has been down for {away}");
                 self.withdraw(cx, key, |_| true);
                 self.links.remove(&key);
+                self.records.write(cx, key, None);
                 self.changes.push(Change::Forgotten(key));
             } else if link.is_missed && now < grace_end {
                 cx.timers.arm(&mut self.timer, grace_end, Alarm::Router);
@@ -265,30 +291,41 @@ impl Router {
         self.flush(cx);
     }
 
+    fn store(&mut self, cx: &mut Context) {
+        let now = cx.now.tick;
+        for (&key, link) in self.links.iter_mut().filter(|(_, link)| link.has_unstored) {
+            if now < self.records_due {
+                return cx
+                    .timers
+                    .arm(&mut self.timer, self.records_due, Alarm::Router);
+            }
+            let durable = link.demands.iter().filter(|own| own.interest.is_durable);
+            let record = link.lasting.as_ref().map(|(peer, sends)| Record {
+                link: key.0,
+                peer: *peer,
+                sends: Scope::clone(sends),
+                demands: (durable.map(|own| (own.clone(), self.heard[own][&key].clone())))
+                    .collect(),
+            });
+            let is_of_use = |own: &Record| !own.demands.is_empty() || !own.sends.always.is_empty();
+            if self.records.write(cx, key, record.filter(is_of_use)) {
+                self.records_due = now + RECORD_INTERVAL;
+            }
+            link.has_unstored = false;
+        }
+    }
+
     fn flush(&mut self, cx: &mut Context) {
+        self.store(cx);
         if !self.changes.is_empty() {
             let changes: Arc<[Change]> = std::mem::take(&mut self.changes).into();
             for shard in ShardId::all(cx.shards) {
                 cx.post.send(shard, Envelope::Network(changes.clone()));
             }
         }
-        // A broker that has restarted must not have the one before it drop a demand that it will
-        // soon hear of again.
-        let awaited = self.links.values().filter(|link| link.is_awaited).count();
         for link in self.links.values_mut() {
-            let is_complete = awaited == usize::from(link.is_awaited);
-            if let Some((shard, joined)) = &link.connection
-                && (link.untold.is_some() || (is_complete && !link.is_told_all))
-            {
-                link.is_told_all = is_complete;
-                let adverts = link.untold.take().unwrap_or_default();
-                cx.tell_link(
-                    (*shard, joined.owner),
-                    LinkNews::Adverts {
-                        adverts,
-                        is_complete,
-                    },
-                );
+            if let (Some((shard, joined)), Some(adverts)) = (&link.connection, link.untold.take()) {
+                cx.tell_link((*shard, joined.owner), LinkNews::Adverts(adverts));
             }
         }
     }

@@ -20,6 +20,8 @@ pub struct Reach {
 #[derive(Debug)]
 pub enum Change {
     Up(LinkKey, Reach),
+    /// As the store has it. What the config says of a link counts for more.
+    Restored(LinkKey, Reach),
     Down(LinkKey),
     /// It has said all that is wanted beyond it.
     Known(LinkKey),
@@ -83,6 +85,9 @@ impl Table {
     pub fn apply(&mut self, change: &Change) {
         match change {
             Change::Up(key, reach) => drop(self.links.insert(*key, reach.clone())),
+            Change::Restored(key, reach) => {
+                self.links.entry(*key).or_insert_with(|| reach.clone()).peer = reach.peer
+            }
             Change::Down(key) => drop(
                 self.links
                     .entry(*key)

@@ -297,11 +297,11 @@ impl Link {
         });
     }
 
-    pub(super) fn advertise(&mut self, engine: &Engine, adverts: Vec<Advert>, is_complete: bool) {
+    pub(super) fn advertise(&mut self, engine: &Engine, adverts: Vec<Advert>) {
         let mut rest = adverts.into_iter();
         loop {
             let adverts = rest.by_ref().take(ADVERTS_MAX).collect();
-            let is_partial = rest.len() > 0 || !is_complete;
+            let is_partial = rest.len() > 0;
             self.say(
                 engine,
                 &Control::Adverts {
@@ -309,7 +309,7 @@ impl Link {
                     is_partial,
                 },
             );
-            if rest.len() == 0 {
+            if !is_partial {
                 return;
             }
         }

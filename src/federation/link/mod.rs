@@ -226,10 +226,7 @@ impl Link {
         let _span = self.span.clone().entered();
         match news {
             _ if self.agreement.is_none() => {}
-            LinkNews::Adverts {
-                adverts,
-                is_complete,
-            } => self.advertise(engine, adverts, is_complete),
+            LinkNews::Adverts(adverts) => self.advertise(engine, adverts),
             LinkNews::Carry { queue, to } => self.carry(engine, queue, to),
             LinkNews::Dismissed(cause) => {
                 self.fail(engine, condition::CONNECTION_FORCED, cause.to_owned())

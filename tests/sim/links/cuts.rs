@@ -117,15 +117,34 @@ fn a_restarted_broker_keeps_a_durable_subscribers_messages_before_the_link_is_ba
 fn a_restarted_broker_in_the_middle_has_nothing_dropped_for_a_subscriber_it_has_yet_to_hear_of() {
     let mut net = up(&[&link(B, ""), &link(C, ""), ""]);
     net[C].collect(DURABLE);
-    net.settle();
+    net.advance(seconds(1));
     net.cut(B, C);
-    net.crash(B, 3);
+    net.crash(B, 4);
     net.advance(seconds(3));
     let feed = net[A].publisher(TOPIC);
     net[A].persist(feed, "A1");
     net.mend(B, C);
     net.advance(seconds(8));
     assert_eq!(net[C].collect(DURABLE), "A1");
+}
+
+#[test]
+fn a_restarted_far_broker_keeps_a_new_topics_messages_for_a_link_that_is_not_back_yet() {
+    for (lists, want) in [
+        ("duplex = true", from("topic://a.>").durable("d")),
+        ("receive = 'a.>'", from("topic://a.>")),
+    ] {
+        let mut net = up(&[&link(B, lists), ""]);
+        let subscriber = net[A].consumer(want, AMPLE);
+        net.advance(seconds(1));
+        net.cut(A, B);
+        net.crash(B, 5);
+        let feed = net[B].publisher("topic://a.new");
+        net[B].persist(feed, "A1");
+        net.mend(A, B);
+        net.advance(seconds(3));
+        assert_eq!(net[A].got(subscriber), "A1");
+    }
 }
 
 #[test]

@@ -89,7 +89,7 @@ impl Queues {
 
     pub fn host_queue(&mut self, cx: &Context, key: Key, name: &Name, cause: Cause) -> QueueId {
         let (policy, has_store) = (cx.config.queues.lookup(name), cx.keeping.is_some());
-        let outbox_of = Internal::of(name).map(|own| own.destination().1);
+        let outbox_of = Internal::of(name).and_then(|own| Some(own.destination()?.1));
         let (topic, is_selector_aware) = virtual_topic(&cx.placement, name).unzip();
         let topic = outbox_of.clone().or(topic);
         let is_durable = true;
@@ -357,7 +357,7 @@ impl Queues {
 
 /// Whether a queue of this name outlives the broker.
 fn is_lasting(name: &Name) -> bool {
-    let destination = Internal::of(name).map(|own| own.destination().1);
+    let destination = Internal::of(name).and_then(|own| Some(own.destination()?.1));
     !destination.as_ref().unwrap_or(name).is_temporary()
 }
 
