@@ -13,6 +13,7 @@ from string import Template
 from typing import Protocol
 from xml.sax.saxutils import escape
 
+from tools import debian
 from tools.cache import cached
 from tools.maven import JavaProgram
 from tools.server import Launch, free_port
@@ -81,7 +82,7 @@ class Artemis:
 
 
 class Nats:
-    """Debian's nats-server, unpacked and not installed: that needs no root and adds no service."""
+    """Debian's nats-server."""
 
     def version(self) -> str:
         printed = subprocess.check_output([self._binary(), "--version"], text=True)
@@ -93,13 +94,7 @@ class Nats:
 
     @staticmethod
     def _binary() -> str:
-        def unpack(folder: Path) -> None:
-            download = ["apt-get", "-qq", "download", "nats-server"]
-            subprocess.run(download, cwd=folder, check=True, stdout=sys.stderr)
-            (package,) = folder.glob("*.deb")
-            subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
-
-        (binary,) = cached("nats", [], unpack).glob("usr/*bin/nats-server")
+        (binary,) = debian.unpacked("nats-server").glob("usr/*bin/nats-server")
         return str(binary)
 
 

@@ -1,0 +1,1 @@
+"""A slow link on loopback, and what brokers deliver over it."""
