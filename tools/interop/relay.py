@@ -14,12 +14,12 @@ RECEIVE_BUFFER_BYTES = 16 << 10
 class Relay:
     """Carries one connection, made to `port`, to the broker. Clear an event to hold a direction."""
 
-    def __init__(self, broker_port: int) -> None:
+    def __init__(self, broker_port: int, port: int = 0) -> None:
         self.to_client = threading.Event()
         self.to_broker = threading.Event()
         self._release()
         self._ends: list[socket.socket] = []
-        self._listener = socket.create_server((HOST, 0))
+        self._listener = socket.create_server((HOST, port))
         self.port: int = self._listener.getsockname()[1]
         threading.Thread(target=self._carry, args=[broker_port], daemon=True).start()
 

@@ -171,3 +171,33 @@ def hold_back(connect):
         return consumer
 
     return hold_back
+
+
+@pytest.fixture
+def site(binary, layout, config):
+    """Starts one of several brokers. Each must stop cleanly, unless the case has ended it."""
+    driver, shards = layout
+    started = []
+    with ExitStack() as stack:
+
+        def site(config="", port=0, data=None):
+            arguments = ["--io", driver, "--shards", str(shards)]
+            launch = Freshmq(binary, arguments, config, data).launch(port)
+            started.append(stack.enter_context(Server(launch)))
+            assert f"io={driver}" in started[-1].ready_line
+            return started[-1]
+
+        yield site
+        statuses = [server.stop() for server in started if server.process.returncode is None]
+        for server in started:
+            print("".join(server.log))
+        assert not any(statuses)
+
+
+@pytest.fixture
+def visit(agents, site):
+    """Connects a library to one of them."""
+    with ExitStack() as stack:
+        yield lambda broker, library="jms", **options: stack.enter_context(
+            Client(agents[library], broker.port, **options)
+        )
