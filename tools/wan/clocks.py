@@ -22,7 +22,7 @@ def verify(broker: Server, seconds: int) -> None:
     """Read the broker's clock from the expiry that it gives a message."""
     with start_agent("proton") as agent, Client(agent, broker.port) as client:
         consumer = client.subscribe(f"queue://clock.{broker.port}")
-        client.send(consumer.address, Message("when", ttl_ms=HOUR_MS))
+        client.send(consumer.address, Message("when", ttl_ms=HOUR_MS, expiry_ms=now_ms() + HOUR_MS))
         ahead = (consumer.receive().expiry_ms - HOUR_MS - now_ms()) / 1000
     if abs(ahead - seconds) > TOLERANCE_SECONDS:
         raise ServerError(f"the broker's clock is {ahead:.0f} s ahead, not {seconds} s")

@@ -66,5 +66,6 @@ def _activemq(link_port: int, onward: int | None) -> Launch:
     config = Template(Path(__file__).with_name("activemq.xml").read_text()).substitute(
         port=port, link_port=link_port, network=connector if onward else ""
     )
-    command = [*ActiveMq.PROGRAM.command(*JVM_OPTIONS), "file:activemq.xml"]
+    # Its compiler threads must not hold up the load or the proxy.
+    command = ["nice", *ActiveMq.PROGRAM.command(*JVM_OPTIONS), "file:activemq.xml"]
     return Launch(command, "amqp", port, JVM_READY, {"activemq.xml": config})
