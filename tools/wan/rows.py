@@ -13,6 +13,7 @@ OFFERED = 3 * LINK.rate / BODY_BYTES
 #: A share leaves out this much of the start, in which even the oldest message has time to spare.
 SETTLING_SECONDS = 4.0
 HOUR = 3600
+STATIC = "300ms"
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,10 @@ class Row:
 ROWS = {
     "activemq": Row("ActiveMQ", broker="activemq"),
     "zero": Row("threshold 0", threshold="0s"),
-    "static": Row("300 ms, near to far", threshold="300ms", share_min=0.9),
-    "static-back": Row("300 ms, far to near", threshold="300ms", is_backwards=True, share_min=0.9),
+    "static": Row(f"{STATIC}, near to far", threshold=STATIC, share_min=0.9),
+    "static-back": Row(
+        f"{STATIC}, far to near", threshold=STATIC, is_backwards=True, share_min=0.9
+    ),
     "adaptive": Row("adaptive", share_min=0.9, reached_by=4),
     "topic": Row("adaptive, a topic", address="topic://wan", share_min=0.9, reached_by=4),
     "spike": Row("adaptive, the delay tripled for a while", has_spike=True, share_min=0.85),
