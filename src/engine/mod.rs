@@ -56,7 +56,7 @@ use keeping::{AfterSync, Keeping};
 pub use memory::MemoryPool;
 use network::Router;
 pub use network::names::can_cross;
-pub use network::{Advert, Joined, LinkKey, LinkNews, Report, Scope};
+pub use network::{Advert, Joined, LinkKey, LinkNews, ORIGINS_MAX, Report, Scope, is_in_range};
 use placement::by_hash;
 pub use placement::home_of;
 #[cfg(feature = "internals")]

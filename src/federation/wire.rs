@@ -5,7 +5,7 @@ use bytes::{BufMut, Bytes};
 
 use crate::codec::amqp::{self, DecodeError, Reader, Value, Writer, descriptor};
 use crate::config::Link;
-use crate::engine::Outgoing;
+use crate::engine::{ORIGINS_MAX, Outgoing};
 use crate::message::{BrokerId, Journey, Message, Storage, UnixMillis};
 
 const ANNOTATION: &str = "x-opt-j";
@@ -50,6 +50,7 @@ pub fn decode(
     let journey = journey.get_or_insert_default();
     journey.path.truncate(Link::HOPS_MAX.into());
     journey.path.push(from);
+    journey.targets.truncate(ORIGINS_MAX);
     Ok(message.with_journey(journey))
 }
 

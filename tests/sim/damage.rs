@@ -110,7 +110,7 @@ fn about(want: Want<'_>) -> Vec<Vec<u8>> {
     script.steps
 }
 
-fn damage(random: &mut Rng, mut steps: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+pub fn damage(random: &mut Rng, mut steps: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     for _ in 0..random.usize(1..4) {
         let [one, other] = [(); 2].map(|()| random.usize(..steps.len()));
         let place = random.usize(..steps[one].len());

@@ -142,8 +142,12 @@ impl Home {
         producer: Producer,
         target: Target,
     ) -> Result<(), Refusal> {
-        match self.room(cx, target) {
-            Room::Hold(reason) => self.hold(cx, (producer, target), Load::default(), reason),
+        let load = Load {
+            is_by_link: self.bindings[producer.0.index()][producer.1].origin == Origin::BROKER,
+            ..Load::default()
+        };
+        match room(&mut self.topics, &self.queues, cx, target, load) {
+            Room::Hold(reason) => self.hold(cx, (producer, target), load, reason),
             Room::Enough | Room::Refuse(_) => Ok(()),
         }
     }

@@ -83,6 +83,16 @@ impl Arrivals {
         }
     }
 
+    pub fn forget_all(&mut self, cx: &mut Context, destination: (Kind, Name)) {
+        let key = self
+            .destinations
+            .remove(&destination)
+            .and_then(|own| own.key);
+        if let (Some(key), Some(log)) = (key, cx.log()) {
+            log.delete(key);
+        }
+    }
+
     pub fn restore(&mut self, cx: &mut Context, destination: (Kind, Name), held: Held) {
         let (seen, at) = (
             self.destinations.entry(destination).or_default(),

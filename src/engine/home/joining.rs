@@ -4,6 +4,7 @@ use super::Home;
 use super::creation::Cause;
 use crate::engine::context::{Context, Waiter};
 use crate::engine::envelope::{Joining, Notice, SeatAddress};
+use crate::engine::network::names::is_reserved;
 use crate::engine::queue::tell_left;
 use crate::engine::restore::Definition;
 use crate::engine::round::Lane;
@@ -39,6 +40,9 @@ impl Home {
         }
         selection.route.kind = Some(Kind::Queue);
         joining.source = Source::Plain(selection.clone());
+        if is_reserved(&name) && joining.terms.carrier.is_none() {
+            return refuse(cx, &joining, Refusal::Reserved);
+        }
         match self.queue(cx, &name, Cause::Use) {
             Ok(id) => {
                 let address = self.seat(id, &joining);

@@ -30,6 +30,7 @@ use topic::Topic;
 use topics::Topics;
 
 use super::context::Context;
+use super::network::names::is_reserved;
 use super::{
     Origin, ProducerId, QueueId, Refusal, Room, Route, ShardId, Tally, TopicId, Totals,
     TransactionId,
@@ -93,6 +94,9 @@ impl Home {
         name: &Name,
         cause: Cause,
     ) -> Result<Target, Refusal> {
+        if cause == Cause::Use && is_reserved(name) {
+            return Err(Refusal::Reserved);
+        }
         let means_topic = || self.queues.find(name).is_none() && self.topics.find(name).is_some();
         match kind.map_or_else(means_topic, |kind| kind == Kind::Topic) {
             true => {
@@ -141,6 +145,7 @@ impl Home {
     }
 
     pub fn delete_temporary(&mut self, cx: &mut Context, kind: Kind, name: &Name) {
+        self.arrivals.forget_all(cx, (kind, name.clone()));
         match (kind, self.queues.find(name), self.topics.find(name)) {
             (Kind::Queue, Some(id), _) => self.queues.delete(cx, id),
             (Kind::Topic, _, Some(id)) => self.topics.delete(cx, &mut self.queues, id),

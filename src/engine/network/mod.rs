@@ -30,6 +30,9 @@ pub const ROUTER: ShardId = ShardId(0);
 /// A longer selector stays at its own broker, which is then sent everything.
 const SELECTOR_BYTES_MAX: usize = 4096;
 
+/// Brokers with consumers beyond one link. A topic's message can name every one.
+pub const ORIGINS_MAX: usize = 1024;
+
 /// The same at both ends of a link, and through all its connections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkKey(u64);
@@ -98,6 +101,13 @@ impl Way {
 
 /// Without a way, the demand is withdrawn.
 pub type Advert = (Demand, Option<Way>);
+
+/// Whether a broker could have made it.
+pub fn is_in_range((demand, way): &Advert) -> bool {
+    let selector = demand.interest.selector.as_ref();
+    selector.is_none_or(|own| own.len() <= SELECTOR_BYTES_MAX)
+        && (way.as_ref()).is_none_or(|way| way.path.len() <= config::Link::HOPS_MAX.into())
+}
 
 /// What a link carries in one direction.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

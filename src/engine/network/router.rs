@@ -10,7 +10,7 @@ use tracing::warn;
 use super::names::Internal;
 use super::records::{Record, Records};
 use super::table::{Change, Reach};
-use super::{Advert, Demand, Interest, Joined, LinkKey, LinkNews, Report, Scope, Way};
+use super::{Advert, Demand, Interest, Joined, LinkKey, LinkNews, ORIGINS_MAX, Report, Scope, Way};
 use crate::engine::context::{Alarm, Context};
 use crate::engine::{Envelope, Owner, ShardId, Tick, Timer};
 use crate::message::{BrokerId, Kind};
@@ -39,6 +39,8 @@ struct Link {
     is_missed: bool,
     is_fleeting: bool,
     demands: BTreeSet<Demand>,
+    /// How many of those each broker has.
+    origins: BTreeMap<BrokerId, usize>,
     /// Those that the present connection has yet to repeat.
     stale: BTreeSet<Demand>,
     /// What the present connection has been told.
@@ -125,7 +127,8 @@ impl Router {
     }
 
     fn join(&mut self, cx: &mut Context, key: LinkKey, (shard, joined): (ShardId, Joined)) {
-        if self.links.len() >= LINKS_MAX && !self.links.contains_key(&key) {
+        let is_configured = cx.network.is_configured(key);
+        if self.links.len() >= LINKS_MAX && !self.links.contains_key(&key) && !is_configured {
             let news = LinkNews::Dismissed("the broker already knows 1,024 links");
             return cx.tell_link((shard, joined.owner), news);
         }
@@ -172,9 +175,11 @@ impl Router {
             self.set_way(cx, key, demand, way);
         }
         let link = self.links.get_mut(&key).expect("it is current");
-        if link.demands.len() > DEMANDS_MAX {
+        if link.demands.len() > DEMANDS_MAX || link.origins.len() > ORIGINS_MAX {
             let (shard, joined) = link.connection.as_ref().expect("it is current");
-            let news = LinkNews::Dismissed("its consumers want over a million different things");
+            let news = LinkNews::Dismissed(
+                "its consumers want over a million things, or are on over 1,024 brokers",
+            );
             cx.tell_link((*shard, joined.owner), news);
             self.part(cx, key);
             self.withdraw(cx, key, |_| true);
@@ -200,6 +205,11 @@ impl Router {
                 ways.remove(&key)
             }
         };
+        let count = link.origins.entry(demand.origin).or_default();
+        *count = *count + usize::from(way.is_some()) - usize::from(before.is_some());
+        if *count == 0 {
+            link.origins.remove(&demand.origin);
+        }
         if ways.is_empty() {
             self.heard.remove(&demand);
         }

@@ -70,6 +70,10 @@ impl Table {
         self.unknown.insert(link)
     }
 
+    pub fn is_configured(&self, link: LinkKey) -> bool {
+        self.configured.contains(&link)
+    }
+
     pub fn is_unknown(&self, link: LinkKey) -> bool {
         self.unknown.contains(&link)
     }

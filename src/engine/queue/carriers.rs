@@ -45,7 +45,10 @@ impl Queue {
         let expiry = self.stock.backlog.next_expiry();
         self.left_waiting >= PULLED_MAX
             && expiry.is_none_or(|time| time > cx.now.wall + SHORT_LIVED)
-            && !self.seats.local().any(Seat::has_room)
+            && match self.seats.local().next() {
+                Some(_) => !self.seats.local().any(Seat::has_room),
+                None => !self.has_idle_carrier,
+            }
     }
 
     #[inline]
@@ -55,6 +58,8 @@ impl Queue {
 
     /// Comes after a run. A link is called once there is something to carry.
     pub fn call_carriers(&mut self, cx: &mut Context, name: &Name) {
+        let is_idle = |(_, seat): (_, &Seat)| seat.terms.carrier.is_some() && seat.has_room();
+        self.has_idle_carrier = self.seats.all().any(is_idle);
         let links = self.seats.onward.iter().map(|onward| onward.link);
         let links: Vec<_> = links.chain(self.stock.doubts.links()).collect();
         let is_needed = |link| links.contains(&link);
@@ -110,15 +115,23 @@ impl Seats {
             let entry = cursor.next(&stock.backlog).ok_or(Turn::Passed)?;
             let seat = &self.seats[id];
             let is_for_it = match seat.terms.carrier {
-                Some(carrier) => self.journey(stock, carrier.link, entry).is_some(),
+                Some(carrier) => {
+                    self.is_open_to_link(id, entry, stock)
+                        && self.journey(stock, carrier.link, entry).is_some()
+                }
                 None => {
                     stock.is_free_for(entry.place, id) && selects(seat.selector.as_deref(), entry)
                 }
             };
-            if !is_for_it || !is_ungrouped_or_own(&mut self.groups, entry, id) {
+            let is_in_doubt = stock.doubts.link_of(entry.place).is_some();
+            if !is_for_it || !(is_in_doubt || is_ungrouped_or_own(&mut self.groups, entry, id)) {
                 continue;
             }
             let (seat, wall) = (&mut self.seats[id], cx.now.wall);
+            if seat.terms.carrier.is_some() && stock.is_unsure(entry) {
+                seat.cursor.get_or_insert_default().refill(entry.place);
+                return Err(Turn::Passed);
+            }
             let is_expired = |time| entry.message.is_expired(time);
             if is_expired(wall) || !is_expired(wall.after_ms(seat.credit.threshold_ms)) {
                 return Ok(entry.place);
@@ -126,6 +139,16 @@ impl Seats {
             seat.skipped += 1;
             self.skipped += 1;
         }
+    }
+
+    /// A link that stands by for an exclusive consumer still takes what has no other way to go.
+    fn is_open_to_link(&self, id: SeatId, entry: &Entry, stock: &Stock) -> bool {
+        self.exclusive.is_none_or(|other| {
+            other == id
+                || stock.doubts.link_of(entry.place).is_some()
+                || (self.seats[other].terms.carrier.is_some()
+                    && entry.message.journey().is_by_demand)
+        })
     }
 
     fn journey(&self, stock: &Stock, link: LinkKey, entry: &Entry) -> Option<Journey> {
@@ -151,14 +174,16 @@ impl Seats {
     }
 
     /// The message as a link is to send it. A newer one of its key can take over its place, so
-    /// the crossing's number depends on its bytes too.
+    /// the crossing's number depends on its bytes too. One that came by a link may leave before it
+    /// is on disk and then come again, so its number follows from the one that it came with.
     #[inline(never)]
     pub(super) fn stamped(&self, stock: &Stock, link: LinkKey, entry: &Entry) -> Message {
         let journey = self.journey(stock, link, entry).expect("it was chosen");
-        let seed = xxh3_64_with_seed(
-            &entry.place.sequence().to_le_bytes(),
-            stock.shelf.key.0 ^ link.as_broker().0,
-        );
+        let (number, among) = match entry.message.journey().crossing {
+            0 => (entry.place.sequence(), stock.shelf.key.0),
+            crossing => (crossing, 0),
+        };
+        let seed = xxh3_64_with_seed(&number.to_le_bytes(), among ^ link.as_broker().0);
         let crossing = xxh3_64_with_seed(entry.message.payload(), seed).max(1);
         (entry.message.detached()).with_journey(&Journey {
             crossing,

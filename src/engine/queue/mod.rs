@@ -11,6 +11,7 @@ mod doubts;
 mod groups;
 mod keys;
 mod pressure;
+mod renumbering;
 mod rest;
 mod rules;
 mod seat;
@@ -58,6 +59,8 @@ pub struct Queue {
     backed_up_since: Option<Tick>,
     /// How many the last one left.
     left_waiting: usize,
+    /// Whether it left a link with room, so that none of those is for that link.
+    has_idle_carrier: bool,
     outflow: Option<Box<rest::Outflow>>,
     /// The links that carry its messages or have been asked to, each with the connection that was.
     called: BTreeMap<LinkKey, Option<(ShardId, Owner)>>,
@@ -87,6 +90,7 @@ impl Queue {
             pressure: Pressure::default(),
             backed_up_since: None,
             left_waiting: 0,
+            has_idle_carrier: false,
             outflow: None,
             called: BTreeMap::new(),
             enlisted: BTreeMap::new(),
@@ -354,6 +358,7 @@ impl Queue {
             }
         }
         stock.spool.note_synced(cx);
+        let awaits_numbers = !self.called.is_empty() && stock.renumbering.sync(cx);
         let dispatched = self.seats.dispatch(cx, stock, DISPATCH_WORK_MAX);
         stock.end_dispatch(self.seats.len() > 0);
         self.left_waiting = stock.backlog.len() + stock.spool.len() as usize;
@@ -370,7 +375,7 @@ impl Queue {
         let waits_for_memory =
             !stock.spool.is_empty() && self.seats.len() > 0 && cx.memory.is_full();
         let retry = waits_for_memory.then(|| now + 10 * REVIEW_INTERVAL);
-        let synced = stock.spool.awaits_sync().then(|| now + REVIEW_INTERVAL);
+        let synced = (stock.spool.awaits_sync() || awaits_numbers).then(|| now + REVIEW_INTERVAL);
         let times = [due, grace_ends, dispatched.resumes_at, retry, synced];
         Ok(Next::At(times.into_iter().flatten().min()))
     }

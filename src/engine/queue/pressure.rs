@@ -85,9 +85,14 @@ impl Pressure {
     }
 
     /// Applies the hard limits of a queue that neither pages nor stops its producers. Dropping a key
-    /// would leave a subscriber without a price and without knowing, so that is an error.
+    /// would leave a subscriber without a price and without knowing, so that is an error. An outbox
+    /// has no subscriber to tell, so only its size is limited.
     pub fn bound(&mut self, cx: &mut Context, stock: &mut Stock) -> Result<(), Refusal> {
-        let keys = stock.key_count().zip(stock.rules.trim.as_ref());
+        let can_fail = stock.subscription.is_some();
+        let keys = stock
+            .key_count()
+            .filter(|_| can_fail)
+            .zip(stock.rules.trim.as_ref());
         if let Some((_, trim)) = keys.filter(|(count, trim)| *count > trim.keys_max) {
             return Err(Refusal::KeysMax(trim.keys_max));
         }
@@ -96,7 +101,9 @@ impl Pressure {
         }
         if stock.key_count().is_some() && excess(cx, stock).is_some() {
             stock.conflate(cx);
-            return excess(cx, stock).map_or(Ok(()), Err);
+            if can_fail {
+                return excess(cx, stock).map_or(Ok(()), Err);
+            }
         }
         while let Some(reason) = excess(cx, stock)
             && let Some(place) = stock.backlog.oldest()

@@ -38,7 +38,7 @@ pub struct Seats {
     served: Vec<SeatId>,
     /// Those that wait to hear that there is nothing more.
     asking: Vec<SeatId>,
-    exclusive: Option<SeatId>,
+    pub(super) exclusive: Option<SeatId>,
     pub(super) groups: Groups,
     /// The links that its messages may cross.
     pub onward: Vec<Onward>,
@@ -359,7 +359,8 @@ impl Seats {
             None => {}
             Some((group, false)) => {
                 seat.has_groups = true;
-                self.groups.claim(group, id, handling.groups_max);
+                let holder = (id, seat.terms.carrier.is_some());
+                frees_others = self.groups.claim(group, holder, handling.groups_max);
             }
             Some((group, true)) => {
                 // Unless it is picky, it has taken all of the group that lay before this.
@@ -395,8 +396,8 @@ impl Seats {
     ) -> Result<Place, Turn> {
         let seat = &mut self.seats[id];
         let browses = seat.terms.browses;
-        if seat.browsing.is_some() || (!browses && self.exclusive.is_some_and(|other| other != id))
-        {
+        let stands_by = !browses && self.exclusive.is_some_and(|other| other != id);
+        if seat.browsing.is_some() || (stands_by && seat.terms.carrier.is_none()) {
             return Err(Turn::Passed);
         }
         if seat.terms.carrier.is_some() || seat.credit.threshold_ms > 0 {
@@ -433,5 +434,5 @@ fn is_free(groups: &mut Groups, stock: &Stock, entry: &Entry, id: SeatId) -> boo
 
 #[inline(always)]
 pub fn is_ungrouped_or_own(groups: &mut Groups, entry: &Entry, id: SeatId) -> bool {
-    (entry.message.group()).is_none_or(|(group, _)| groups.allows(group, entry.place, id))
+    (entry.message.group()).is_none_or(|(group, _)| groups.allows(group, entry, id))
 }

@@ -9,7 +9,9 @@ use tracing::{info, warn, warn_span};
 use super::{Link, LinkTally, clock};
 use crate::codec::amqp::Performative;
 use crate::config::{self, Threshold};
-use crate::engine::{Advert, ClientId, Engine, Joined, LinkId, LinkKey, Report, Rest, Scope, Tick};
+use crate::engine::{
+    Advert, ClientId, Engine, Joined, LinkId, LinkKey, Report, Rest, Scope, Tick, is_in_range,
+};
 use crate::federation::control::{self, Control, Hello};
 use crate::message::BrokerId;
 use crate::protocol::amqp::client::{Address, Client, Credentials, Options, Settle};
@@ -116,14 +118,16 @@ impl Link {
             control_out: None,
             control_in: None,
             unsent_control: Default::default(),
+            unsent_control_bytes: 0,
             streams: Default::default(),
             by_link: Default::default(),
-            outbound_count: 0,
+            outbound_to: Default::default(),
             waiting: Default::default(),
+            waiting_to: Default::default(),
             ready: Default::default(),
             unsettled: Default::default(),
             next_token: 0,
-            paced: Vec::new(),
+            paced: Default::default(),
             threshold: Duration::ZERO,
             pipe: Default::default(),
             skew: Default::default(),
@@ -230,15 +234,15 @@ impl Link {
                 _,
                 true,
             ) => {
-                let mut ways = adverts.iter().filter_map(|(_, way)| way.as_ref());
-                if ways.any(|way| way.path.len() > config::Link::HOPS_MAX.into()) {
-                    return Err("a demand has come by too many hops".to_owned());
+                if adverts.len() > ADVERTS_MAX || !adverts.iter().all(is_in_range) {
+                    return Err("what its consumers want is out of range".to_owned());
                 }
                 self.report_heard(engine, adverts, !is_partial);
             }
             (Control::Rest(kind, name, ms, rate_max), _, true) => {
                 let time = Duration::from_millis(ms.into());
-                self.note_rest(engine, (kind, &name), Rest { time, rate_max });
+                let name = name.exact().ok_or("it named a wildcard as a destination")?;
+                self.note_rest(engine, &(kind, name), Rest { time, rate_max });
             }
             (Control::Progress(progress), _, true) => self.note_progress(engine, progress),
             _ => return Err("a control message came out of turn".to_owned()),
@@ -318,16 +322,19 @@ impl Link {
     /// Control messages do not wait for the window.
     pub(super) fn say(&mut self, engine: &Engine, control: &Control) {
         if self.control_out.is_some() {
-            self.unsent_control.push_back(control.encode());
+            let message = control.encode();
+            self.unsent_control_bytes += message.len();
+            self.unsent_control.push_back((engine.now().tick, message));
             self.send_control(engine);
         }
     }
 
     pub(super) fn send_control(&mut self, engine: &Engine) {
-        while let (Some(link), Some(message)) = (self.control_out, self.unsent_control.front())
+        while let (Some(link), Some((_, message))) = (self.control_out, self.unsent_control.front())
             && self.client.send(link, message).is_ok()
         {
             self.pipe.note_sent(engine.now(), message.len());
+            self.unsent_control_bytes -= message.len();
             self.unsent_control.pop_front();
         }
     }

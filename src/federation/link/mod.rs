@@ -8,7 +8,7 @@ mod inbound;
 mod outbound;
 mod progress;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -31,6 +31,9 @@ use crate::protocol::amqp::client::{self, Address, Client, DeliveryId, PeerError
 
 /// What may wait for the socket before the peer is taken to have stopped reading.
 const UNSENT_BYTES_MAX: usize = 64 << 20;
+
+/// How long a transfer may go unreported. The largest message must cross the slowest link in it.
+const UNREPORTED_MAX: Duration = Duration::from_hours(1);
 
 /// How long a stream that the other broker has refused waits before it tries again.
 const RETRY: Duration = Duration::from_secs(2);
@@ -104,20 +107,23 @@ pub struct Link {
     /// Our link for control messages and the peer's, and ours that wait for credit.
     control_out: Option<client::Link>,
     control_in: Option<client::Link>,
-    unsent_control: VecDeque<Vec<u8>>,
+    unsent_control: VecDeque<(Tick, Vec<u8>)>,
+    unsent_control_bytes: usize,
 
     streams: SlotMap<LinkId, Stream>,
     by_link: SecondaryMap<client::Link, LinkId>,
-    outbound_count: usize,
+    /// The streams that leave, by their destination.
+    outbound_to: HashMap<(Kind, Name), LinkId>,
     /// Queues to carry, for which there is no room among the streams.
     waiting: VecDeque<(Name, (Kind, Name))>,
+    waiting_to: HashSet<(Kind, Name)>,
     /// Streams that have something to send, taken in turn.
     ready: VecDeque<LinkId>,
     /// Each transfer that the peer has yet to settle, with its stream and the engine's token.
     unsettled: BTreeMap<u64, (LinkId, u64)>,
     next_token: u64,
     /// The streams that the other broker has given a rate.
-    paced: Vec<LinkId>,
+    paced: BTreeSet<LinkId>,
     /// The link's own part of each stream's threshold, as the engine has it.
     threshold: Duration,
 
@@ -250,10 +256,13 @@ impl Link {
         } else if self.agreement.is_none() && self.deadline <= engine.now().tick {
             let cause = "the other end did not answer as a broker within `login-timeout`";
             self.fail(engine, condition::RESOURCE_LIMIT_EXCEEDED, cause.to_owned());
-        } else if self.client.poll_transmit().len()
+        } else if self.client.poll_transmit().len() + self.unsent_control_bytes
             > UNSENT_BYTES_MAX + engine.limits().message_bytes_max
         {
             let cause = "the other broker does not read what it is sent";
+            self.fail(engine, condition::RESOURCE_LIMIT_EXCEEDED, cause.to_owned());
+        } else if self.unreported_for(engine) > UNREPORTED_MAX {
+            let cause = "the other broker has reported nothing that it was sent in the last hour";
             self.fail(engine, condition::RESOURCE_LIMIT_EXCEEDED, cause.to_owned());
         } else {
             self.review_if_due(engine);

@@ -28,6 +28,8 @@ const PACE_AHEAD: Duration = Duration::from_millis(60);
 pub struct Outbound {
     queue: Name,
     to: (Kind, Name),
+    /// Its queue has called since it was made, and will not do so again if it goes.
+    is_called_again: bool,
     /// Neither is there between a failure and the next try.
     pub consumer: Option<ConsumerId>,
     link: Option<client::Link>,
@@ -62,18 +64,28 @@ impl Link {
     }
 
     pub(super) fn carry(&mut self, engine: &mut Engine, queue: Name, to: (Kind, Name)) {
-        if self.outbound_count >= engine.limits().links_max {
-            return self.waiting.push_back((queue, to));
+        if let Some(&id) = self.outbound_to.get(&to) {
+            self.outbound(id).expect("it is listed").is_called_again = true;
+        } else if self.waiting_to.insert(to.clone()) {
+            self.waiting.push_back((queue, to));
+            self.start_waiting(engine);
         }
-        // Its queue calls again as soon as a stream that has failed lets go of the messages.
-        let is_resting = |own: &Stream| matches!(own, Stream::Out(own) if own.consumer.is_none() && own.queue == queue);
-        if self.streams.values().any(is_resting) {
-            return;
+    }
+
+    pub(super) fn start_waiting(&mut self, engine: &mut Engine) {
+        while self.outbound_to.len() < engine.limits().links_max
+            && let Some((queue, to)) = self.waiting.pop_front()
+        {
+            self.waiting_to.remove(&to);
+            self.add_outbound(engine, queue, to);
         }
-        self.outbound_count += 1;
+    }
+
+    fn add_outbound(&mut self, engine: &mut Engine, queue: Name, to: (Kind, Name)) {
         let id = self.streams.insert(Stream::Out(Outbound {
             queue,
-            to,
+            to: to.clone(),
+            is_called_again: false,
             consumer: None,
             link: None,
             retry_at: Tick::ZERO,
@@ -85,6 +97,7 @@ impl Link {
             rest: Rest::default(),
             paced_until: Tick::ZERO,
         }));
+        self.outbound_to.insert(to, id);
         self.start_outbound(engine, id);
     }
 
@@ -141,9 +154,12 @@ impl Link {
 
     fn remove_outbound(&mut self, engine: &mut Engine, id: LinkId) {
         self.stop_outbound(engine, id);
-        if self.streams.remove(id).is_some() {
-            self.paced.retain(|&own| own != id);
-            self.outbound_count -= 1;
+        if let Some(Stream::Out(outbound)) = self.streams.remove(id) {
+            self.paced.remove(&id);
+            self.outbound_to.remove(&outbound.to);
+            if outbound.is_called_again {
+                self.carry(engine, outbound.queue, outbound.to);
+            }
         }
     }
 
@@ -167,8 +183,10 @@ impl Link {
         let outbound = self.outbound(id).expect("the caller looked");
         let is_idle = !std::mem::take(&mut outbound.is_busy) && outbound.unsettled == 0;
         if outbound.consumer.is_none() {
-            if outbound.retry_at <= engine.now().tick {
-                self.start_outbound(engine, id);
+            match (outbound.retry_at <= engine.now().tick, is_crowded) {
+                (true, true) => self.remove_outbound(engine, id),
+                (true, false) => self.start_outbound(engine, id),
+                (false, _) => {}
             }
         } else if is_crowded
             && is_idle
@@ -205,20 +223,13 @@ impl Link {
         }
     }
 
-    pub(super) fn note_rest(&mut self, engine: &mut Engine, to: (Kind, &Pattern), rest: Rest) {
+    pub(super) fn note_rest(&mut self, engine: &mut Engine, to: &(Kind, Name), rest: Rest) {
         if self.agreement.as_ref().map(|own| own.threshold) != Some(Threshold::Adaptive) {
             return;
         }
-        let found = self
-            .streams
-            .iter_mut()
-            .find_map(|(id, stream)| match stream {
-                Stream::Out(own) if (own.to.0, &*own.to.1) == to => Some((id, own)),
-                _ => None,
-            });
-        if let Some((id, outbound)) = found {
-            outbound.rest = rest;
-            self.paced.retain(|&own| own != id);
+        if let Some(&id) = self.outbound_to.get(to) {
+            self.outbound(id).expect("it is listed").rest = rest;
+            self.paced.remove(&id);
             self.paced.extend(rest.rate_max.map(|_| id));
             self.apply_threshold(engine, id);
             self.grant(engine, id);
@@ -227,9 +238,9 @@ impl Link {
 
     /// Comes with each of the other broker's reports, which is often enough to keep up a pace.
     pub(super) fn grant_paced(&mut self, engine: &mut Engine) {
-        for place in 0..self.paced.len() {
-            self.grant(engine, self.paced[place]);
-        }
+        let paced = std::mem::take(&mut self.paced);
+        paced.iter().for_each(|&id| self.grant(engine, id));
+        self.paced = paced;
     }
 
     pub(super) fn grant(&mut self, engine: &mut Engine, id: LinkId) {

@@ -21,6 +21,9 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 /// A message's arrival is reported within a sixteenth of the round trip, and within these.
 const REPORT_DELAYS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(20));
 
+/// While one of our transfers has been unreported for this long, only the review sends a report.
+const OVERDUE: Duration = Duration::from_secs(10);
+
 /// After this many round trips and a second, what another make of broker has not settled is no
 /// longer on its way, and what it last showed of the link is no longer believed.
 const FOREIGN_ROUND_TRIPS: u32 = 4;
@@ -62,18 +65,30 @@ impl Link {
         DeliveryId(low): DeliveryId,
         is_message: bool,
     ) {
+        let is_overdue = self.unreported_for(engine) > OVERDUE;
         let (now, reporting) = (engine.now().tick, &mut self.reporting);
         // Some are skipped: those of a stream that we have just detached.
-        let number = reporting.arrived + u64::from(low.wrapping_sub(reporting.arrived as u32));
+        let number =
+            (reporting.arrived).saturating_add(low.wrapping_sub(reporting.arrived as u32).into());
         let own = (number, now);
-        reporting.arrived = number + 1;
+        reporting.arrived = number.saturating_add(1);
         reporting.unreported.get_or_insert([own; 2])[1] = own;
+        if is_overdue {
+            return;
+        }
         if !reporting.peer_has_skew || self.skew.ms().is_none() {
             reporting.report_due = Some(now);
         } else if is_message {
             let delay = (self.pipe.base() / 16).clamp(REPORT_DELAYS.0, REPORT_DELAYS.1);
             reporting.report_due.get_or_insert(now + delay);
         }
+    }
+
+    /// The age of the oldest transfer that the peer has not reported, sent or not.
+    pub(super) fn unreported_for(&self, engine: &Engine) -> Duration {
+        let unsent = self.unsent_control.front().map(|&(at, _)| at);
+        let oldest = self.pipe.oldest().map(|(_, at)| at).or(unsent);
+        oldest.map_or(Duration::ZERO, |at| engine.now().tick.since(at))
     }
 
     pub(super) fn report_if_due(&mut self, engine: &Engine) {
@@ -190,9 +205,7 @@ impl Link {
                 Stream::In(_) => self.review_inbound(engine, id),
             }
         }
-        for (queue, to) in std::mem::take(&mut self.waiting) {
-            self.carry(engine, queue, to);
-        }
+        self.start_waiting(engine);
         self.keep_settlements(engine);
 
         let (skipped, reporting) = (self.tally.skipped, &mut self.reporting);
@@ -216,7 +229,7 @@ impl Link {
         );
         let reporting = &mut self.reporting;
         if reporting.keeping_below.is_none()
-            && self.outbound_count > 0
+            && !self.outbound_to.is_empty()
             && below > reporting.kept_below
         {
             reporting.keeping_below = Some(below);

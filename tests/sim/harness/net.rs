@@ -58,6 +58,10 @@ pub struct Net {
     pub now_ms: u64,
     /// When each connection was asked for.
     pub dialled_at: Vec<u64>,
+    /// Hides the property by which freshmq brokers know each other, so a link finds plain AMQP.
+    pub is_foreign: bool,
+    /// If it is there, it gets what broker 0 says in each step.
+    pub recording: Option<Vec<Vec<u8>>>,
 }
 
 fn pair((one, other): (usize, usize)) -> (usize, usize) {
@@ -80,6 +84,8 @@ impl Net {
             bytes: BTreeMap::new(),
             now_ms: 0,
             dialled_at: Vec::new(),
+            is_foreign: false,
+            recording: None,
         }
     }
 
@@ -201,7 +207,17 @@ impl Net {
         }
         for place in 0..self.lines.len() {
             let (wan, line) = (self.wan(self.lines[place].brokers), &mut self.lines[place]);
-            line.queued.append(&mut line.from.borrow_mut().to_peer);
+            let mut said = Vec::from(std::mem::take(&mut line.from.borrow_mut().to_peer));
+            if self.is_foreign
+                && let Some(at) = said.windows(12).position(|own| own == b"freshmq:link")
+            {
+                said[at] = b'x';
+            }
+            if let (Some(steps), 0, false) = (&mut self.recording, line.brokers.0, said.is_empty())
+            {
+                steps.push(said.clone());
+            }
+            line.queued.append(&mut said.into());
             let count = (line.queued.len()).min(wan.bytes_per_second * step_ms as usize / 1000);
             if count > 0 {
                 *self.bytes.entry(line.brokers).or_default() += count;

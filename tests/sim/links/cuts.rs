@@ -265,3 +265,74 @@ fn no_cut_or_crash_loses_doubles_or_reorders_a_confirmed_message() {
         }
     }
 }
+
+#[test]
+fn a_message_in_doubt_crosses_though_a_local_consumer_now_has_its_group_or_the_queue() {
+    for policy in ["", "exclusive = true"] {
+        let near = format!("{}[[queue]]\nmatch = '>'\n{policy}", link(B, ""));
+        let mut net = up(&[&near, ""]);
+        let (far, feed) = (net[B].consumer(QUEUE, AMPLE), net[A].publisher(QUEUE));
+        net[A].publish(feed, "B1");
+        net.settle();
+        net.deafen(A, B);
+        net[A].send(feed, Price::new("A1").grouped());
+        net.cut(A, B);
+        let local = net[A].consumer(QUEUE, AMPLE);
+        net[A].send(feed, Price::new("A2").grouped());
+        net.mend(A, B);
+        net.advance(seconds(2));
+        assert_eq!([net[B].got(far), net[A].got(local)], ["B1 A1", "A2"]);
+    }
+}
+
+#[test]
+fn what_a_broker_sent_on_before_its_own_disk_had_it_does_not_arrive_twice() {
+    for want in [from(QUEUE), DURABLE] {
+        let mut net = up(&[&link(B, "send = '>'"), &link(C, "send = '>'"), ""]);
+        net[C].collect(want);
+        let feed = net[A].publisher(want.address);
+        (0..3).for_each(|shard| net[B].freeze_disk(shard));
+        net[A].persist(feed, "A1 A2");
+        net.settle();
+        net.crash(B, 3);
+        net.advance(seconds(2));
+        assert_eq!(net[C].collect(want), "A1 A2");
+    }
+}
+
+#[test]
+fn a_paged_or_scheduled_backlog_crosses_once_though_its_broker_loses_power() {
+    for (delay_ms, count) in [(0, 30), (0, 55), (0, 80), (1100, 10)] {
+        let small = "[[queue]]\nmatch = '>'\nmax-size-messages = 20";
+        let mut net = net(&[&(link(B, "send = '>'") + small), ""]);
+        net.set_wan(A, B, Wan::new(10, 1_000_000));
+        net.cut(A, B);
+        let (feed, labels) = (net[A].publisher(QUEUE), series("A", 0..100));
+        for label in labels.split(' ') {
+            net[A].send(feed, Price::new(label).persistent().delay_ms(delay_ms));
+        }
+        net.advance(ms(990));
+        net.mend(A, B);
+        while net.crossed(B).1 < count {
+            assert!(net.now_ms < 5000, "they never cross");
+            net.advance(ms(1));
+        }
+        net.crash(A, 3);
+        net.advance(seconds(1));
+        assert_eq!(net[B].collect(QUEUE), labels, "{delay_ms} {count}");
+    }
+}
+
+#[test]
+fn connecting_again_puts_no_more_into_a_full_queue() {
+    let full = "[[queue]]\nmatch = '>'\nmax-size-messages = 5\nwhen-full = 'fail'";
+    let mut net = up(&[&link(B, "send = '>'\nprefetch = 4"), full]);
+    let feed = net[A].publisher(QUEUE);
+    net[A].publish(feed, &series("A", 0..40));
+    net.settle();
+    let before = net[B].counters_of(QUEUE).pending;
+    net.cut(A, B);
+    net.mend(A, B);
+    net.advance(seconds(2));
+    assert_eq!(net[B].counters_of(QUEUE).pending, before);
+}

@@ -1,7 +1,10 @@
 //! Brokers joined by links.
 
 mod cuts;
+mod foreign;
+mod hostile;
 mod queues;
+mod random;
 mod threshold;
 mod topics;
 

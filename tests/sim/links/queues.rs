@@ -244,3 +244,97 @@ fn a_virtual_topics_queue_gets_one_copy_wherever_its_consumer_is() {
     net.settle();
     assert_eq!(consumers.map(|one| net[B].got(one)), ["A1", "A1"]);
 }
+
+#[test]
+fn messages_that_nobody_wants_on_a_broker_in_the_middle_hold_up_no_others() {
+    let mut net = up(&[&link(B, ""), &link(C, "hops-max = 2"), ""]);
+    let (gone, feed) = (net[B].consumer(QUEUE, 0), net[A].publisher(QUEUE));
+    send_all(&mut net, (A, feed), &series("A", 0..300), false);
+    net.settle();
+    net[B].act(gone, Peer::close);
+    let consumer = net[C].consumer(from(QUEUE).selector("TICKER = 'B'"), AMPLE);
+    net.settle();
+    net[A].publish(feed, "B1");
+    net.settle();
+    assert_eq!(net[C].got(consumer), "B1");
+}
+
+#[test]
+fn a_group_that_was_passing_through_stays_for_a_new_consumer_there() {
+    let mut net = up(&[&link(B, ""), &link(C, ""), ""]);
+    let (far, feed) = (net[C].consumer(QUEUE, AMPLE), net[A].publisher(QUEUE));
+    net[A].send(feed, Price::new("A1").grouped());
+    net.settle();
+    let nearer = [(); 2].map(|()| net[B].consumer(QUEUE, AMPLE));
+    for label in ["A2", "A3"] {
+        net[A].send(feed, Price::new(label).grouped());
+    }
+    net.settle();
+    assert_eq!(net[C].got(far), "A1");
+    assert_eq!(nearer.map(|own| net[B].got(own)), ["A2 A3", ""]);
+}
+
+#[test]
+fn at_links_max_destinations_take_turns_even_with_one_that_is_refused() {
+    let near = format!("links-max = 1\n{}", link(B, "send = '>'"));
+    let mut net = up(&[&near, "[[queue]]\nmatch = 'absent'\nauto-create = false"]);
+    for address in ["queue://absent", QUEUE, "queue://other"] {
+        let feed = net[A].publisher(address);
+        net[A].publish(feed, "A1");
+    }
+    net.advance(seconds(6));
+    let got = [QUEUE, "queue://other"].map(|address| net[B].collect(address));
+    assert_eq!(got, ["A1"; 2]);
+}
+
+#[test]
+fn a_duplex_link_that_is_full_both_ways_keeps_both_in_order() {
+    let mut net = net(&[&link(B, "duplex = true\nprefetch = 20"), ""]);
+    net.set_wan(A, B, Wan::new(5, 50_000));
+    let (addresses, labels) = ([QUEUE, "queue://back"], series("A", 0..300));
+    let consumers = BOTH_WAYS.map(|(near, far)| {
+        let feed = net[near].publisher(addresses[near]);
+        send_all(&mut net, (near, feed), &labels, true);
+        net[far].consumer(from(addresses[near]).presettled(), AMPLE)
+    });
+    net.advance(seconds(2));
+    let got = BOTH_WAYS.map(|(near, far)| net[far].got(consumers[near]));
+    assert_eq!(got, [&*labels; 2]);
+}
+
+#[test]
+fn only_what_is_committed_or_due_crosses_and_a_dead_letter_travels_on() {
+    let mut net = up(&[&duplex(B), ""]);
+    let (worker, letters) = (net[B].consumer(QUEUE, AMPLE), net[A].consumer(DLQ, AMPLE));
+    let feed = net[A].publisher(QUEUE);
+    net[A].send(feed, Price::new("A3").delay_ms(150));
+    let [dropped, kept] = [(); 2].map(|()| net[A].begin(feed));
+    net[A].publish_in(dropped, feed, "A1");
+    net[A].publish_in(kept, feed, "A2");
+    net.settle();
+    assert_eq!(net[B].got(worker), "");
+    net[A].roll_back(dropped);
+    net[A].commit(kept);
+    net.settle();
+    assert_eq!(net[B].got(worker), "A2 A3");
+    net[B].settle(worker, "A2", REJECTED);
+    net.settle();
+    assert_eq!(net[A][letters].labels(), ["A2"]);
+}
+
+#[test]
+fn a_forward_applies_on_arrival_to_what_is_always_sent_and_copies_once_through_a_cut() {
+    let forward = "[[forward]]\nfrom = 'orders'\nto = ['queue://one', 'queue://two']";
+    let mut net = up(&[&link(B, "send = '>'"), forward]);
+    let feed = net[A].publisher(QUEUE);
+    net[A].persist(feed, "A1");
+    net.settle();
+    net.deafen(B, A);
+    net[A].persist(feed, "A2");
+    net.settle();
+    net.cut(A, B);
+    net.mend(A, B);
+    net.advance(seconds(2));
+    let got = ["queue://one", "queue://two"].map(|address| net[B].collect(address));
+    assert_eq!(got, ["A1 A2"; 2]);
+}

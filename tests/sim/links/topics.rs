@@ -157,3 +157,55 @@ fn no_client_can_create_a_name_that_is_the_links_own() {
     let feed = sim.publisher("queue://$link.queue.orders");
     assert_error(&sim[feed].detached, NOT_FOUND, "the broker's own");
 }
+
+#[test]
+fn no_client_can_use_an_outbox() {
+    let mut net = up(&[&link(B, "send = '>'"), ""]);
+    net[A].publisher(TOPIC);
+    let existing = net[A].existing();
+    let outbox = existing.split(' ').next().unwrap();
+    for peer in [net[A].publisher(outbox), net[A].consumer(outbox, 0)] {
+        assert_error(&net[A][peer].detached, NOT_FOUND, "the broker's own");
+    }
+}
+
+#[test]
+fn an_outbox_with_more_keys_than_a_subscriber_may_have_still_crosses() {
+    let keyed = "[[topic]]\nmatch = '>'\nkey = 'TICKER'\npending-limit = 1\nkeys-max = 2\n";
+    let mut net = up(&[&(link(B, "") + keyed), ""]);
+    let (subscriber, feed) = (net[B].consumer(TOPIC, AMPLE), net[A].publisher(TOPIC));
+    net.settle();
+    net.cut(A, B);
+    net[A].publish(feed, "A1 B1 C1 D1 E1");
+    net.advance(seconds(2));
+    net.mend(A, B);
+    net.advance(seconds(4));
+    assert_eq!(net[B].got(subscriber), "A1 B1 C1 D1 E1");
+}
+
+#[test]
+fn a_link_that_is_stuck_holds_back_no_publisher_and_its_outbox_evicts_or_pages() {
+    for (key, kept) in [("", 50), ("key = 'TICKER'", 200)] {
+        let policy = format!("[[topic]]\nmatch = '>'\nmax-size-messages = 50\n{key}\n");
+        let mut net = up(&[&(link(B, "") + &policy), ""]);
+        net[B].consumer(TOPIC, AMPLE);
+        let (feed, local) = net[A].pair(from(TOPIC).presettled(), AMPLE);
+        net.settle();
+        net.cut(A, B);
+        for number in 0..200 {
+            let price = Price::new("A1").key(freshmq::codec::amqp::Value::Uint(number));
+            net[A].send(feed, price);
+        }
+        assert_eq!(net[A][local].received.len(), 200);
+        assert_eq!(net[A].totals().queues.pending, kept, "{key}");
+    }
+}
+
+#[test]
+fn without_a_store_a_keyed_outbox_keeps_to_its_size() {
+    let limits = link(B, "send = '>'");
+    let mut sim = Sim::with_limits(&limits, "key = 'TICKER'\nmax-size-messages = 3");
+    let feed = sim.publisher(TOPIC);
+    sim.publish(feed, "A1 B1 C1 D1 E1 F1");
+    assert_eq!(sim.totals().queues.pending, 3);
+}

@@ -212,6 +212,7 @@ impl Stock {
         let log = cx.log().expect("it has pages");
         log.paged_in(self.shelf.key, end);
         if has_kept {
+            self.renumbering.note(self.next_sequence);
             self.spool.pace_if_disk_is_full(cx);
         }
     }

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::backlog::{Backlog, Entry, Place};
 use super::doubts::Doubts;
 use super::keys::Keys;
+use super::renumbering::Renumbering;
 use super::rules::Rules;
 use super::shelf::Shelf;
 use crate::engine::context::Context;
@@ -49,6 +50,7 @@ pub struct Stock {
     /// The consumers that must not get a message again.
     refusers: HashMap<Place, SmallVec<[SeatId; 1]>>,
     pub doubts: Doubts,
+    pub renumbering: Renumbering,
     /// Places in the middle of the line that have had a message put in since the last dispatch.
     pub refilled: Vec<Place>,
     /// Of its messages in memory, those in flight too.
@@ -79,6 +81,7 @@ impl Stock {
             conflated_through: 0,
             refusers: HashMap::new(),
             doubts: Doubts::default(),
+            renumbering: Renumbering::default(),
             refilled: Vec::new(),
             bytes: 0,
             counters: Counters::default(),
@@ -243,6 +246,11 @@ impl Stock {
         !self.has_refusers() || (self.doubts.link_of(place).is_none() && !is_refused())
     }
 
+    /// Whether a restart could give it another sequence.
+    pub fn is_unsure(&self, entry: &Entry) -> bool {
+        self.renumbering.is_unsure(entry.place.sequence()) && self.shelf.keeps(&entry.message)
+    }
+
     fn scene(&self, entry: &Entry) -> Scene<'_> {
         Scene {
             handling: &self.rules.handling,
@@ -317,6 +325,9 @@ impl Stock {
                 (entry.message, entry.place) = (entry.message.into_due(), self.next_place());
                 self.find_place(cx, &mut entry, true);
                 self.shelf.moved(cx, &entry, before.sequence());
+                if self.shelf.keeps(&entry.message) {
+                    self.renumbering.note(self.next_sequence);
+                }
                 self.backlog.insert(entry);
             } else {
                 self.settle(cx, entry, &Outcome::Released, SeatId::default());

@@ -18,6 +18,8 @@ pub(super) struct LinkState {
     pub handle: u32,
     pub delivery_count: u32,
     pub credit: u32,
+    /// Of a receiver: what may still come under any grant, since one that is lowered may be in use.
+    pub credit_max: u32,
     pub draining: bool,
     /// The peer's limit on what a sender sends.
     pub message_bytes_max: u64,
@@ -137,6 +139,7 @@ impl Client {
             handle,
             delivery_count: self.options.first_id,
             credit: 0,
+            credit_max: 0,
             draining: false,
             message_bytes_max: u64::MAX,
             joiner: Joiner::default(),

@@ -37,6 +37,7 @@ impl Client {
             return false;
         };
         (state.credit, state.draining) = (credit, draining);
+        state.credit_max = state.credit_max.max(credit);
         self.write_link_flow(link);
         true
     }
@@ -74,6 +75,10 @@ impl Client {
             state.delivery_count = state.delivery_count.wrapping_add(1);
             // After we lower the credit, messages sent under the old grant still arrive.
             state.credit = state.credit.saturating_sub(1);
+            if state.credit_max == 0 && self.peer.is_broker {
+                return Err(ClientError::Protocol("a message came without credit"));
+            }
+            state.credit_max = state.credit_max.saturating_sub(1);
         }
         match state
             .joiner
