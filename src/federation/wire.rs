@@ -30,15 +30,17 @@ pub fn encode(out: &mut Vec<u8>, outgoing: Outgoing<'_>, now: UnixMillis, is_for
     out.extend_from_slice(message.payload());
 }
 
-/// `skew_ms` is how far the clock of the broker that it is `from` is ahead of ours.
+/// `skew_ms` is how far the clock of the broker that it is `from` is ahead of ours. Another make may
+/// pass on its clients' annotations, so none of those is believed.
 pub fn decode(
     encoded: Bytes,
-    from: BrokerId,
+    (from, is_foreign): (BrokerId, bool),
     now: UnixMillis,
     skew_ms: i64,
 ) -> Result<Message, DecodeError> {
     let sections = amqp::scan(&encoded)?;
-    let (expiry, mut journey) = note(&encoded[..sections.forwarded_start]).unzip();
+    let note = note(&encoded[..sections.forwarded_start]).filter(|_| !is_foreign);
+    let (expiry, mut journey) = note.unzip();
     let mut message = Message::from_amqp(encoded, &sections, Storage::Own, now).into_due();
     if let Some(expiry) = expiry {
         let own = UnixMillis(expiry.saturating_add_signed(skew_ms.saturating_neg()));
@@ -68,4 +70,21 @@ fn note(lead: &[u8]) -> Option<(u64, Journey)> {
     };
     let (expiry, journey) = note.split_first_chunk()?;
     Some((u64::from_le_bytes(*expiry), Journey::decode(journey)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_freshmq_brokers_note_is_believed() {
+        let mut encoded = b"\x00\x53\x71\xc1\x1e\x02\xa3\x07x-opt-j\xa0\x12".to_vec();
+        encoded.extend([0; 10].into_iter().chain(7u64.to_le_bytes()));
+        encoded.extend(b"\x00\x53\x75\xa0\x01x");
+        for (is_foreign, crossing) in [(false, 7), (true, 0)] {
+            let from = (BrokerId(1), is_foreign);
+            let message = decode(encoded.clone().into(), from, UnixMillis(0), 0).unwrap();
+            assert_eq!(message.journey().crossing, crossing);
+        }
+    }
 }

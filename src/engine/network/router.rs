@@ -24,6 +24,7 @@ const GRACE: Duration = Duration::from_secs(60);
 /// Links that are up or remembered, and what one of them may have heard.
 const LINKS_MAX: usize = 1024;
 const DEMANDS_MAX: usize = 1_000_000;
+const TEXT_BYTES_MAX: usize = 32 << 20;
 
 /// The least time between two writes of a link's record.
 const RECORD_INTERVAL: Duration = Duration::from_millis(100);
@@ -41,11 +42,34 @@ struct Link {
     demands: BTreeSet<Demand>,
     /// How many of those each broker has.
     origins: BTreeMap<BrokerId, usize>,
+    /// Of their patterns and selectors.
+    text_bytes: usize,
     /// Those that the present connection has yet to repeat.
     stale: BTreeSet<Demand>,
     /// What the present connection has been told.
     told: BTreeMap<Demand, Way>,
     untold: Option<Vec<Advert>>,
+}
+
+impl Link {
+    fn count(&mut self, demand: &Demand, change: isize) {
+        let count = self.origins.entry(demand.origin).or_default();
+        *count = count.strict_add_signed(change);
+        if *count == 0 {
+            self.origins.remove(&demand.origin);
+        }
+        let Interest {
+            pattern, selector, ..
+        } = &demand.interest;
+        let bytes = pattern.as_str().len() + selector.as_ref().map_or(0, String::len);
+        self.text_bytes = (self.text_bytes).strict_add_signed(change * bytes.cast_signed());
+    }
+
+    fn has_heard_too_much(&self) -> bool {
+        self.demands.len() > DEMANDS_MAX
+            || self.origins.len() > ORIGINS_MAX
+            || self.text_bytes > TEXT_BYTES_MAX
+    }
 }
 
 #[derive(Default)]
@@ -175,11 +199,9 @@ impl Router {
             self.set_way(cx, key, demand, way);
         }
         let link = self.links.get_mut(&key).expect("it is current");
-        if link.demands.len() > DEMANDS_MAX || link.origins.len() > ORIGINS_MAX {
+        if link.has_heard_too_much() {
             let (shard, joined) = link.connection.as_ref().expect("it is current");
-            let news = LinkNews::Dismissed(
-                "its consumers want over a million things, or are on over 1,024 brokers",
-            );
+            let news = LinkNews::Dismissed("its consumers want more than a link may ask for");
             cx.tell_link((*shard, joined.owner), news);
             self.part(cx, key);
             self.withdraw(cx, key, |_| true);
@@ -205,11 +227,10 @@ impl Router {
                 ways.remove(&key)
             }
         };
-        let count = link.origins.entry(demand.origin).or_default();
-        *count = *count + usize::from(way.is_some()) - usize::from(before.is_some());
-        if *count == 0 {
-            link.origins.remove(&demand.origin);
-        }
+        link.count(
+            &demand,
+            isize::from(way.is_some()) - isize::from(before.is_some()),
+        );
         if ways.is_empty() {
             self.heard.remove(&demand);
         }

@@ -198,7 +198,7 @@ impl Link {
         let (prefetch, number) = (agreement.prefetch as usize, self.reporting.arrived - 1);
         let message = wire::decode(
             encoded,
-            agreement.peer,
+            (agreement.peer, agreement.is_foreign),
             engine.now().wall,
             self.skew.ms().unwrap_or(0),
         );

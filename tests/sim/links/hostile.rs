@@ -172,7 +172,14 @@ fn adverts_are_held_to_what_a_broker_would_send() {
         let origins = first..first + 25;
         link.advertise(&mut sim, origins.map(|own| advert("Topic", ">", None, own)));
     }
-    link.assert_closed(&sim, "1,024 brokers");
+    link.assert_closed(&sim, "more than a link may");
+
+    let mut link = Impostor::new(&mut sim, hello("y", 100, Json::Null));
+    for first in (0..8704).step_by(32) {
+        let advert = |own| advert("Topic", "x", Some(&format!("){own:03900}")), 9);
+        link.advertise(&mut sim, (first..first + 32).map(advert));
+    }
+    link.assert_closed(&sim, "more than a link may");
 }
 
 #[test]
@@ -226,7 +233,9 @@ fn no_extreme_value_panics_a_shard_or_leaks() {
                     let arrivals = [[random.u64(..60), d], [c, e]];
                     link.say(&mut sim, json!({"p": [a, b, f as i64, arrivals, e]}));
                 }
-                2 => link.say(&mut sim, json!({"rest": [kind, name, a as u32, b as u32]})),
+                2 if name != ">" => {
+                    link.say(&mut sim, json!({"rest": [kind, name, a as u32, b as u32]}))
+                }
                 3 => {
                     let mut advert = advert(kind, name, random.bool().then_some("("), a);
                     advert[1] = [
@@ -262,7 +271,7 @@ fn no_extreme_value_panics_a_shard_or_leaks() {
             sim.advance(ms(random.u64(..60)));
             link.take_all(&mut sim, &mut handle);
         }
-        assert!(handle > 100, "it was never welcomed");
+        assert!(handle > 100 && !sim[link.peer].wire().finished);
         sim.act(link.peer, Peer::unplug);
         sim.advance(seconds(61));
         sim.assert_nobody_is_left();

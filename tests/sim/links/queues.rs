@@ -338,3 +338,37 @@ fn a_forward_applies_on_arrival_to_what_is_always_sent_and_copies_once_through_a
     let got = ["queue://one", "queue://two"].map(|address| net[B].collect(address));
     assert_eq!(got, ["A1 A2"; 2]);
 }
+
+#[test]
+fn a_full_disk_beyond_holds_messages_back_and_loses_none() {
+    let mut net = up(&[&link(B, "send = '>'\nprefetch = 4"), ""]);
+    let (feed, labels) = (net[A].publisher(QUEUE), series("A", 0..100));
+    net[B].disk().set_capacity(net[B].disk().used_bytes());
+    for label in labels.split(' ') {
+        net[A].send(feed, Price::new(label).persistent().padding(100_000));
+    }
+    net.advance(seconds(1));
+    assert!(net[A].counters_of(QUEUE).pending > 0);
+    net[B].disk().set_capacity(DISK_BYTES);
+    net.advance(seconds(3));
+    assert_eq!(net[A].counters_of(QUEUE).settled, 100);
+    assert_eq!(net[B].collect(QUEUE), labels);
+}
+
+#[test]
+fn a_last_value_queue_ends_with_the_newest_values_through_a_cut_and_a_reload() {
+    let near = link(B, "") + "[[queue]]\nmatch = '>'\nlast-value-key = 'TICKER'";
+    let mut net = up(&[&near, ""]);
+    let (consumer, feed) = (net[B].consumer(QUEUE, AMPLE), net[A].publisher(QUEUE));
+    net[A].persist(feed, "A1");
+    net.settle();
+    net.deafen(B, A);
+    net[A].persist(feed, "A2 B1");
+    net.settle();
+    net.cut(A, B);
+    net[A].persist(feed, "A3 A4");
+    net[A].reload(&broker(&near));
+    net.mend(A, B);
+    net.advance(seconds(2));
+    assert_eq!(net[B].got(consumer), "A1 A2 B1 A4");
+}
