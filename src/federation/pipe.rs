@@ -1,7 +1,7 @@
 //! Measures one direction of a link from the reports of what has arrived: its rate, its round trip,
 //! and how long a message takes. From those come the window and the adaptive threshold.
 //!
-//! The window is a quarter more than the rate times the round trip, so the link is always full and
+//! The window is a little more than the rate times the round trip, so the link is always full and
 //! its queue is short. That queue hides the true round trip, so now and then it is let run dry.
 
 use std::collections::VecDeque;
@@ -17,8 +17,8 @@ const WINDOW_BYTES_MIN: f64 = 4096.0;
 const SLACK: Duration = Duration::from_millis(10);
 
 /// Multiples of what the link holds.
-const GAIN_STEADY: f64 = 1.25;
-const GAIN_GROWING: f64 = 2.0;
+const GAIN_STEADY: f64 = 1.125;
+const GAIN_MAX: f64 = 2.0;
 const GAIN_DRY: f64 = 0.92;
 const GAIN_DRY_AGAIN: f64 = 0.7;
 
@@ -87,7 +87,8 @@ pub struct Pipe {
     round: Round,
     last_delays: Option<Delays>,
     rounds_since_dry: usize,
-    is_growing: bool,
+    /// By what fraction the last round raised the rate.
+    growth: f64,
     /// The gain, until a transfer has left with no queue before it.
     drying: Option<f64>,
     last_full: Option<Tick>,
@@ -119,11 +120,7 @@ impl Pipe {
             true => WINDOW_BYTES_FIRST,
             false => WINDOW_BYTES_MIN,
         };
-        let gain = if self.is_growing {
-            GAIN_GROWING
-        } else {
-            GAIN_STEADY
-        };
+        let gain = (1.0 + 2.5 * self.growth).clamp(GAIN_STEADY, GAIN_MAX);
         let slack = self.rate() * SLACK.as_secs_f64();
         (self.drying.unwrap_or(gain) * self.volume() + slack).max(least)
     }
@@ -239,7 +236,10 @@ impl Pipe {
         if self.rates.len() > ROUNDS {
             self.rates.pop_front();
         }
-        self.is_growing = round.was_full && round.rate > 1.15 * rate_before;
+        self.growth = match round.was_full {
+            true => round.rate / rate_before.max(1.0) - 1.0,
+            false => 0.0,
+        };
 
         self.rounds_since_dry = if round.ran_dry {
             0
