@@ -19,7 +19,7 @@ const SLACK: Duration = Duration::from_millis(10);
 /// Multiples of what the link holds.
 const GAIN_STEADY: f64 = 1.125;
 const GAIN_MAX: f64 = 2.0;
-const GAIN_DRY: f64 = 0.92;
+const GAIN_DRY: f64 = 0.8;
 const GAIN_DRY_AGAIN: f64 = 0.7;
 
 /// Rounds between two dry ones, and rounds for which a rate is believed.
@@ -82,6 +82,8 @@ pub struct Pipe {
     base: Option<Duration>,
     /// The highest of each recent round, in bytes a second.
     rates: VecDeque<f64>,
+    /// The last of those, or their median if that is more. So one that is too high is soon gone.
+    usual_rate: f64,
     /// Where the next rate is measured from: bytes, and when they were sent and arrived.
     mark: Option<(u64, Tick, Duration)>,
     round: Round,
@@ -103,7 +105,7 @@ impl Pipe {
     }
 
     fn rate(&self) -> f64 {
-        self.rates.iter().copied().fold(self.round.rate, f64::max)
+        self.usual_rate.max(self.round.rate)
     }
 
     pub fn base(&self) -> Duration {
@@ -221,7 +223,9 @@ impl Pipe {
     fn end_round(&mut self, now: Tick) {
         let round = std::mem::take(&mut self.round);
         let (round_trip, rate_before) = (round.round_trip.expect("one has arrived"), self.rate());
-        if !round.is_explained || round.ran_dry {
+        // The round after a dry one has only the tail of that, behind a queue that was refilling.
+        let is_tail = round.was_full && self.rounds_since_dry == 0;
+        if !round.is_explained || (round.ran_dry && !is_tail) {
             self.base = Some(round_trip);
         }
         if !round.is_explained && round.was_full {
@@ -236,6 +240,10 @@ impl Pipe {
         if self.rates.len() > ROUNDS {
             self.rates.pop_front();
         }
+        let mut sorted: Vec<_> = self.rates.iter().copied().collect();
+        sorted.sort_by(f64::total_cmp);
+        let both = sorted.get(sorted.len() / 2).zip(self.rates.back());
+        self.usual_rate = both.map_or(0.0, |(median, last)| median.max(*last));
         self.growth = match round.was_full {
             true => round.rate / rate_before.max(1.0) - 1.0,
             false => 0.0,
