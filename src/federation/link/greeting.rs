@@ -1,4 +1,4 @@
-//! From a new connection to two brokers that agree on a link, and the control messages after that.
+//! From a new connection to two brokers that agree on a link.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -9,22 +9,17 @@ use tracing::{info, warn, warn_span};
 use super::{Link, LinkTally, clock};
 use crate::codec::amqp::Performative;
 use crate::config::{self, Threshold};
-use crate::engine::{
-    Advert, ClientId, Engine, Joined, LinkId, LinkKey, Report, Rest, Scope, Tick, is_in_range,
-};
+use crate::engine::{ClientId, Engine, Joined, LinkId, LinkKey, Report, Scope, Tick};
 use crate::federation::control::{self, Control, Hello};
 use crate::message::BrokerId;
 use crate::protocol::amqp::client::{Address, Client, Credentials, Options, Settle};
 use crate::protocol::amqp::server::Handover;
 
-/// Adverts in one control message, and the largest such message.
-const ADVERTS_MAX: usize = 32;
+/// The largest control message.
 const CONTROL_BYTES_MAX: usize = 4 << 20;
 
 /// What crossing a link may add to a message.
 const OVERHEAD_BYTES: usize = 16 << 10;
-
-const CONTROL_CREDIT: u32 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -192,7 +187,13 @@ impl Link {
         self.pull_from_foreign(engine, &sends);
     }
 
-    fn agree(&mut self, engine: &mut Engine, agreement: Agreement, sends: Scope, is_lasting: bool) {
+    pub(super) fn agree(
+        &mut self,
+        engine: &mut Engine,
+        agreement: Agreement,
+        sends: Scope,
+        is_lasting: bool,
+    ) {
         let joined = Joined {
             owner: self.owner(LinkId::default()),
             peer: agreement.peer,
@@ -207,50 +208,7 @@ impl Link {
         self.follow_threshold(engine);
     }
 
-    pub(super) fn obey(&mut self, engine: &mut Engine, control: Control) -> Result<(), String> {
-        match (control, self.side, self.agreement.is_some()) {
-            (Control::Hello(hello), Side::Far(listeners), false) => {
-                self.welcome(engine, hello, listeners)?
-            }
-            (Control::Welcome { broker, threshold }, Side::Near(link), false) => {
-                let config = engine.config().links[link].clone();
-                let [sends, takes] = Scope::of(&config);
-                let agreement = Agreement {
-                    key: LinkKey::new(engine.identity(), &config.name),
-                    peer: broker,
-                    is_foreign: false,
-                    threshold,
-                    prefetch: config.prefetch,
-                    takes,
-                    since: engine.now().tick,
-                };
-                self.agree(engine, agreement, sends, true);
-            }
-            (
-                Control::Adverts {
-                    adverts,
-                    is_partial,
-                },
-                _,
-                true,
-            ) => {
-                if adverts.len() > ADVERTS_MAX || !adverts.iter().all(is_in_range) {
-                    return Err("what its consumers want is out of range".to_owned());
-                }
-                self.report_heard(engine, adverts, !is_partial);
-            }
-            (Control::Rest(kind, name, ms, rate_max), _, true) => {
-                let time = Duration::from_millis(ms.into());
-                let name = name.exact().ok_or("it named a wildcard as a destination")?;
-                self.note_rest(engine, &(kind, name), Rest { time, rate_max });
-            }
-            (Control::Progress(progress), _, true) => self.note_progress(engine, progress),
-            _ => return Err("a control message came out of turn".to_owned()),
-        }
-        Ok(())
-    }
-
-    fn welcome(
+    pub(super) fn welcome(
         &mut self,
         engine: &mut Engine,
         hello: Hello,
@@ -290,61 +248,5 @@ impl Link {
         self.tally.name = hello.name;
         self.agree(engine, agreement, sends, hello.is_lasting);
         Ok(())
-    }
-
-    fn report_heard(&self, engine: &mut Engine, adverts: Vec<Advert>, is_complete: bool) {
-        engine.report(Report::Heard {
-            link: self.agreement.as_ref().expect("the caller looked").key,
-            owner: self.owner(LinkId::default()),
-            adverts,
-            is_complete,
-        });
-    }
-
-    pub(super) fn advertise(&mut self, engine: &Engine, adverts: Vec<Advert>) {
-        let mut rest = adverts.into_iter();
-        loop {
-            let adverts = rest.by_ref().take(ADVERTS_MAX).collect();
-            let is_partial = rest.len() > 0;
-            self.say(
-                engine,
-                &Control::Adverts {
-                    adverts,
-                    is_partial,
-                },
-            );
-            if !is_partial {
-                return;
-            }
-        }
-    }
-
-    /// Control messages do not wait for the window.
-    pub(super) fn say(&mut self, engine: &Engine, control: &Control) {
-        if self.control_out.is_some() {
-            let message = control.encode();
-            self.unsent_control_bytes += message.len();
-            self.unsent_control.push_back((engine.now().tick, message));
-            self.send_control(engine);
-        }
-    }
-
-    pub(super) fn send_control(&mut self, engine: &Engine) {
-        while let (Some(link), Some((_, message))) = (self.control_out, self.unsent_control.front())
-            && self.client.send(link, message).is_ok()
-        {
-            self.pipe.note_sent(engine.now(), message.len());
-            self.unsent_control_bytes -= message.len();
-            self.unsent_control.pop_front();
-        }
-    }
-
-    pub(super) fn renew_control_credit(&mut self) {
-        if let Some(link) = self
-            .control_in
-            .filter(|&own| self.client.credit(own) < CONTROL_CREDIT / 2)
-        {
-            self.client.set_credit(link, CONTROL_CREDIT);
-        }
     }
 }

@@ -3,6 +3,7 @@
 //! Each destination that crosses has an AMQP link of its own, here called a stream, with its own
 //! credit. So one that is full at the other end holds up no other. All share one window.
 
+mod control;
 mod greeting;
 mod inbound;
 mod outbound;

@@ -1,17 +1,20 @@
 //! The publisher's end of the path: sends messages to their homes, and learns when every
 //! subscriber's shard has taken them. That, and never a subscriber, is what holds a producer back.
 
+mod copies;
+mod window;
+
 use std::collections::BTreeSet;
 
 use slotmap::SlotMap;
+use window::{window, window_max_for};
 
 use super::context::{Context, Waiter};
 use super::round::Lane;
 use super::{
     Envelope, Event, Origin, Owner, ProducerId, Refusal, Route, ShardId, Totals, forwarding,
 };
-use crate::config::{Handling, WhenFull};
-use crate::message::{Kind, Message, Name};
+use crate::message::{Message, Name};
 
 /// The most messages that a producer may have on their way.
 pub const PRODUCER_WINDOW: u32 = 16_384;
@@ -150,44 +153,6 @@ impl Producers {
                 self.point(cx, id, route, 0);
             }
         }
-    }
-
-    /// Where a message goes for which `count` gave no home.
-    pub fn destinations(
-        &mut self,
-        cx: &Context,
-        id: ProducerId,
-        message: &Message,
-    ) -> Vec<Route<Name>> {
-        let (route, _) = self.producers[id].bound.clone().expect("it has a route");
-        // It has met the rules of its first broker, and has come for a consumer of this very name.
-        if message.journey().is_by_demand {
-            return vec![route];
-        }
-        let destinations = forwarding::destinations(&cx.config, route, Some(message));
-        self.unrouted += u64::from(destinations.is_empty());
-        destinations
-    }
-
-    /// Has a home expect the copy of a message, and returns that home.
-    pub fn point(
-        &mut self,
-        cx: &mut Context,
-        id: ProducerId,
-        route: Route<Name>,
-        bytes: usize,
-    ) -> ShardId {
-        let (producer, home) = (&self.producers[id], cx.home_of(route.kind, &route.name));
-        self.bytes_in_next_round += 2 * size_of::<Envelope>() + bytes;
-        let bind = Envelope::Bind {
-            producer: id,
-            route,
-            origin: producer.origin,
-            attaches: false,
-        };
-        cx.ask(home, bind);
-        self.limit_bytes(cx);
-        home
     }
 
     /// The owner hears of it once, however many copies of the message are refused.
@@ -363,41 +328,4 @@ impl Producer {
         (self.waits_for_next_round, self.asked_below) = (false, self.next_number);
         self.next_number
     }
-}
-
-fn window((count_max, bytes_max): (u32, usize), message_bytes: usize) -> u32 {
-    (bytes_max / message_bytes).clamp(1, count_max as usize) as u32
-}
-
-/// The narrowest of those of the destinations that its messages may enter.
-fn window_max_for(cx: &Context, route: &Route<Name>) -> (u32, usize) {
-    let own = window_max_at(cx, route);
-    if !forwarding::has_rules(&cx.config, &route.name) {
-        return own;
-    }
-    let destinations = forwarding::destinations(&cx.config, route.clone(), None);
-    let windows = destinations.iter().map(|route| window_max_at(cx, route));
-    windows.fold(own, |one, other| (one.0.min(other.0), one.1.min(other.1)))
-}
-
-/// Credit cannot be taken back safely, so what may have to be stopped gets little of it.
-fn window_max_at(cx: &Context, route: &Route<Name>) -> (u32, usize) {
-    let of = |handling: &Handling| {
-        let (count, bytes) = match handling.when_full {
-            WhenFull::Block => (
-                handling.size_messages_max / 8,
-                HELD_WINDOW_BYTES.min(handling.size_bytes_max / 8),
-            ),
-            _ if cx.keeping.is_some() => (usize::MAX, HELD_WINDOW_BYTES),
-            _ => (usize::MAX, usize::MAX),
-        };
-        let count = count.clamp(1, PRODUCER_WINDOW as usize) as u32;
-        (count, handling.producer_window_bytes.unwrap_or(bytes))
-    };
-    let kinds = [Kind::Queue, Kind::Topic].into_iter();
-    let kinds = kinds.filter(|&kind| route.kind.is_none_or(|stated| stated == kind));
-    let windows = kinds.map(|kind| of(cx.config.handling(kind, &route.name)));
-    windows
-        .min_by_key(|&(_, bytes)| bytes)
-        .expect("it is of some kind")
 }

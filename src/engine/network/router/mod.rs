@@ -1,21 +1,21 @@
 //! Passes demand from link to link. Each advert has the whole path to its consumer, and a broker
 //! tells nobody of a way that leads through them, so no way has a loop.
 
+mod storing;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::warn;
 
-use super::names::Internal;
-use super::records::{Record, Records};
+use super::records::Records;
 use super::table::{Change, Reach};
 use super::{Advert, Demand, Interest, Joined, LinkKey, LinkNews, ORIGINS_MAX, Report, Scope, Way};
 use crate::engine::context::{Alarm, Context};
 use crate::engine::{Envelope, Owner, ShardId, Tick, Timer};
 use crate::message::{BrokerId, Kind};
 use crate::selector::Selector;
-use crate::store::{Held, Holder, Recovered};
 
 /// How long what a link has heard outlasts its connection, unless it is durable. So a subscriber
 /// beyond misses nothing in a short cut.
@@ -25,9 +25,6 @@ const GRACE: Duration = Duration::from_secs(60);
 const LINKS_MAX: usize = 1024;
 const DEMANDS_MAX: usize = 1_000_000;
 const TEXT_BYTES_MAX: usize = 32 << 20;
-
-/// The least time between two writes of a link's record.
-const RECORD_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 struct Link {
@@ -85,32 +82,6 @@ pub struct Router {
 }
 
 impl Router {
-    /// Takes its records out of what the store has kept.
-    pub fn restore(&mut self, cx: &mut Context, recovered: &mut Recovered) {
-        let is_own = |held: &mut Held| matches!(&held.holder, Holder::Queue(name) if matches!(Internal::of(name), Some(Internal::Records)));
-        for held in recovered.holders.extract_if(.., is_own) {
-            for record in self.records.restore(held) {
-                let (key, peer, scope) =
-                    (LinkKey(record.link), record.peer, Arc::new(record.sends));
-                self.links.entry(key).or_default().lasting = Some((peer, scope.clone()));
-                let connection = None;
-                (self.changes).push(Change::Restored(
-                    key,
-                    Reach {
-                        peer,
-                        scope,
-                        connection,
-                    },
-                ));
-                for (demand, way) in record.demands {
-                    self.set_way(cx, key, demand, Some(way));
-                }
-                self.links.entry(key).or_default().has_unstored = false;
-            }
-        }
-        self.review(cx);
-    }
-
     pub fn receive(&mut self, cx: &mut Context, from: ShardId, report: Report) {
         match report {
             Report::Wanted(interest) => self.count(cx, interest, 1),
@@ -320,30 +291,6 @@ impl Router {
             }
         }
         self.flush(cx);
-    }
-
-    fn store(&mut self, cx: &mut Context) {
-        let now = cx.now.tick;
-        for (&key, link) in self.links.iter_mut().filter(|(_, link)| link.has_unstored) {
-            if now < self.records_due {
-                return cx
-                    .timers
-                    .arm(&mut self.timer, self.records_due, Alarm::Router);
-            }
-            let durable = link.demands.iter().filter(|own| own.interest.is_durable);
-            let record = link.lasting.as_ref().map(|(peer, sends)| Record {
-                link: key.0,
-                peer: *peer,
-                sends: Scope::clone(sends),
-                demands: (durable.map(|own| (own.clone(), self.heard[own][&key].clone())))
-                    .collect(),
-            });
-            let is_of_use = |own: &Record| !own.demands.is_empty() || !own.sends.always.is_empty();
-            if self.records.write(cx, key, record.filter(is_of_use)) {
-                self.records_due = now + RECORD_INTERVAL;
-            }
-            link.has_unstored = false;
-        }
     }
 
     fn flush(&mut self, cx: &mut Context) {
