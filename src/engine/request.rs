@@ -28,6 +28,9 @@ impl Origin {
     /// The broker itself, and a program that embeds it.
     pub const BROKER: Self = Self(0);
 
+    /// Another broker, over a link.
+    pub const LINK: Self = Self(1);
+
     pub fn of_client(id: &str) -> Self {
         Self(xxh3_64(id.as_bytes()))
     }

@@ -143,7 +143,7 @@ impl Home {
         target: Target,
     ) -> Result<(), Refusal> {
         let load = Load {
-            is_by_link: self.bindings[producer.0.index()][producer.1].origin == Origin::BROKER,
+            is_by_link: self.bindings[producer.0.index()][producer.1].origin == Origin::LINK,
             ..Load::default()
         };
         match room(&mut self.topics, &self.queues, cx, target, load) {

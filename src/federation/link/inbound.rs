@@ -128,7 +128,7 @@ impl Link {
             name: inbound.to.1.clone(),
             kind: Some(inbound.to.0),
         };
-        inbound.producer = Some(engine.open_producer(owner, Origin::BROKER, Some(route)));
+        inbound.producer = Some(engine.open_producer(owner, Origin::LINK, Some(route)));
         inbound.link = Some(link);
     }
 
