@@ -133,7 +133,8 @@ fn a_congested_link_conflates_and_the_far_side_ends_with_every_newest_price() {
                 net.advance(ms(1));
             }
         }
-        net.advance(seconds(1));
+        // An outbox that had just caught up conflates again only after its grace.
+        net.advance(seconds(2));
         let mut last = BTreeMap::new();
         for label in net[C][subscriber].labels() {
             let (key, number) = (
