@@ -96,6 +96,14 @@ impl Selected {
     }
 }
 
+#[cfg(test)]
+pub fn shown(list: &[Selected]) -> String {
+    let each = list
+        .iter()
+        .map(|own| format!("{}:{}", own.kind.unwrap(), own.pattern));
+    each.collect::<Vec<_>>().join(" ")
+}
+
 /// How near its expiry a message may be, and still be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use super::*;
-use crate::config::{Link, Listener, Selected, Threshold};
+use crate::config::links::shown;
+use crate::config::{Link, Listener, Threshold};
 
 const FAR: &str = "uri='static:(amqp://far:1)'";
 
@@ -25,13 +26,6 @@ fn link(attributes: &str, inside: &str) -> Link {
         .config
         .links)
         .remove(0)
-}
-
-fn shown(list: &[Selected]) -> String {
-    let each = list
-        .iter()
-        .map(|own| format!("{}:{}", own.kind.unwrap(), own.pattern));
-    each.collect::<Vec<_>>().join(" ")
 }
 
 #[test]

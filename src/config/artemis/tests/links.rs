@@ -1,5 +1,5 @@
 use super::*;
-use crate::config::Selected;
+use crate::config::links::shown;
 
 const ADDRESSES: &str = "<addresses>\
     <address name='in.a'><anycast><queue name='in.a'/></anycast></address>\
@@ -19,13 +19,6 @@ fn bridge(url: &str, inside: &str) -> String {
          <bridges><bridge name='b'>{inside}\
          <static-connectors><connector-ref>c</connector-ref></static-connectors></bridge></bridges>"
     ))
-}
-
-fn shown(list: &[Selected]) -> String {
-    let each = list
-        .iter()
-        .map(|own| format!("{}:{}", own.kind.unwrap(), own.pattern));
-    each.collect::<Vec<_>>().join(" ")
 }
 
 #[test]
