@@ -62,6 +62,7 @@ fn decode_or_default<'a, T: Field<'a> + Default>(
 /// reaches no receiver's decoder, and says where they are.
 ///
 /// The standard requires a body, but real clients send messages without one, so that is allowed.
+#[inline(always)]
 pub fn scan(message: &[u8]) -> Result<Sections, DecodeError> {
     let mut sections = Sections::default();
     scan_into(message, &mut sections)?;
