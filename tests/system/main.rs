@@ -1,5 +1,5 @@
 //! The whole system from one seed: brokers, their clients and links, and faults of every kind.
-//! `docs/simulation.md` says how to run it and what it checks.
+//! `docs/testing.md` says how to run it and what it checks.
 
 // The scenarios of `tests/sim` use more of these than a random history does.
 #[allow(dead_code, unused_imports)]

@@ -136,7 +136,7 @@ def broker(request, layout, config):
 def differs():
     """Chooses what to expect where freshmq deliberately differs from Artemis.
 
-    Both results are exact, so the case fails if either broker changes. docs/artemis.md lists them.
+    Both results are exact, so a change in either broker fails the case. See docs/differences.md.
     """
 
     def differs(freshmq, *, artemis, because):

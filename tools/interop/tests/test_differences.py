@@ -12,6 +12,6 @@ def test_the_docs_list_exactly_the_cases_that_differ_from_artemis():
         for case in ast.parse(path.read_text()).body
         if isinstance(case, ast.FunctionDef) and "differs" in [arg.arg for arg in case.args.args]
     }
-    page = (TOOLS.parent / "docs/artemis.md").read_text()
+    page = (TOOLS.parent / "docs/differences.md").read_text()
     listed = re.findall(r"<!-- (\w+) -->", page)
     assert set(listed) == differing

@@ -14,7 +14,7 @@ use crate::config::{
 };
 
 const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md");
-const GUARANTEES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/guarantees.md");
+const LIMITS_PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/limits.md");
 
 fn table<T>(keys: &[Key<T>], default: impl Fn(&Key<T>) -> Option<String>) -> String {
     let mut table = "| key | default | values | meaning |\n|---|---|---|---|\n".to_owned();
@@ -100,7 +100,7 @@ fn the_manuals_tables_are_those_of_the_keys() {
 }
 
 #[test]
-fn the_guarantees_have_each_limit_with_its_default() {
+fn the_page_on_limits_has_each_limit_with_its_default() {
     /// These end in `-max`, and limit nothing that the broker holds.
     const CEILINGS: [&str; 5] = [
         "`lock-duration-max`",
@@ -116,7 +116,7 @@ fn the_guarantees_have_each_limit_with_its_default() {
         table(HANDLING, of(Handling::default())),
         table(LINK, of(blank_link())),
     ];
-    let page = fs::read_to_string(GUARANTEES).unwrap();
+    let page = fs::read_to_string(LIMITS_PAGE).unwrap();
     let mut seen = HashSet::new();
     for row in tables.iter().flat_map(|table| table.lines().skip(2)) {
         let cells = Vec::from_iter(row.split('|').map(str::trim));
@@ -125,7 +125,7 @@ fn the_guarantees_have_each_limit_with_its_default() {
         let is_limit = key.ends_with("-max`") && !CEILINGS.contains(&key);
         if (is_listed || is_limit) && seen.insert(key) {
             let start = format!("| {key} | {default} |");
-            assert!(page.contains(&start), "docs/guarantees.md lacks {start:?}");
+            assert!(page.contains(&start), "docs/limits.md lacks {start:?}");
         }
     }
 }
