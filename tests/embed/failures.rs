@@ -1,6 +1,6 @@
 //! What a program sees of a broker that fails, and what one leaves behind.
 
-#[path = "../sockets/denial.rs"]
+#[path = "../support/denial.rs"]
 mod denial;
 
 use std::net::TcpStream;

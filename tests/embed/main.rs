@@ -8,7 +8,7 @@ mod lifecycle;
 mod links;
 mod locks;
 mod on_shard;
-#[path = "../sockets/patience.rs"]
+#[path = "../support/patience.rs"]
 mod patience;
 mod policies;
 mod queues;

@@ -1,12 +1,14 @@
 //! The real binary over real sockets, on both drivers, with a client that is not freshmq's own.
 
 mod broker;
+#[path = "../support/denial.rs"]
 mod denial;
 mod feed;
 mod kernel;
 mod kill;
 mod numbered;
 mod panics;
+#[path = "../support/patience.rs"]
 mod patience;
 mod process;
 mod resources;
