@@ -129,7 +129,9 @@ pub trait Outlet {
 
 /// What `Outlet::encode` has made of consecutive messages.
 pub struct Frames<'a> {
-    pub bytes: &'a [u8],
+    /// While nobody else has them, an outlet may write over the few that differ between its frames
+    /// and another's. It may then keep them until it has written its socket.
+    pub bytes: &'a mut Rc<Vec<u8>>,
     /// Where in those each frame starts, and then where the last ends.
     pub bounds: &'a [u32],
     pub frame_bytes_most: usize,

@@ -4,6 +4,7 @@ pub mod address;
 pub mod amqp;
 pub mod detection;
 mod evictions;
+pub mod gather;
 pub mod openwire;
 pub mod prefetch;
 pub mod stomp;

@@ -1,6 +1,6 @@
 //! A socket, with TLS or without.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 
 use super::tls::Session;
 use crate::shard::Socket;
@@ -48,6 +48,13 @@ impl<S: Write> Write for Channel<S> {
         match &mut self.session {
             None => self.socket.write(bytes),
             Some(session) => session.write(&mut self.socket, bytes),
+        }
+    }
+
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        match self.session {
+            None => self.socket.write_vectored(parts),
+            Some(_) => self.write(&parts[0]),
         }
     }
 

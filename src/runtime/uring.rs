@@ -7,7 +7,7 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ use glommio::timer::Timer;
 use glommio::{LocalExecutorBuilder, Placement};
 use io_uring::{IoUring, Probe, opcode};
 use rustix::io::ioctl_fionread;
+use socket2::SockRef;
 
 use super::worker::{Setup, Worker};
 use crate::engine::{ClientId, Totals};
@@ -163,6 +164,11 @@ impl Stream {
             refusals: 0,
         }
     }
+
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        // SAFETY: The stream keeps its descriptor open.
+        unsafe { BorrowedFd::borrow_raw(self.stream.as_raw_fd()) }
+    }
 }
 
 fn or_would_block<T>(poll: Poll<io::Result<T>>) -> io::Result<T> {
@@ -198,6 +204,15 @@ impl Write for Stream {
         or_would_block(poll)
     }
 
+    /// glommio has no such write, so it is asked only once the socket has refused, and then waits.
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        let flags = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
+        match SockRef::from(&self.descriptor()).send_vectored_with_flags(parts, flags) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => self.write(&parts[0]),
+            result => result.inspect(|_| self.refusals = 0),
+        }
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
@@ -210,8 +225,6 @@ impl Socket for Stream {
     }
 
     fn has_input(&self) -> bool {
-        // SAFETY: The stream keeps its descriptor open.
-        let socket = unsafe { BorrowedFd::borrow_raw(self.stream.as_raw_fd()) };
-        ioctl_fionread(socket).is_ok_and(|bytes| bytes > 0)
+        ioctl_fionread(self.descriptor()).is_ok_and(|bytes| bytes > 0)
     }
 }

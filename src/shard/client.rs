@@ -214,7 +214,9 @@ impl<S: Socket> Client<S> {
             if output.budget.is_tight() {
                 self.write_bytes = self.write_bytes.min(2 * WRITE_BYTES_MIN);
             }
-            output.scratch.clear();
+            if self.traffic.is_tls {
+                output.scratch.keep_flat();
+            }
             (self.connection).poll_transmit(engine, &mut output.scratch, self.write_bytes);
             // That has taken every reply.
             self.outgoing.update(now, 0);

@@ -5,13 +5,15 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IoSlice, Write};
 use std::rc::{Rc, Weak};
 
 use bytes::{Buf, Bytes};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::buffers::{ALLOWANCE_BYTES, Budget, Charge};
+use crate::protocol::gather::Gather;
 
 /// TLS may have sealed so much of a refused write, so the next write cannot be shorter.
 const HEAD_BYTES_MIN: usize = 16 << 10;
@@ -24,7 +26,7 @@ type Blocks = Rc<RefCell<HashMap<u64, Weak<Block>>>>;
 
 pub struct Output {
     /// Every client's output is serialised here, so it is always in the cache.
-    pub scratch: Vec<u8>,
+    pub scratch: Gather,
     pub budget: Budget,
     blocks: Blocks,
 }
@@ -32,17 +34,43 @@ pub struct Output {
 impl Output {
     pub fn new(budget: Budget) -> Self {
         Self {
-            scratch: Vec::new(),
+            scratch: Gather::default(),
             budget,
             blocks: Blocks::default(),
         }
     }
 
-    /// Writes `scratch`, and returns what the socket has refused.
+    /// Writes and empties `scratch`, and returns what the socket has refused.
     #[inline]
-    pub fn send(&self, socket: &mut impl Write) -> io::Result<Option<Unsent>> {
-        let sent = send(socket, &self.scratch)?;
-        Ok((sent < self.scratch.len()).then(|| self.keep(&self.scratch[sent..])))
+    pub fn send(&mut self, socket: &mut impl Write) -> io::Result<Option<Unsent>> {
+        let own = &self.scratch.own;
+        let refused = match self.scratch.is_whole() {
+            true => {
+                send(socket, own).map(|sent| (sent < own.len()).then(|| self.keep(&own[sent..])))
+            }
+            false => self.send_parts(socket),
+        };
+        self.scratch.clear();
+        refused
+    }
+
+    fn send_parts(&self, socket: &mut impl Write) -> io::Result<Option<Unsent>> {
+        let mut parts: SmallVec<[_; 16]> = self.scratch.parts().map(IoSlice::new).collect();
+        let mut rest = &mut parts[..];
+        while !rest.is_empty() {
+            match socket.write_vectored(rest) {
+                Ok(count) => IoSlice::advance_slices(&mut rest, count),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(match &*rest {
+            [] => None,
+            [only] => Some(self.keep(only)),
+            several => {
+                Some(self.keep(&Vec::from_iter(several.iter().map(|part| &**part)).concat()))
+            }
+        })
     }
 
     fn keep(&self, rest: &[u8]) -> Unsent {
@@ -72,8 +100,8 @@ impl Output {
     }
 
     pub fn end_turn(&mut self) {
-        if self.scratch.capacity() > SCRATCH_BYTES_KEPT {
-            self.scratch = Vec::new();
+        if self.scratch.own.capacity() > SCRATCH_BYTES_KEPT {
+            self.scratch.own = Vec::new();
         }
     }
 }

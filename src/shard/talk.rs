@@ -11,6 +11,7 @@ use crate::engine::{Client, ClientId, Engine, Event, LinkId, Tick};
 use crate::federation::{Ending, Link};
 use crate::protocol::amqp::server as amqp;
 use crate::protocol::detection::{Arrival, Detected, Detector};
+use crate::protocol::gather::Gather;
 use crate::protocol::{openwire, stomp};
 
 /// Replies that may wait for a client before it is no longer read.
@@ -136,8 +137,15 @@ impl Talk {
     }
 
     #[inline]
-    pub fn poll_transmit(&mut self, engine: &mut Engine, out: &mut Vec<u8>, room: usize) {
-        all!(self, own => own.poll_transmit(engine, out, room))
+    pub fn poll_transmit(&mut self, engine: &mut Engine, out: &mut Gather, room: usize) {
+        match self {
+            Self::Amqp(own) => own.poll_transmit(engine, out, room),
+            Self::WebSocket(own) => own.poll_transmit(engine, out, room),
+            Self::OpenWire(own) => own.poll_transmit(engine, &mut out.own, room),
+            Self::Stomp(own) => own.poll_transmit(engine, &mut out.own, room),
+            Self::Link(own) => own.poll_transmit(engine, &mut out.own, room),
+            Self::Unknown(own) => own.poll_transmit(engine, &mut out.own, room),
+        }
     }
 
     #[inline]

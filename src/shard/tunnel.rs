@@ -12,6 +12,7 @@ use super::talk::Talk;
 use crate::codec::amqp::{AMQP_HEADER, SASL_HEADER};
 use crate::engine::{ClientId, Engine, Event, LinkId, Tick};
 use crate::protocol::detection::Detector;
+use crate::protocol::gather::Gather;
 use crate::protocol::websocket::{Ended, WebSocket, write_binary};
 
 /// The largest WebSocket message before a login.
@@ -119,13 +120,15 @@ impl Tunnel {
         self.inside.stop(engine);
     }
 
-    pub fn poll_transmit(&mut self, engine: &mut Engine, out: &mut Vec<u8>, room: usize) {
-        self.socket.poll_transmit(out);
+    pub fn poll_transmit(&mut self, engine: &mut Engine, out: &mut Gather, room: usize) {
+        out.keep_flat();
+        self.socket.poll_transmit(&mut out.own);
         if self.has_ended {
             return;
         }
         let start = out.len();
         self.inside.poll_transmit(engine, out, room);
+        let out = &mut out.own;
         if let Talk::Amqp(_) = self.inside {
             write_amqp(&out.split_off(start), out);
         }

@@ -1,7 +1,8 @@
 //! This turn's bursts, encoded once for all the subscribers that are sent them settled. A delivery
-//! then costs one copy, with a few bytes changed.
+//! then costs the change of a few bytes.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use crate::engine::{Frames, Outlet};
 use crate::message::{Message, UnixMillis};
@@ -13,7 +14,7 @@ const TURN_BYTES_MAX: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Encodings {
-    bytes: Vec<u8>,
+    bytes: Rc<Vec<u8>>,
     bounds: Vec<u32>,
 }
 
@@ -26,36 +27,38 @@ pub struct Encoded {
 }
 
 impl Encodings {
+    /// `None` while an outlet has those of another burst.
     pub fn add<'a>(
         &mut self,
         messages: impl Iterator<Item = &'a Message>,
         outlet: &impl Outlet,
-    ) -> Encoded {
+    ) -> Option<Encoded> {
+        let bytes = Rc::get_mut(&mut self.bytes)?;
         let first_bound = self.bounds.len();
         let (mut frame_bytes_most, mut first_expiry) = (0, UnixMillis::NEVER);
-        self.bounds.push(self.bytes.len() as u32);
+        self.bounds.push(bytes.len() as u32);
         for message in messages {
-            let start = self.bytes.len();
+            let start = bytes.len();
             if start > TURN_BYTES_MAX
                 || message.bytes() > MESSAGE_BYTES_MAX
-                || !outlet.encode(message, &mut self.bytes)
+                || !outlet.encode(message, bytes)
             {
                 break;
             }
-            self.bounds.push(self.bytes.len() as u32);
-            frame_bytes_most = frame_bytes_most.max(self.bytes.len() - start);
+            self.bounds.push(bytes.len() as u32);
+            frame_bytes_most = frame_bytes_most.max(bytes.len() - start);
             first_expiry = first_expiry.min(message.expires_at().unwrap_or(UnixMillis::NEVER));
         }
-        Encoded {
+        Some(Encoded {
             bounds: first_bound..self.bounds.len(),
             frame_bytes_most,
             first_expiry,
-        }
+        })
     }
 
     /// Those that it has of the messages at `places`, unless any has expired.
     pub fn frames(
-        &self,
+        &mut self,
         encoded: &Encoded,
         places: Range<usize>,
         now: UnixMillis,
@@ -63,14 +66,14 @@ impl Encodings {
         let bounds = &self.bounds[encoded.bounds.clone()];
         let end = places.end.min(bounds.len() - 1);
         (places.start < end && now < encoded.first_expiry).then(|| Frames {
-            bytes: &self.bytes,
+            bytes: &mut self.bytes,
             bounds: &bounds[places.start..=end],
             frame_bytes_most: encoded.frame_bytes_most,
         })
     }
 
     pub fn end_turn(&mut self) {
-        self.bytes.clear();
+        Rc::make_mut(&mut self.bytes).clear();
         self.bounds.clear();
     }
 }

@@ -120,8 +120,10 @@ impl Feed {
             return None;
         }
         let messages = self.fresh.arrivals.iter().map(|arrival| &arrival.message);
-        let encoded = (self.fresh.encoded).get_or_insert_with(|| encodings.add(messages, outlet));
-        encodings.frames(encoded, places, now)
+        if self.fresh.encoded.is_none() {
+            self.fresh.encoded = encodings.add(messages, outlet);
+        }
+        encodings.frames(self.fresh.encoded.as_ref()?, places, now)
     }
 
     /// Gives this turn's messages to every conflating subscription.

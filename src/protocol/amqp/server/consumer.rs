@@ -11,6 +11,7 @@ use crate::engine::{
 };
 use crate::protocol::amqp::window::allowance_left;
 use crate::protocol::evictions;
+use crate::protocol::gather::Gather;
 
 /// Of the text that a consumer rejects a message with. Its dead letter keeps that.
 const REASON_BYTES_MAX: usize = 1024;
@@ -100,7 +101,7 @@ impl Consumer {
         engine: &mut Engine,
         id: LinkId,
         session: &mut Session,
-        (out, room): (&mut Vec<u8>, usize),
+        (out, room): (&mut Gather, usize),
     ) -> Result<bool, Fault> {
         session.finish_delivery(out, room);
         let first_id = session.deliveries.next_id;
@@ -135,7 +136,7 @@ impl Consumer {
         if self.flow.drain && drained == Drained::Done {
             self.flow.spend(self.flow.credit);
             engine.set_credit(self.id, 0);
-            session.write_link_flow(out, self.flow);
+            session.write_link_flow(&mut out.own, self.flow);
             self.flow.drain = false;
         }
         Ok(false)

@@ -33,6 +33,7 @@ use crate::codec::amqp::{
 };
 use crate::config::Listener;
 use crate::engine::{ClientId, Engine, Event, Leaving, LinkId, Owner, Tick};
+use crate::protocol::gather::Gather;
 
 pub struct Connection {
     id: ClientId,
@@ -410,11 +411,11 @@ impl Connection {
     }
 
     /// Appends whole frames until `out` has `room` bytes or nothing more is ready.
-    pub fn poll_transmit(&mut self, engine: &mut Engine, out: &mut Vec<u8>, room: usize) {
+    pub fn poll_transmit(&mut self, engine: &mut Engine, out: &mut Gather, room: usize) {
         // What is there already is a WebSocket's own, which the peer takes for no heartbeat.
         let start = out.len();
         if !self.control.is_empty() {
-            out.append(&mut self.control);
+            out.own.append(&mut self.control);
             self.control.shrink_to(1024);
         }
         if let State::Open(sessions) = &mut self.state {

@@ -1,6 +1,7 @@
 //! One session (2.5): its window, its links' handles, and its outgoing deliveries.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use bytes::{Buf, Bytes};
 
@@ -13,6 +14,7 @@ use crate::codec::amqp::{
 use crate::engine::{Frames, LinkId, Outgoing, Outlet};
 use crate::message::{Message, UnixMillis};
 use crate::protocol::amqp::window::{SessionWindow, WINDOW_FRAMES_MAX};
+use crate::protocol::gather::{Gather, Shared};
 
 /// Larger frames gain nothing, and would have to be serialised whole for a socket that is full.
 const OUTGOING_FRAME_BYTES_MAX: u32 = 64 << 10;
@@ -84,7 +86,7 @@ impl Session {
     }
 
     /// Sends more of an unfinished delivery. Returns whether none is left.
-    pub fn finish_delivery(&mut self, out: &mut Vec<u8>, room: usize) -> bool {
+    pub fn finish_delivery(&mut self, out: &mut Gather, room: usize) -> bool {
         while let Some((handle, rest)) = &mut self.unfinished
             && out.len() < room
             && self.window.sendable_frames() > 0
@@ -97,8 +99,8 @@ impl Session {
                 handle: *handle,
                 more: bytes < rest.len(),
             };
-            head.write(out, bytes);
-            out.extend_from_slice(&rest[..bytes]);
+            head.write(&mut out.own, bytes);
+            out.add_payload(rest, bytes);
             rest.advance(bytes);
             self.window.sent(1);
             if !head.more {
@@ -162,7 +164,7 @@ impl LinkFlow {
 /// Writes one link's deliveries as transfers.
 pub struct Transfers<'a> {
     pub session: &'a mut Session,
-    pub out: &'a mut Vec<u8>,
+    pub out: &'a mut Gather,
     pub room: usize,
     pub now: UnixMillis,
     pub handle: u32,
@@ -193,8 +195,9 @@ impl Outlet for Transfers<'_> {
     #[inline]
     fn encode(&self, message: &Message, out: &mut Vec<u8>) -> bool {
         if !message.is_foreign() {
-            let lead = Lead::of(message, 0, self.now);
-            lead.write_frame(out, self.head(0, false), message.payload());
+            let (lead, payload) = (Lead::of(message, 0, self.now), message.payload());
+            lead.write(out, self.head(0, false), payload.len());
+            out.extend_from_slice(payload);
         }
         !message.is_foreign()
     }
@@ -202,7 +205,7 @@ impl Outlet for Transfers<'_> {
     #[inline]
     fn send_frames<'a>(&mut self, frames: impl FnOnce(&Self) -> Option<Frames<'a>>) -> usize {
         let frames = self.has_room().then(|| frames(self)).flatten();
-        frames.map_or(0, |frames| self.copy_frames(frames))
+        frames.map_or(0, |frames| self.address_frames(frames))
     }
 }
 
@@ -225,13 +228,12 @@ impl<'a> Lead<'a> {
     }
 
     #[inline(always)]
-    fn write_frame(&self, out: &mut Vec<u8>, head: TransferHead, payload: &[u8]) {
-        head.write(out, self.bytes + payload.len());
+    fn write(&self, out: &mut Vec<u8>, head: TransferHead, payload_bytes: usize) {
+        head.write(out, self.bytes + payload_bytes);
         if let Some(header) = self.header {
             header.write(out);
         }
         self.message.write_amqp_prefix(out);
-        out.extend_from_slice(payload);
     }
 }
 
@@ -248,24 +250,36 @@ impl Transfers<'_> {
     }
 
     #[inline(never)]
-    fn copy_frames(&mut self, frames: Frames<'_>) -> usize {
+    fn address_frames(&mut self, frames: Frames<'_>) -> usize {
         if frames.frame_bytes_most > self.session.frame_bytes_max
             || frames.frame_bytes_most - TransferHead::BYTES > self.message_bytes_max
         {
             return 0;
         }
         let mut head = self.head(self.session.deliveries.next_id, false);
-        let (out, mut count) = (&mut *self.out, 0);
-        // One copy of them all is no faster, and at some alignments is many times slower on AMD.
-        let each = frames.bounds.array_windows();
-        for &[start, end] in each.take(self.session.window.sendable_frames() as usize) {
-            let before = out.len();
-            if before >= self.room {
-                break;
+        let mut address = |frame: &mut [u8]| {
+            head.address(frame);
+            head.delivery_id = head.delivery_id.wrapping_add(1);
+        };
+        let (starts, room) = (
+            &frames.bounds[..frames.bounds.len() - 1],
+            self.room - self.out.len(),
+        );
+        let count = (starts.partition_point(|start| ((start - starts[0]) as usize) < room))
+            .min(self.session.window.sendable_frames() as usize);
+        let all = starts[0] as usize..frames.bounds[count] as usize;
+        if self.out.would_share(all.len())
+            && let Some(bytes) = Rc::get_mut(frames.bytes)
+        {
+            (starts[..count].iter()).for_each(|&start| address(&mut bytes[start as usize..]));
+            self.out.share(Shared::Frames(frames.bytes.clone(), all));
+        } else {
+            // One copy of them all is no faster, and at some alignments is many times slower on AMD.
+            for &[start, end] in frames.bounds[..=count].array_windows() {
+                let (before, out) = (self.out.own.len(), &mut self.out.own);
+                out.extend_from_slice(&frames.bytes[start as usize..end as usize]);
+                address(&mut out[before..]);
             }
-            out.extend_from_slice(&frames.bytes[start as usize..end as usize]);
-            head.address(&mut out[before..]);
-            (head.delivery_id, count) = (head.delivery_id.wrapping_add(1), count + 1);
         }
         self.session.deliveries.next_id += count as u64;
         self.session.window.sent(count as u32);
@@ -288,11 +302,12 @@ impl Transfers<'_> {
         session.deliveries.next_id += 1;
         session.window.sent(1);
 
-        let first = &payload[..payload.len().min(fits)];
-        let head = self.head(id, first.len() < payload.len());
-        lead.write_frame(self.out, head, first);
+        let first_bytes = payload.len().min(fits);
+        let head = self.head(id, first_bytes < payload.len());
+        lead.write(&mut self.out.own, head, first_bytes);
+        self.out.add_payload(payload, first_bytes);
         if head.more {
-            self.continue_delivery(message, first.len());
+            self.continue_delivery(message, first_bytes);
         }
         Some(id)
     }
@@ -326,7 +341,7 @@ impl Transfers<'_> {
             more: !encoded.is_empty(),
             ..Transfer::default()
         };
-        write_frame_with(self.out, session.channel, &transfer, &first);
+        write_frame_with(&mut self.out.own, session.channel, &transfer, &first);
         if transfer.more {
             session.unfinished = Some((self.handle, encoded));
             session.finish_delivery(self.out, self.room);

@@ -12,6 +12,7 @@ use crate::message::{Name, UnixMillis};
 use crate::protocol::amqp::server::fault::Fault;
 use crate::protocol::amqp::server::session::{LinkFlow, Session, Transfers};
 use crate::protocol::amqp::window::allowance_left;
+use crate::protocol::gather::Gather;
 
 /// Of a request's id, encoded.
 const ID_BYTES_MAX: usize = 256;
@@ -128,7 +129,7 @@ impl Replies {
         &mut self,
         now: UnixMillis,
         session: &mut Session,
-        (out, room): (&mut Vec<u8>, usize),
+        (out, room): (&mut Gather, usize),
     ) -> bool {
         session.finish_delivery(out, room);
         let mut transfers = Transfers {

@@ -6,6 +6,7 @@ use super::{Sessions, list};
 use crate::engine::{Engine, Event, LinkId};
 use crate::protocol::amqp::server::link::End;
 use crate::protocol::evictions;
+use crate::protocol::gather::Gather;
 
 impl Sessions {
     pub fn handle_event(
@@ -64,7 +65,7 @@ impl Sessions {
         }
     }
 
-    pub fn transmit(&mut self, engine: &mut Engine, out: &mut Vec<u8>, room: usize, span: &Span) {
+    pub fn transmit(&mut self, engine: &mut Engine, out: &mut Gather, room: usize, span: &Span) {
         while out.len() < room
             && let Some(id) = self.ready.pop_front()
         {
@@ -86,6 +87,7 @@ impl Sessions {
                 Ok(true) if session.window.sendable_frames() > 0 => self.ready.push_back(id),
                 Ok(true) => session.stalled.push(id),
                 Err(fault) => {
+                    let out = &mut out.own;
                     span.in_scope(|| link.fail(engine, &mut self.party, session, out, &fault))
                 }
             }
