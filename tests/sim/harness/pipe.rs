@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -52,6 +52,10 @@ impl Write for Pipe {
         wire.writes += 1;
         wire.written_at = WRITES.fetch_add(1, Ordering::Relaxed);
         wire.to_peer.write(&bytes[..room.min(bytes.len())])
+    }
+
+    fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.write(&Vec::from_iter(parts.iter().map(|part| &**part)).concat())
     }
 
     fn flush(&mut self) -> io::Result<()> {
