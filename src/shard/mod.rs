@@ -10,6 +10,9 @@ mod input;
 mod inquiries;
 mod mesh;
 mod output;
+#[cfg(feature = "internals")]
+mod probes;
+mod sockets;
 mod storage;
 mod talk;
 mod tunnel;
@@ -21,13 +24,13 @@ use std::sync::Arc;
 
 use buffers::Budget;
 pub use client::Socket;
-use client::{Client, Gone, InputState, OutputState, Traffic};
+use client::{Client, InputState, OutputState, Traffic};
 use handles::Handles;
 pub use handles::{
     Batch, Consume, Delivered, Ended, Flow, Handed, Item, Line, Next, Origin, Receipt, Refusals,
     Request, Status, Target, Word, Work,
 };
-use input::{Input, READ_BYTES_MAX};
+use input::Input;
 use inquiries::Drafts;
 pub use inquiries::{Clientele, Inquiry};
 pub use mesh::Mesh;
@@ -41,9 +44,6 @@ use crate::config::{Config, Listener};
 use crate::engine::{Attempt, ClientId, Engine, Now, Owner, Roster, Tick, Totals, Verified};
 use crate::federation::{Dial, Dialers, Link};
 use crate::protocol::detection::{Arrival, Detector, TurnedAway};
-
-/// Read from all sockets in one turn. Whatever is read is fanned out before the next.
-const TURN_READ_BYTES_MAX: usize = READ_BYTES_MAX;
 
 pub struct Shard<S> {
     engine: Engine,
@@ -294,109 +294,6 @@ impl<S: Socket> Shard<S> {
         self.engine.totals()
     }
 
-    #[cfg(feature = "internals")]
-    pub fn conversions(&self) -> u64 {
-        self.engine.conversions()
-    }
-
-    #[cfg(feature = "internals")]
-    pub fn has_full_ring(&mut self) -> bool {
-        self.mesh.has_full_ring()
-    }
-
-    /// The envelopes that it has sent to other shards, and in how many batches.
-    #[cfg(feature = "internals")]
-    pub fn sent_by_mesh(&self) -> (u64, u64) {
-        self.mesh.sent
-    }
-
-    /// A whole census at once. Its last turn may have been long before `now`.
-    #[cfg(feature = "internals")]
-    pub fn tallies(&self, now: Tick) -> Vec<crate::engine::Tally> {
-        let engine = &self.engine;
-        let (mut holdings, mut audience) = (engine.begin_holdings(), engine.begin_audience());
-        while !engine.go_on_with_holdings(now, &mut holdings) {}
-        while !engine.go_on_with_audience(now, &mut audience) {}
-        let of_consumers = audience.rows.iter().filter_map(|row| row.tally());
-        let rows = holdings.rows.iter().filter_map(|row| row.tally());
-        rows.chain(of_consumers).collect()
-    }
-
-    #[cfg(feature = "internals")]
-    pub fn link_tallies(&self) -> Vec<crate::federation::LinkTally> {
-        let connected = self
-            .clients
-            .values()
-            .filter_map(|client| match &client.connection {
-                Talk::Link(link) => Some(link.tally.clone()),
-                _ => None,
-            });
-        connected.chain(self.dialers.tallies()).collect()
-    }
-
-    fn takes_all_input(&self) -> bool {
-        self.engine.takes_messages() && self.engine.takes_commands()
-    }
-
-    fn read_sockets(&mut self) {
-        match self.held.is_empty() {
-            true => self.held_since = self.engine.now().tick,
-            false => self.engine.note_unread(self.held_since),
-        }
-        if !self.held.is_empty() && self.takes_all_input() {
-            // They have waited longest.
-            let held = self.held.drain(..).rev();
-            held.for_each(|id| self.to_read.push_front(id));
-            self.held_since = self.engine.now().tick;
-        }
-        let mut turn_bytes = 0;
-        for _ in 0..self.to_read.len() {
-            let id = self.to_read.pop_front().expect("it was counted");
-            match self.read_socket(id) {
-                Ok(bytes) => {
-                    turn_bytes += bytes;
-                    self.after(id, Ok(()));
-                }
-                Err(gone) => self.after(id, Err(gone)),
-            }
-            self.bound_buffers();
-            if turn_bytes >= TURN_READ_BYTES_MAX {
-                break;
-            }
-        }
-    }
-
-    /// Reads one client's share of a turn, and lists it again if it may have more.
-    fn read_socket(&mut self, id: ClientId) -> Result<usize, Gone> {
-        let Some(client) = self.clients.get_mut(id) else {
-            return Ok(0);
-        };
-        let engine = &mut self.engine;
-        if !engine.takes_commands() || (!engine.takes_messages() && client.connection.publishes()) {
-            self.held.push(id);
-            return Ok(0);
-        }
-        if client.connection.is_owed_too_much() {
-            client.input = InputState::Owing;
-            return Ok(0);
-        }
-        let mut bytes = 0;
-        while bytes < READ_BYTES_MAX {
-            match client.read(engine, &mut self.input)? {
-                0 => {
-                    client.input = InputState::Drained;
-                    return Ok(bytes);
-                }
-                count => bytes += count,
-            }
-            if self.input.budget.is_tight() {
-                break;
-            }
-        }
-        self.to_read.push_back(id);
-        Ok(bytes)
-    }
-
     fn hand_out_events(&mut self) {
         while let Some((owner, news)) = self.engine.next_link_news() {
             if let Owner::Link(id, _) = owner
@@ -419,44 +316,6 @@ impl<S: Socket> Shard<S> {
                 }
                 Owner::Handle(id) => self.handles.handle(&mut self.engine, id, event),
             }
-        }
-    }
-
-    /// Writes the listed clients that are behind, or those that are not.
-    fn write_sockets(&mut self, behind: bool) {
-        for _ in 0..self.to_write.len() {
-            let id = self.to_write.pop_front().expect("it was counted");
-            let Some(client) = self.clients.get_mut(id) else {
-                continue;
-            };
-            if client.is_behind != behind {
-                self.to_write.push_back(id);
-                continue;
-            }
-            if let Err(gone) = client.write(&mut self.engine, &mut self.output) {
-                self.after(id, Err(gone));
-            } else if client.input == InputState::Owing {
-                client.input = InputState::Drained;
-                self.readable(id);
-            }
-            self.bound_buffers();
-        }
-    }
-
-    /// Removes a client that has gone, or lists one that now has something to write.
-    fn after(&mut self, id: ClientId, result: Result<(), Gone>) {
-        if let Err(gone) = result {
-            let client = self.clients.remove(id);
-            self.roster.remove(id);
-            if let Some(ending) = client.and_then(|own| own.remove(&mut self.engine, gone)) {
-                self.dialers.ended(self.engine.now().tick, ending);
-            }
-        } else if let Some(client) = self.clients.get_mut(id)
-            && client.output == OutputState::Idle
-            && client.connection.has_output()
-        {
-            client.output = OutputState::Listed;
-            self.to_write.push_back(id);
         }
     }
 }

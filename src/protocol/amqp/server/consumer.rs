@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::fault::Fault;
 use super::service_bus::Annotating;
-use super::session::{LinkFlow, Session, Transfers};
+use super::session::{LinkFlow, Session};
+use super::transfers::Transfers;
 use crate::codec::amqp::{Attach, DeliveryState, Flow, condition};
 use crate::engine::{
     Client, ConsumerId, Drained, Engine, Leaving, LinkId, Outcome, Owner, Settlement, Source,

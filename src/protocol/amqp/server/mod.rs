@@ -14,6 +14,7 @@ mod route;
 mod service_bus;
 mod session;
 mod sessions;
+mod transfers;
 
 use std::io;
 use std::net::SocketAddr;

@@ -7,7 +7,7 @@ use crate::codec::amqp::{
 };
 use crate::engine::{Engine, Lock, LockToken, Outgoing, Outlet, Standing};
 use crate::message::{Message, Storage, UnixMillis};
-use crate::protocol::amqp::server::session::Transfers;
+use crate::protocol::amqp::server::transfers::Transfers;
 
 const ENQUEUED: &str = "x-opt-enqueued-time";
 

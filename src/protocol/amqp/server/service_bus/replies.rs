@@ -10,7 +10,8 @@ use crate::codec::amqp::{
 use crate::engine::{Answer, Engine, Errand, ErrandId, Outlet, Owner, Shown};
 use crate::message::{Name, UnixMillis};
 use crate::protocol::amqp::server::fault::Fault;
-use crate::protocol::amqp::server::session::{LinkFlow, Session, Transfers};
+use crate::protocol::amqp::server::session::{LinkFlow, Session};
+use crate::protocol::amqp::server::transfers::Transfers;
 use crate::protocol::amqp::window::allowance_left;
 use crate::protocol::gather::Gather;
 
