@@ -25,7 +25,7 @@ groups:
       - alert: FreshmqDiskFilling
         expr: |
           freshmq_disk_free_bytes / freshmq_disk_size_bytes < 0.15
-          or 1 - freshmq_disk_bytes / freshmq_disk_limit_bytes < 0.15
+          or 1 - freshmq_disk_bytes / freshmq_disk_max_bytes < 0.15
         for: 10m
         labels:
           severity: warning
@@ -34,7 +34,7 @@ groups:
           action: Find the backlog with `freshmq stat destinations --sort -disk_bytes`.
 
       - alert: FreshmqMemoryHigh
-        expr: freshmq_memory_bytes / freshmq_memory_limit_bytes > 0.9
+        expr: freshmq_memory_bytes / freshmq_memory_max_bytes > 0.9
         for: 5m
         labels:
           severity: warning

@@ -38,7 +38,7 @@ const DESTINATIONS: &[Key<Destination>] = keys![
 ];
 #[rustfmt::skip]
 const CONSUMERS: &[Key<Consumer>] = keys![
-    client, user, address, name, delivered, unacknowledged, lag, skipped, price_age_ms,
+    client, user, address, name, delivered, unsettled, pending, skipped, price_age_ms,
 ];
 #[rustfmt::skip]
 const CONNECTIONS: &[Key<Connection>] = keys![
@@ -56,7 +56,13 @@ const BY_SLOWNESS: Key<Consumer> = ("slow", |one, other| {
     let rank = |own: &Consumer| {
         let left = own.gone_ms.map(std::cmp::Reverse);
         let is_slow_now = own.is_slow() && left.is_none();
-        (is_slow_now, left, own.price_age_ms, own.lag, own.skipped)
+        (
+            is_slow_now,
+            left,
+            own.price_age_ms,
+            own.pending,
+            own.skipped,
+        )
     };
     rank(one).cmp(&rank(other))
 });

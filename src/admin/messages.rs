@@ -63,10 +63,10 @@ async fn look_through(
     only_dead_letters: bool,
 ) -> Result<Json<Messages>, Failure> {
     let limit = browse.limit.unwrap_or(MESSAGES_USUAL);
-    let body_bytes = browse.body_bytes.unwrap_or(BODY_BYTES_USUAL);
-    if !(1..=MESSAGES_MAX).contains(&limit) || body_bytes > BODY_BYTES_MAX {
+    let body_bytes_max = browse.body_bytes_max.unwrap_or(BODY_BYTES_USUAL);
+    if !(1..=MESSAGES_MAX).contains(&limit) || body_bytes_max > BODY_BYTES_MAX {
         return Err(Failure::bad(format!(
-            "`limit` must be from 1 to {MESSAGES_MAX}, and `body_bytes` at most {BODY_BYTES_MAX}"
+            "`limit` must be from 1 to {MESSAGES_MAX}, and `body_bytes_max` at most {BODY_BYTES_MAX}"
         )));
     }
     let selector = parse_selector(browse.selector.as_deref())?;
@@ -107,18 +107,18 @@ async fn look_through(
             break;
         }
     }
-    let items = found.iter().map(|own| show(own, body_bytes)).collect();
+    let items = found.iter().map(|own| show(own, body_bytes_max)).collect();
     Ok(Json(Messages { items, next }))
 }
 
-fn show(peeked: &Peeked, body_bytes: usize) -> Message {
+fn show(peeked: &Peeked, body_bytes_max: usize) -> Message {
     let state = match peeked.whereabouts {
         Whereabouts::Backlog => MessageState::Waiting,
         Whereabouts::Later => MessageState::Scheduled,
         Whereabouts::Deferred => MessageState::Deferred,
         Whereabouts::Pages => MessageState::Paged,
     };
-    let content = content(&peeked.message, body_bytes);
+    let content = content(&peeked.message, body_bytes_max);
     let dead_letter = peeked.message.is_dead_letter().then(|| {
         let stamp = |name| Some(content.properties.get(name)?.as_str()?.to_owned());
         let [reason, description, origin, subscription, client_id] = LETTER_STAMPS.map(stamp);
@@ -161,7 +161,7 @@ fn content(message: &message::Message, body_bytes_max: usize) -> Content {
             reply_to: (head.reply_to.as_ref()).map(|(kind, name)| format!("{kind}://{name}")),
             group: head.group_id.as_deref().map(String::from),
             priority: message.priority(),
-            is_durable: message.is_durable(),
+            is_persistent: message.is_durable(),
             timestamp_ms: head.timestamp_ms,
             expires_at_ms: message.expires_at().map(|time| time.0),
             properties: outline.properties.into_iter().collect(),

@@ -80,9 +80,9 @@ pub struct Overview {
     /// `None` without a data directory.
     pub disk: Option<Disk>,
     /// Time in the broker, of deliveries to plain subscribers.
-    pub topic_latency: Latency,
+    pub topic_time_in_broker: Latency,
     /// The same for queues and named subscriptions.
-    pub queue_latency: Latency,
+    pub queue_time_in_broker: Latency,
 }
 
 /// `entered` is the sum of the others. `in_flight` and `pending` are levels, and the rest only grow.
@@ -136,7 +136,7 @@ pub struct Disk {
     pub bytes_max: Option<u64>,
     /// Of the file system.
     pub free_bytes: u64,
-    pub total_bytes: u64,
+    pub size_bytes: u64,
     /// Whether producers are held back for it.
     pub is_full: bool,
 }
@@ -250,9 +250,9 @@ pub struct Consumer {
     pub credit: u64,
     /// Deliveries since it began, and those of them that have no outcome yet.
     pub delivered: u64,
-    pub unacknowledged: u64,
+    pub unsettled: u64,
     /// Messages that wait for it. The consumers of a queue share that queue's.
-    pub lag: u64,
+    pub pending: u64,
     /// Messages that it will never get: they gave way to newer ones, or expired.
     pub skipped: u64,
     /// How long the oldest message that waits for it has done so or, if that is longer, how long
@@ -303,7 +303,7 @@ pub struct Connection {
     pub client: Option<String>,
     pub user: Option<String>,
     pub address: String,
-    /// `amqp`, `openwire`, `stomp`, `amqp-ws`, `stomp-ws`, `link` or `unknown`.
+    /// As a listener's `protocols` has it, or else `link` or `unknown`.
     pub protocol: String,
     pub is_tls: bool,
     pub shard: u64,
@@ -332,7 +332,7 @@ pub struct Link {
     /// How long a message that is sent now takes to cross.
     pub delay_ms: Option<f64>,
     /// Messages within this of their expiry are skipped.
-    pub threshold_ms: Option<f64>,
+    pub expiry_threshold_ms: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -358,7 +358,7 @@ pub struct Shard {
     pub consumers: u64,
     pub memory_bytes: u64,
     /// Those that wait for room in a ring to another shard.
-    pub envelopes_waiting: u64,
+    pub outbox_envelopes: u64,
 }
 
 /// The parameters of every listing.
@@ -414,7 +414,7 @@ pub struct Browse {
     pub after: Option<String>,
     pub limit: Option<usize>,
     /// How much of each body is shown.
-    pub body_bytes: Option<usize>,
+    pub body_bytes_max: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -465,7 +465,7 @@ pub struct Content {
     pub reply_to: Option<String>,
     pub group: Option<String>,
     pub priority: u8,
-    pub is_durable: bool,
+    pub is_persistent: bool,
     /// In ms since 1970. The first is its producer's word.
     pub timestamp_ms: Option<i64>,
     pub expires_at_ms: Option<u64>,

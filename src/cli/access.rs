@@ -10,7 +10,7 @@ use crate::config::{Config, ConfigError};
 pub struct AccessFlags {
     /// The file that `freshmq user add` keeps, in place of the config's `users-file`
     #[arg(long, value_name = "FILE")]
-    pub users: Option<PathBuf>,
+    pub users_file: Option<PathBuf>,
     /// Lets in clients that give no user, also from other machines
     #[arg(long)]
     allow_anonymous: bool,
@@ -19,7 +19,7 @@ pub struct AccessFlags {
 impl AccessFlags {
     pub fn apply(&self, config: &mut Config) -> Result<(), ConfigError> {
         config.access.allows_anonymous |= self.allow_anonymous;
-        (self.users.iter()).try_for_each(|path| config.access.use_users_file(path))
+        (self.users_file.iter()).try_for_each(|path| config.access.use_users_file(path))
     }
 
     /// For a broker that listens as `running` says. `None` if it is refused, and the log has why.

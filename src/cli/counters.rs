@@ -13,14 +13,20 @@ const SUBSCRIPTIONS_MAX: usize = 1000;
 /// Those that are furthest behind come first.
 pub fn log_subscriptions(counters: Counters) {
     let mut all = counters.subscriptions;
-    all.sort_by_key(|own| Reverse((own.oldest_pending, own.messages.pending, own.conflated())));
+    all.sort_by_key(|own| {
+        Reverse((
+            own.oldest_pending,
+            own.messages.pending,
+            own.messages.evicted,
+        ))
+    });
     for own in all.iter().take(SUBSCRIPTIONS_MAX) {
         info!(
             topics = own.topics,
             name = own.name,
             client = own.client,
             received = own.received(),
-            conflated = own.conflated(),
+            evicted = own.messages.evicted,
             pending = own.messages.pending,
             oldest_pending_ms = own.oldest_pending.map(|age| age.as_millis()),
             "subscription",
@@ -48,7 +54,7 @@ pub fn log_totals(totals: Totals) {
         pending = all.pending,
         dead_lettered = all.dead_lettered,
         discarded = all.discarded,
-        held_bytes = totals.held_bytes,
+        memory_bytes = totals.held_bytes,
         "stopped",
     );
 }

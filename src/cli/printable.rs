@@ -18,7 +18,7 @@ pub struct Printable<'a> {
     #[serde(flatten)]
     origin: Option<Origin<&'a str>>,
     #[serde(skip_serializing_if = "Json::is_null")]
-    id: Json,
+    message_id: Json,
     priority: u8,
     #[serde(skip_serializing_if = "Option::is_none")]
     ttl_ms: Option<u32>,
@@ -82,7 +82,7 @@ impl<'a> Printable<'a> {
         }
         Ok(Self {
             origin: origin.or(to.map(Origin::Topic)),
-            id: to_json(standard.message_id, 0)?,
+            message_id: to_json(standard.message_id, 0)?,
             priority: sections.header.priority,
             ttl_ms: sections.header.ttl_ms,
             expires: sections.absolute_expiry_ms.map(timestamp),
@@ -106,8 +106,8 @@ impl<'a> Printable<'a> {
             .origin
             .map(|(Origin::Topic(name) | Origin::Queue(name))| word(name));
         let mut words: Vec<_> = origin.into_iter().collect();
-        if !self.id.is_null() {
-            words.push(format!("#{}", value_word(&self.id)));
+        if !self.message_id.is_null() {
+            words.push(format!("#{}", value_word(&self.message_id)));
         }
         if self.priority != Header::default().priority {
             words.push(format!("(priority {})", self.priority));
@@ -288,7 +288,7 @@ mod tests {
             r#"PRICES #7 (priority 9) (expires 1970-01-01T00:00:01.5Z) a=7.10 b=0.1 c="x y" | hello"#
         );
         let expected = json!({
-            "topic": "PRICES", "id": 7, "priority": 9, "expires": "1970-01-01T00:00:01.5Z",
+            "topic": "PRICES", "message_id": 7, "priority": 9, "expires": "1970-01-01T00:00:01.5Z",
             "properties": { "a": "7.10", "b": 0.1, "c": "x y" }, "body": "hello",
         });
         assert_eq!(serde_json::from_str::<Json>(&json).unwrap(), expected);

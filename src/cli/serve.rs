@@ -173,7 +173,7 @@ fn serve(arguments: Arguments) -> anyhow::Result<()> {
 }
 
 fn reload(file: Option<&ConfigFile>, access: &AccessFlags, running: &Config) -> Option<Config> {
-    if file.is_none() && access.users.is_none() {
+    if file.is_none() && access.users_file.is_none() {
         warn!("there is nothing to reload, since the broker was started without --config");
         return None;
     }

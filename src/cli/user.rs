@@ -13,9 +13,9 @@ use crate::config::{Password, User, UsersFile, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The file of users, as `serve --users` or `users-file` names it
+    /// The file of users, as the broker's `users-file` names it
     #[arg(long, value_name = "FILE", default_value = "users.toml", global = true)]
-    users: PathBuf,
+    users_file: PathBuf,
     #[command(subcommand)]
     verb: Verb,
 }
@@ -41,9 +41,9 @@ enum Verb {
     List,
 }
 
-pub fn run(Arguments { users: path, verb }: Arguments) -> Result<()> {
+pub fn run(Arguments { users_file, verb }: Arguments) -> Result<()> {
     // A file that is a symbolic link stays one.
-    let path = fs::canonicalize(&path).unwrap_or(path);
+    let path = fs::canonicalize(&users_file).unwrap_or(users_file);
     let (name, done) = match verb {
         Verb::List => return list(&UsersFile::read(&path)?),
         Verb::Remove { name } => {

@@ -69,6 +69,19 @@ impl Protocol {
         Self::StompWebSocket,
     ];
 
+    /// As the config and the admin API spell them.
+    pub const NAMED: &[(&str, Self)] = &[
+        ("amqp", Self::Amqp),
+        ("openwire", Self::OpenWire),
+        ("stomp", Self::Stomp),
+        ("amqp-websocket", Self::AmqpWebSocket),
+        ("stomp-websocket", Self::StompWebSocket),
+    ];
+
+    pub fn word(self) -> &'static str {
+        Self::NAMED[self as usize].0
+    }
+
     pub fn over_websocket(self) -> Option<Self> {
         match self {
             Self::Amqp | Self::AmqpWebSocket => Some(Self::AmqpWebSocket),

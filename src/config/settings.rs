@@ -162,8 +162,8 @@ pub struct Limits {
     pub connections_max: Option<usize>,
     pub connections_per_user_max: Option<usize>,
     pub connections_per_address_max: Option<usize>,
-    /// Links on one connection.
-    pub links_max: usize,
+    /// Producers and consumers on one connection.
+    pub handles_max: usize,
     /// Deliveries that one subscriber may leave unsettled before it is sent no more.
     pub unsettled_max: usize,
     /// The time from connecting to a finished login.
@@ -191,7 +191,7 @@ impl Default for Limits {
             connections_max: None,
             connections_per_user_max: None,
             connections_per_address_max: None,
-            links_max: 10_000,
+            handles_max: 10_000,
             unsettled_max: 100_000,
             login_timeout: Duration::from_secs(10),
             idle_timeout: Duration::from_secs(60),

@@ -29,7 +29,7 @@ pub fn slow_consumer(cx: &mut Context, notice: SlowNotice, slow: &Slow<'_>) {
     let address = Value::String(address.as_deref().unwrap_or_default());
     let lag = [
         ("lagMillis", long(slow.lag.as_millis())),
-        ("unacknowledgedCount", long(slow.vitals.unacknowledged)),
+        ("unsettledCount", long(slow.vitals.unacknowledged)),
         ("waitingCount", long(slow.vitals.waiting())),
     ];
     match notice {

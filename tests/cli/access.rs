@@ -28,7 +28,7 @@ fn run(arguments: &[&str], password: &str, is_success: bool) -> String {
 fn users_are_added_listed_and_removed_and_a_broker_follows_on_sighup() {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("users.toml");
-    let users = format!("--users={}", file.display());
+    let users = format!("--users-file={}", file.display());
     let user = |arguments: &[&str], password, is_success| {
         run(
             &[&["user", &users], arguments].concat(),
@@ -127,7 +127,7 @@ fn an_open_broker_does_not_listen_beyond_loopback_unless_it_is_told_to() {
         "",
         false,
     );
-    assert!(refusal.contains("--users") && refusal.contains("--allow-anonymous"));
+    assert!(refusal.contains("--users-file") && refusal.contains("--allow-anonymous"));
     assert!(run(&["demo", "--listen=0.0.0.0:0"], "", false).contains("--allow-anonymous"));
     let config = file("\nlisten = '0.0.0.0:5672'");
     assert!(run(&["check", path(&config)], "", false).contains(":2  whoever can reach"));

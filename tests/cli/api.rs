@@ -246,7 +246,7 @@ fn a_stalled_client_is_named_in_the_log_and_the_api_also_once_it_is_closed() {
     assert_eq!(column(&slow, "/client"), json!(["desk-7"]));
     // It may have been stopped before it gave its credit.
     let delivered = slow["items"][0]["delivered"].as_u64().unwrap();
-    assert_eq!(slow["items"][0]["lag"], 9 - delivered);
+    assert_eq!(slow["items"][0]["pending"], 9 - delivered);
 
     let (_, closed) = api.post("/api/close", json!({"client": "desk-7"}));
     assert_eq!(closed["connections"][0]["protocol"], "amqp");
@@ -260,7 +260,10 @@ fn a_stalled_client_is_named_in_the_log_and_the_api_also_once_it_is_closed() {
     assert_eq!(messages["entered"], 18);
     let overview = api.get("/api/overview");
     assert_eq!(overview["subscription_messages"]["entered"], 18);
-    assert_eq!(overview["topic_latency"]["all"]["count"], 9 + delivered);
+    assert_eq!(
+        overview["topic_time_in_broker"]["all"]["count"],
+        9 + delivered
+    );
     assert_eq!(api.post("/api/close", json!({"client": "nobody"})).0, 404);
 }
 
@@ -413,7 +416,7 @@ fn a_standby_is_alive_and_ready_only_once_it_has_taken_over() {
     );
     drop(live);
     standby.await_log("ready on ");
-    assert!(api.get("/api/overview")["disk"]["total_bytes"].as_u64() > Some(0));
+    assert!(api.get("/api/overview")["disk"]["size_bytes"].as_u64() > Some(0));
     assert_eq!(api.get("/ready")["state"], "ready");
 
     let mut heir = serve(&config, &[&data[..], &["--admin", &api.address]].concat());

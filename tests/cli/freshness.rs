@@ -23,7 +23,7 @@ fn a_snapshot_is_marked_and_lacks_deleted_keys() {
 
     let mut late = broker.subscribe(&["P;skips=true", "--max-staleness=1s", "--json"]);
     let expected = json!({
-        "topic": "P", "id": 2, "priority": 4, "snapshot": true, "skipped": 0,
+        "topic": "P", "message_id": 2, "priority": 4, "snapshot": true, "skipped": 0,
         "properties": { "TICKER": "A" }, "body": "2",
     });
     assert_eq!(late.json(), expected);
@@ -36,7 +36,7 @@ fn a_snapshot_is_marked_and_lacks_deleted_keys() {
 #[test]
 fn a_limited_subscriber_shows_what_it_skipped() {
     let broker = Broker::start(RETAINED);
-    for limit in ["--interval=300ms", "--max-rate=3"] {
+    for limit in ["--interval=300ms", "--rate=3"] {
         let mut limited = broker.subscribe(&["P", limit, "--skips", "--snapshot=false"]);
         publish(&broker, "A", &["x", "--count=200"]);
         let (mut id, mut lines) = (0, 0);
@@ -85,11 +85,11 @@ fn a_signal_logs_each_subscription_with_the_stalest_first() {
     broker.process.signal(Signal::USR1);
     let mut logged = |words| broker.process.await_log_line(words);
     let line = logged("INFO subscription ");
-    let start = r#"topics="P" client="a\nb" received=2 conflated=2 pending=1 oldest_pending_ms="#;
+    let start = r#"topics="P" client="a\nb" received=2 evicted=2 pending=1 oldest_pending_ms="#;
     assert!(line.starts_with(start), "{line}");
     assert_eq!(
         logged("INFO subscription "),
-        r#"topics="IDLE" client="idle" received=0 conflated=0 pending=0"#
+        r#"topics="IDLE" client="idle" received=0 evicted=0 pending=0"#
     );
     assert_eq!(logged("counted "), "subscriptions=2 unlogged=0 retained=1");
 

@@ -31,7 +31,7 @@ fn a_consumer_removes_only_what_it_prints_and_a_browser_nothing() {
 #[test]
 fn what_an_interrupted_consumer_had_not_printed_goes_back_unmarked() {
     let broker = broker_holding(&["a", "b", "c"]);
-    let mut consumer = broker.subscribe(&[Q, "--rate=0.001", "--credit=10"]);
+    let mut consumer = broker.subscribe(&[Q, "--read-rate=0.001", "--credit=10"]);
     assert_eq!(consumer.line(), "Q #1 | a");
     consumer.signal(Signal::INT);
     consumer.exits_with(0);
@@ -61,7 +61,7 @@ fn priority_and_a_selector_choose_the_message_and_its_options_are_shown() {
         ["Q #1 region=EU | eu"]
     );
     let expected = json!({
-        "queue": "Q", "id": 1, "priority": 9, "persistent": true, "group": "g",
+        "queue": "Q", "message_id": 1, "priority": 9, "persistent": true, "group": "g",
         "properties": {}, "body": "urgent",
     });
     assert_eq!(broker.sub(&[Q, "--json", "--count=1"]).json(), expected);

@@ -27,7 +27,7 @@ fn bodies_reach_a_wildcard_subscriber_with_their_topic_and_options() {
         assert!(message["expires"].take().is_string());
         assert!(message["ttl_ms"].take().is_number());
         let expected = json!({
-            "topic": "NEWS.FX", "id": id, "priority": 7, "expires": null, "ttl_ms": null,
+            "topic": "NEWS.FX", "message_id": id, "priority": 7, "expires": null, "ttl_ms": null,
             "properties": { "desk": "a=b" }, "body": body,
         });
         assert_eq!(message, expected);
@@ -61,7 +61,7 @@ fn a_replayed_feed_reaches_a_fast_subscriber_whole_and_a_stalled_one_conflated()
 
     let broker = Broker::start("[[topic]]\nmatch = 'PRICES'\nkey = 'TICKER'\npending-limit = 5");
     let mut fast = broker.subscribe(&["PRICES", "--json"]);
-    let mut stalled = broker.subscribe(&["PRICES", "--json", "--rate=100"]);
+    let mut stalled = broker.subscribe(&["PRICES", "--json", "--read-rate=100"]);
     stalled.signal(Signal::STOP);
     let log = broker
         .publish(&["PRICES", "--csv", path(&feed)])
@@ -70,7 +70,7 @@ fn a_replayed_feed_reaches_a_fast_subscriber_whole_and_a_stalled_one_conflated()
     for id in 1..=ROWS {
         let message = fast.json();
         assert_eq!(
-            (&message["id"], &message["body"]),
+            (&message["message_id"], &message["body"]),
             (&json!(id), &json!(row(id)))
         );
         assert_eq!(message["properties"]["price"], format!("{id}.10"));
@@ -79,7 +79,7 @@ fn a_replayed_feed_reaches_a_fast_subscriber_whole_and_a_stalled_one_conflated()
     stalled.signal(Signal::CONT);
     let (mut newest, mut received) = (BTreeMap::new(), 0);
     while newest.values().filter(|&&id| id > ROWS - TICKERS).count() < TICKERS as usize {
-        let id = stalled.json()["id"].as_u64().unwrap();
+        let id = stalled.json()["message_id"].as_u64().unwrap();
         assert!(newest.insert(id % TICKERS, id) < Some(id));
         received += 1;
     }

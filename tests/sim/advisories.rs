@@ -40,7 +40,7 @@ fn a_spell_of_slowness_is_advised_once_with_client_destination_and_lag() {
         assert_eq!(advisory.property("remoteAddress"), Some("127.0.0.1:1"));
         assert_eq!(advisory.property("originBrokerName"), Some("freshmq"));
         assert_eq!(advisory.value("lagMillis"), Some(Value::Long(1000)));
-        assert_eq!(advisory.value("unacknowledgedCount"), Some(Value::Long(2)));
+        assert_eq!(advisory.value("unsettledCount"), Some(Value::Long(2)));
     }
 }
 

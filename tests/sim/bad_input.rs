@@ -149,13 +149,13 @@ fn unfinished_messages_on_many_links_share_one_limit() {
 
 #[test]
 fn a_connection_has_only_so_many_links() {
-    let mut sim = Sim::with_limits("links-max = 1", "");
+    let mut sim = Sim::with_limits("handles-max = 1", "");
     let feed = sim.publisher(TOPIC);
     sim.attach_beside(feed, &sender(Some(TOPIC)));
     assert_error(
         &sim[feed].closed,
         "amqp:resource-limit-exceeded",
-        "`links-max`",
+        "`handles-max`",
     );
 }
 

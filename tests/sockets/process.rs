@@ -39,7 +39,7 @@ async fn sigterm_closes_clients_with_a_reason_and_accounts_for_every_message(dri
         "{error:?}"
     );
     let last = broker.await_log("stopped");
-    for figure in ["published=5", "evicted=3", "discarded=2", "held_bytes=0"] {
+    for figure in ["published=5", "evicted=3", "discarded=2", "memory_bytes=0"] {
         assert!(last.contains(figure), "{last}");
     }
     assert!(broker.wait().success());

@@ -7,7 +7,7 @@ from tools.overload.checks import require
 from tools.overload.peer import Peer
 from tools.overload.rig import MIB, SHARDS, Rig, Scenario
 
-#: Destinations for each connection, well within `links-max`.
+#: Destinations for each connection, well within `handles-max`.
 SHARE = 1000
 MESSAGE_BYTES_MAX = 16 * MIB
 
@@ -48,7 +48,7 @@ def limits(rig: Rig, size: int) -> None:
     for setting, requests in [
         ("queues-max", (stomp.send(f"/queue/{n}") for n in beyond)),
         ("topics-max", (stomp.send(f"/topic/{n}") for n in beyond)),
-        ("links-max", (stomp.frame("BEGIN", f"transaction:{n}") for n in beyond)),
+        ("handles-max", (stomp.frame("BEGIN", f"transaction:{n}") for n in beyond)),
     ]:
         with stomp.connect(rig.port) as peer:
             peer.offer(b"".join(requests))
@@ -140,7 +140,7 @@ SCENARIOS = [
         "limits",
         limits,
         1000,
-        "[limits]\nqueues-max = SIZE\ntopics-max = SIZE\nlinks-max = SIZE\n"
+        "[limits]\nqueues-max = SIZE\ntopics-max = SIZE\nhandles-max = SIZE\n"
         "[[topic]]\nmatch = 'keys'\nkey = 'K'\npending-limit = 5\nkeys-max = SIZE",
     ),
 ]

@@ -8,7 +8,6 @@ use slotmap::{Key, KeyData};
 use super::destinations::{kind_and_name, topics_of};
 use super::ms;
 use crate::admin::model::{Cause, Connection, Consumer, Destination, Kind, Link, LinkState, Slow};
-use crate::config::Protocol;
 use crate::engine::{ClientId, Hindrance, Holder};
 use crate::shard::Clientele;
 
@@ -53,8 +52,8 @@ pub fn consumers<'a>(
                 shard: shard as u64,
                 credit: row.credit.into(),
                 delivered: row.delivered,
-                unacknowledged: row.unacknowledged as u64,
-                lag: row.waiting + shared.map_or(0, |own| own.messages.pending),
+                unsettled: row.unacknowledged as u64,
+                pending: row.waiting + shared.map_or(0, |own| own.messages.pending),
                 skipped,
                 price_age_ms: age.max(shared.and_then(|own| own.oldest_pending_ms)),
                 slow: row.slow.map(slow),
@@ -88,11 +87,7 @@ pub fn connections(clienteles: &[Clientele]) -> Vec<Connection> {
         for row in &clientele.connections {
             let (consumers, slow_consumers) = consumers.remove(&Some(row.id)).unwrap_or_default();
             let protocol = match row.protocol {
-                Some(Protocol::Amqp) => "amqp",
-                Some(Protocol::OpenWire) => "openwire",
-                Some(Protocol::Stomp) => "stomp",
-                Some(Protocol::AmqpWebSocket) => "amqp-ws",
-                Some(Protocol::StompWebSocket) => "stomp-ws",
+                Some(protocol) => protocol.word(),
                 None if row.is_link => "link",
                 None => "unknown",
             };
@@ -138,7 +133,7 @@ pub fn links(clienteles: &[Clientele]) -> Vec<Link> {
                 received: row.tally.received,
                 skipped: row.tally.skipped,
                 delay_ms: row.up.map(|own| fractional_ms(own.0)),
-                threshold_ms: row.up.map(|own| fractional_ms(own.1)),
+                expiry_threshold_ms: row.up.map(|own| fractional_ms(own.1)),
             });
         }
     }

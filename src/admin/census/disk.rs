@@ -27,7 +27,7 @@ impl DiskGauge {
             bytes,
             bytes_max: config.limits.disk_bytes_max.map(|max| max as u64),
             free_bytes: space.as_ref().map_or(0, |own| own.f_bavail * own.f_frsize),
-            total_bytes: space.map_or(0, |own| own.f_blocks * own.f_frsize),
+            size_bytes: space.map_or(0, |own| own.f_blocks * own.f_frsize),
             is_full,
         })
     }

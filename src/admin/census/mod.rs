@@ -200,7 +200,7 @@ fn shard_row(holdings: &Holdings, clientele: &Clientele, cpu: usize) -> Shard {
         destinations: homed.count() as u64,
         consumers: consumers.filter(|row| row.left_at.is_none()).count() as u64,
         memory_bytes: holdings.ended.held_bytes as u64,
-        envelopes_waiting: holdings.envelopes_waiting as u64,
+        outbox_envelopes: holdings.envelopes_waiting as u64,
     }
 }
 

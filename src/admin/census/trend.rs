@@ -109,8 +109,8 @@ impl Trend {
         };
         let recent = sample.at.since(first.at);
         (overview.recent_ms, overview.rates) = (ms(recent), sample.flow.rates(first.flow, recent));
-        overview.topic_latency = latency(&sample.readings.topics, &first.readings.topics);
-        overview.queue_latency = latency(&sample.readings.queues, &first.readings.queues);
+        overview.topic_time_in_broker = latency(&sample.readings.topics, &first.readings.topics);
+        overview.queue_time_in_broker = latency(&sample.readings.queues, &first.readings.queues);
         for (place, (shard, busy)) in shards.iter_mut().zip(&sample.busy).enumerate() {
             let busy = *busy - first.busy.get(place).copied().unwrap_or_default();
             shard.load = busy.div_duration_f64(recent).min(1.0);

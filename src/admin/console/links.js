@@ -39,7 +39,7 @@ const COLUMNS = [
   {
     title: "Threshold",
     is: "number",
-    cell: (own) => duration(own.threshold_ms),
+    cell: (own) => duration(own.expiry_threshold_ms),
     hint: "Messages within this of their expiry are skipped",
   },
 ];

@@ -8,7 +8,7 @@ import { bytes, clock, moment, some } from "./format.js";
 import { badge, button, card, facts, figure, notice, twoLines } from "./parts.js";
 import { table } from "./table.js";
 
-const PART = { limit: 50, body_bytes: 16_384 };
+const PART = { limit: 50, body_bytes_max: 16_384 };
 /** An answer can be empty and still have more after it. So many are asked for at one go. */
 const ANSWERS_MAX = 20;
 const PREVIEW_CHARACTERS = 120;
@@ -47,7 +47,7 @@ export function view(content) {
     ["Reply to", content.reply_to],
     ["Group", content.group],
     ["Priority", String(content.priority)],
-    ["Persistent", content.is_durable ? "yes" : "no"],
+    ["Persistent", content.is_persistent ? "yes" : "no"],
     ["Sent", moment(content.timestamp_ms)],
     ["Expires", content.expires_at_ms ? moment(content.expires_at_ms) : "never"],
   ];

@@ -31,8 +31,8 @@ interface Overview {
   memory_bytes: number;
   memory_bytes_max: number | null;
   disk: { bytes: number; bytes_max: number | null; free_bytes: number; is_full: boolean } | null;
-  topic_latency: Latency;
-  queue_latency: Latency;
+  topic_time_in_broker: Latency;
+  queue_time_in_broker: Latency;
 }
 
 interface Destination extends Target {
@@ -64,8 +64,8 @@ interface Consumer extends Target {
   address: string | null;
   selector: string | null;
   delivered: number;
-  unacknowledged: number;
-  lag: number;
+  unsettled: number;
+  pending: number;
   skipped: number;
   price_age_ms: number | null;
   slow: {
@@ -100,7 +100,7 @@ interface Link {
   received: number;
   skipped: number;
   delay_ms: number | null;
-  threshold_ms: number | null;
+  expiry_threshold_ms: number | null;
 }
 
 interface Shard {
@@ -112,7 +112,7 @@ interface Shard {
   destinations: number;
   consumers: number;
   memory_bytes: number;
-  envelopes_waiting: number;
+  outbox_envelopes: number;
 }
 
 interface Content {
@@ -122,7 +122,7 @@ interface Content {
   reply_to: string | null;
   group: string | null;
   priority: number;
-  is_durable: boolean;
+  is_persistent: boolean;
   timestamp_ms: number | null;
   expires_at_ms: number | null;
   properties: Record<string, unknown>;

@@ -88,10 +88,10 @@ export function overviewPage() {
       tick: duration,
       scale: logarithmic,
       lines: {
-        "Topics p50": (own) => ms(own.topic_latency, "p50_us"),
-        "Queues p50": (own) => ms(own.queue_latency, "p50_us"),
-        "Topics p99": (own) => ms(own.topic_latency, "p99_us"),
-        "Queues p99": (own) => ms(own.queue_latency, "p99_us"),
+        "Topics p50": (own) => ms(own.topic_time_in_broker, "p50_us"),
+        "Queues p50": (own) => ms(own.queue_time_in_broker, "p50_us"),
+        "Topics p99": (own) => ms(own.topic_time_in_broker, "p99_us"),
+        "Queues p99": (own) => ms(own.queue_time_in_broker, "p99_us"),
       },
     }),
   ];

@@ -27,7 +27,7 @@ const COLUMNS = [
   {
     title: "Outbox",
     is: "number",
-    cell: (own) => figure(own.envelopes_waiting),
+    cell: (own) => figure(own.outbox_envelopes),
     hint: "What waits for room in a ring to another shard",
   },
 ];

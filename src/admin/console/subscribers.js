@@ -8,7 +8,7 @@ import { listing } from "./table.js";
 const CAUSES = {
   no_credit: ["no credit", "It has not asked for more messages."],
   socket_full: ["socket full", "It does not read its socket fast enough, or the network is slow."],
-  not_acknowledging: ["not acknowledging", "It holds as many unacknowledged messages as it may."],
+  not_acknowledging: ["not acknowledging", "It holds as many unsettled messages as it may."],
   rate_limit: ["rate limit", "A rate or an interval holds its messages back."],
 };
 
@@ -37,11 +37,11 @@ const COLUMNS = [
   },
   { title: "State", sort: "slow", cell: state },
   {
-    title: "Lag",
-    sort: "lag",
+    title: "Pending",
+    sort: "pending",
     is: "number",
     hint: "Messages that wait for it",
-    cell: (own) => figure(own.lag),
+    cell: (own) => figure(own.pending),
   },
   {
     title: "Skipped",
@@ -58,10 +58,10 @@ const COLUMNS = [
     hint: "How long it has gone without the messages that wait for it",
   },
   {
-    title: "Unacked",
-    sort: "unacknowledged",
+    title: "Unsettled",
+    sort: "unsettled",
     is: "number",
-    cell: (own) => figure(own.unacknowledged),
+    cell: (own) => figure(own.unsettled),
   },
   { title: "Delivered", sort: "delivered", is: "number", cell: (own) => figure(own.delivered) },
   {

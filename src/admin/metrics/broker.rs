@@ -142,7 +142,10 @@ fn messages(sheet: &mut Sheet, all: &Overview) -> Result {
         ),
         labelled(
             "kind",
-            [("topic", &all.topic_latency), ("queue", &all.queue_latency)],
+            [
+                ("topic", &all.topic_time_in_broker),
+                ("queue", &all.queue_time_in_broker),
+            ],
         ),
     )
 }
@@ -167,7 +170,7 @@ fn resources(sheet: &mut Sheet, all: &Overview) -> Result {
             Some(all.memory_bytes),
         ),
         (
-            "memory_limit_bytes",
+            "memory_max_bytes",
             "The most that they may take.",
             all.memory_bytes_max,
         ),
@@ -177,7 +180,7 @@ fn resources(sheet: &mut Sheet, all: &Overview) -> Result {
             disk.map(|own| own.bytes),
         ),
         (
-            "disk_limit_bytes",
+            "disk_max_bytes",
             "The most that they may take.",
             disk.and_then(|own| own.bytes_max),
         ),
@@ -189,7 +192,7 @@ fn resources(sheet: &mut Sheet, all: &Overview) -> Result {
         (
             "disk_size_bytes",
             "The size of that file system.",
-            disk.map(|own| own.total_bytes),
+            disk.map(|own| own.size_bytes),
         ),
         (
             "disk_full",
@@ -231,7 +234,7 @@ fn shards(sheet: &mut Sheet, shards: &[Shard]) -> Result {
             "shard_outbox_envelopes",
             "Envelopes that wait for room in a ring to another shard.",
         ),
-        each(|own| own.envelopes_waiting),
+        each(|own| own.outbox_envelopes),
     )
 }
 

@@ -27,7 +27,7 @@ pub struct Arguments {
     all: bool,
     /// How much of each body to show
     #[arg(long, value_name = "N", default_value_t = 1024)]
-    body_bytes: usize,
+    body_bytes_max: usize,
 }
 
 impl Arguments {
@@ -44,7 +44,7 @@ impl Arguments {
             kind: kind.unwrap_or_default(),
             name,
             selector: self.selector,
-            body_bytes: Some(self.body_bytes),
+            body_bytes_max: Some(self.body_bytes_max),
             ..Browse::default()
         };
         let mut shown = 0;
@@ -79,7 +79,7 @@ fn line(message: &Message) -> Line {
     }
     marks.extend((content.priority != 4).then(|| format!("(priority {})", content.priority)));
     marks.extend((content.expires_at_ms).map(|ms| format!("(expires {})", instant(ms as i64))));
-    marks.extend(content.is_durable.then(|| "(persistent)".to_owned()));
+    marks.extend(content.is_persistent.then(|| "(persistent)".to_owned()));
     marks.extend((content.group.as_ref()).map(|group| format!("(group {})", word(group))));
     marks.extend(
         (message.failures > 0).then(|| format!("({})", counted(message.failures, "failure"))),

@@ -11,7 +11,7 @@ use crate::cli::text::{counted, grouped};
 pub const DESTINATIONS: &[Column<Destination>] = &[
     text("KIND", |own| own.kind.as_str().into()),
     text("NAME", |own| (&own.name).into()),
-    number("READERS", |own| count(own.consumers)),
+    number("CONSUMERS", |own| count(own.consumers)),
     number("PENDING", |own| count(own.messages.pending)),
     number("OLDEST", |own| maybe(own.oldest_pending_ms.map(time))),
     number("IN/S", |own: &Destination| rate(own.rates.incoming).into()),
@@ -43,12 +43,12 @@ pub const CONSUMERS: &[Column<Consumer>] = &[
         by_state(own, maybe(text))
     }),
     number("LEFT", |own| maybe(own.gone_ms.map(|ms| time(ms) + " ago"))),
-    number("LAG", |own| count(own.lag)),
+    number("PENDING", |own| count(own.pending)),
     number("AGE", |own| maybe(own.price_age_ms.map(time))),
     number("SKIPPED", |own| count(own.skipped)),
     text("ADDRESS", |own: &Consumer| maybe(own.address.as_ref())).minor(),
     text("USER", |own: &Consumer| maybe(own.user.as_ref())).minor(),
-    number("UNACKED", |own: &Consumer| count(own.unacknowledged)).minor(),
+    number("UNSETTLED", |own: &Consumer| count(own.unsettled)).minor(),
     number("CREDIT", |own: &Consumer| count(own.credit)).minor(),
     number("DELIVERED", |own: &Consumer| count(own.delivered)).minor(),
     text("SELECTOR", |own: &Consumer| maybe(own.selector.as_ref())).minor(),
@@ -63,7 +63,7 @@ pub const CONNECTIONS: &[Column<Connection>] = &[
         format!("{}{}", own.protocol, if own.is_tls { "+tls" } else { "" }).into()
     }),
     number("AGE", |own: &Connection| time(own.age_ms).into()).minor(),
-    number("READERS", |own: &Connection| count(own.consumers)).minor(),
+    number("CONSUMERS", |own: &Connection| count(own.consumers)).minor(),
     number("FROM IT", |own: &Connection| {
         size(own.received_bytes).into()
     })
@@ -87,7 +87,7 @@ pub const LINKS: &[Column<Link>] = &[
     number("RECEIVED", |own| count(own.received)),
     number("SKIPPED", |own| count(own.skipped)),
     number("DELAY", |own: &Link| millis(own.delay_ms)).minor(),
-    number("THRESHOLD", |own: &Link| millis(own.threshold_ms)).minor(),
+    number("THRESHOLD", |own: &Link| millis(own.expiry_threshold_ms)).minor(),
     text("ERROR", |own| maybe(own.error.as_ref())),
 ];
 
@@ -97,9 +97,9 @@ pub const SHARDS: &[Column<Shard>] = &[
     number("LOAD", |own| load(own).into()),
     number("CONNECTIONS", |own| count(own.connections)),
     number("DESTINATIONS", |own| count(own.destinations)),
-    number("READERS", |own| count(own.consumers)),
+    number("CONSUMERS", |own| count(own.consumers)),
     number("MEMORY", |own| size(own.memory_bytes).into()),
-    number("OUTBOX", |own| count(own.envelopes_waiting)),
+    number("OUTBOX", |own| count(own.outbox_envelopes)),
 ];
 
 pub const JOBS: &[Column<Job>] = &[

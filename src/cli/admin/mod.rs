@@ -29,11 +29,11 @@ use crate::admin::model::{Close, Health, Kind, State, Target};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show who is slow and what was dropped, or list destinations, clients, links or shards
+    /// Show who is slow and what was dropped, or list destinations, consumers, connections, links or shards
     Stat(Verb<Stat>),
     /// Watch the same, live
     Top(Verb<top::Arguments>),
-    /// Tell whether the broker is ready for clients
+    /// Tell whether the broker is alive, or ready for clients
     Health(Verb<Probe>),
     /// Print the messages that wait in a queue or a subscription, and leave them there
     Browse(Verb<Browse>),
@@ -81,9 +81,9 @@ pub struct Stat {
 
 #[derive(Args)]
 pub struct Probe {
-    /// Succeed also while it starts or stands by, as long as it is not stuck
+    /// Succeed only if it takes clients, and not while it starts or stands by
     #[arg(long)]
-    alive: bool,
+    ready: bool,
 }
 
 /// Where messages wait.
@@ -224,7 +224,7 @@ pub fn run(command: Command) -> Result<()> {
 }
 
 fn probe(api: &Api, output: Output, probe: Probe) -> Result<()> {
-    let (status, body) = api.ask(if probe.alive { "/health" } else { "/ready" }, None)?;
+    let (status, body) = api.ask(if probe.ready { "/ready" } else { "/health" }, None)?;
     let health: Health = serde_json::from_str(&body).or_else(|_| api.read((status, body)))?;
     let state = format!("{:?}", health.state).to_lowercase();
     output.show(&health, |_| vec![Cell::from(state).line()])?;

@@ -86,8 +86,8 @@ impl Summary {
             usage += &format!(", disk {used} ({free} free)");
         }
         let latencies = [
-            ("topics", &all.topic_latency),
-            ("queues", &all.queue_latency),
+            ("topics", &all.topic_time_in_broker),
+            ("queues", &all.queue_time_in_broker),
         ];
         let latencies: Vec<_> = latencies.into_iter().filter_map(latency).collect();
         let waiting = listed(&[
@@ -111,7 +111,7 @@ impl Summary {
                 "a second",
                 format!("{incoming} in, {outgoing} out, {dropped} dropped").into(),
             ),
-            ("latency", latencies.join("; ").into()),
+            ("in broker", latencies.join("; ").into()),
             ("waiting", waiting.into()),
             (
                 "dropped",

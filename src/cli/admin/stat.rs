@@ -50,7 +50,7 @@ pub enum View {
     /// Show one durable or shared subscription, named NAME or CLIENT-ID:NAME
     Subscription(One),
     /// List the last value of each key that a topic retains
-    Values {
+    LastValues {
         topic: String,
         #[command(flatten)]
         filter: Filter,
@@ -124,7 +124,7 @@ pub fn run(api: &Api, output: Output, view: Option<View>) -> Result<()> {
         Some(View::Queue(one)) => stat.one(Kind::Queue, one),
         Some(View::Topic(one)) => stat.one(Kind::Topic, one),
         Some(View::Subscription(one)) => stat.one(Kind::Subscription, one),
-        Some(View::Values { topic, filter }) => stat.values(topic, filter),
+        Some(View::LastValues { topic, filter }) => stat.last_values(topic, filter),
     }
 }
 
@@ -178,7 +178,7 @@ impl Stat<'_> {
         })?)
     }
 
-    fn values(&self, topic: String, filter: Filter) -> Result<()> {
+    fn last_values(&self, topic: String, filter: Filter) -> Result<()> {
         let mut listing = filter.listing(None, false);
         listing.name = Some(super::bare_name(Kind::Topic, &topic)?);
         listing.limit.get_or_insert(super::api::PAGE_ROWS_MAX);
@@ -191,7 +191,7 @@ impl Stat<'_> {
             total: values.total,
             items: values.items.clone(),
         };
-        Ok((self.output).show(&values, |fit| rows("values", LAST_VALUES, &page, fit))?)
+        Ok((self.output).show(&values, |fit| rows("last values", LAST_VALUES, &page, fit))?)
     }
 }
 

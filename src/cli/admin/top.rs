@@ -92,7 +92,7 @@ const VIEWS: [(View, &str); 5] = [
     (View::Summary, "all"),
     (View::Destinations, "destinations"),
     (View::Consumers, "consumers"),
-    (View::Connections, "clients"),
+    (View::Connections, "connections"),
     (View::Shards, "shards"),
 ];
 

@@ -14,7 +14,7 @@ use crate::protocol::amqp::client::{Address, Mode, Outcome, Reading, Subscriptio
 const CREDIT_AMPLE: u32 = 32_767;
 /// JMS's usual prefetch. What one consumer holds, those that compete with it cannot have.
 const CREDIT_COMPETING: u32 = 1000;
-/// With `--rate`, credit covers only this much reading. What has left the broker goes stale.
+/// With `--read-rate`, credit covers only this much reading. What has left the broker goes stale.
 const CREDIT_SECONDS: f64 = 0.01;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", group = "mode", value_parser = name)]
     shared_durable: Option<String>,
     /// Only delete this durable subscription, with its messages
-    #[arg(long, value_name = "NAME", group = "mode", value_parser = name, conflicts_with_all = ["address", "selector", "outcome", "rate", "credit", "count", "idle_exit", "json"])]
+    #[arg(long, value_name = "NAME", group = "mode", value_parser = name, conflicts_with_all = ["address", "selector", "outcome", "read_rate", "credit", "count", "idle_exit", "json"])]
     unsubscribe: Option<String>,
     /// The client's name, which owns its subscriptions [default: freshmq-sub and a random number]
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
@@ -49,11 +49,11 @@ pub struct Arguments {
     /// What to tell the broker of each message once it is printed
     #[arg(long, default_value = "accept")]
     outcome: Verdict,
-    /// Read at most this many messages a second
+    /// Read at most this many messages a second, as a slow consumer would
     #[arg(long, value_name = "N", value_parser = rate)]
-    pub(super) rate: Option<f64>,
+    pub(super) read_rate: Option<f64>,
     /// Messages that may be received and not yet printed [default: 32767; 1000 for a queue or a
-    /// shared subscription; with --rate a hundredth of the rate]
+    /// shared subscription; with --read-rate a hundredth of the rate]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
     credit: Option<u32>,
     /// Exit after this many messages
@@ -124,7 +124,7 @@ impl Arguments {
             CREDIT_AMPLE
         };
         let paced = |rate: f64| ((rate * CREDIT_SECONDS).ceil() as u32).min(usual);
-        self.credit.or(self.rate.map(paced)).unwrap_or(usual)
+        self.credit.or(self.read_rate.map(paced)).unwrap_or(usual)
     }
 
     pub(super) fn outcome(&self) -> Outcome {

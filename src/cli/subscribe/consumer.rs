@@ -53,7 +53,7 @@ impl Consumer {
         let browse = (reading.mode == Mode::Browse).then_some(Browse::BetweenDrains);
         let is_kept = matches!(address, Address::Queue(_)) || reading.mode != Mode::Plain;
         let interval = arguments
-            .rate
+            .read_rate
             .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(rate.recip()));
         let without_options = |text: &str| split_options(text).0.to_owned();
         Ok(Self {

@@ -21,7 +21,7 @@ pub struct FeedFlags {
     interval: Option<String>,
     /// Be sent at most this many messages a second
     #[arg(long, value_name = "N", value_parser = checked(FeedOption::Rate))]
-    max_rate: Option<String>,
+    rate: Option<String>,
     /// Be sent only about this much reading ahead, such as 250ms
     #[arg(long, value_name = "TIME", value_parser = checked(FeedOption::Staleness))]
     max_staleness: Option<String>,
@@ -36,7 +36,7 @@ impl FeedFlags {
             (FeedOption::Key, self.key.clone()),
             (FeedOption::Snapshot, self.snapshot.map(|on| on.to_string())),
             (FeedOption::Interval, self.interval.clone()),
-            (FeedOption::Rate, self.max_rate.clone()),
+            (FeedOption::Rate, self.rate.clone()),
             (FeedOption::Staleness, self.max_staleness.clone()),
             (FeedOption::Skips, self.skips.then(|| true.to_string())),
         ];

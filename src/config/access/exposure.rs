@@ -9,12 +9,12 @@ use crate::config::Config;
 pub enum AccessError {
     #[error(
         "whoever can reach {0} could publish and subscribe, since there are no users; \
-         add one with `freshmq user add` and pass --users, or pass --allow-anonymous"
+         add one with `freshmq user add` and pass --users-file, or pass --allow-anonymous"
     )]
     Exposed(String),
     #[error(
         "nobody could log in, since the config asks for logins and has no users; \
-         add one with `freshmq user add` and pass --users"
+         add one with `freshmq user add` and pass --users-file"
     )]
     NoUsers,
 }

@@ -382,7 +382,7 @@ fn log(row: &ConsumerRow) {
         destination,
         subscription,
         lag = ?Duration::from_millis(lag.as_millis() as u64),
-        unacknowledged = row.unacknowledged,
+        unsettled = row.unacknowledged,
         waiting = row.waiting,
         skipped,
         "{news}: {why}",

@@ -172,7 +172,7 @@ impl Consumers {
             destination = format!("{kind}://{pattern}"),
             subscription,
             ?lag,
-            unacknowledged = vitals.unacknowledged,
+            unsettled = vitals.unacknowledged,
             waiting = vitals.waiting(),
             "{consequence}: {}",
             finding.slowness,

@@ -49,7 +49,7 @@ fn options(engine: &Engine, container_id: String) -> Options {
         message_bytes_max: (limits.message_bytes_max + OVERHEAD_BYTES).max(CONTROL_BYTES_MAX),
         is_broker: true,
         // Both ways, and some whose detach has not been answered.
-        links_max: 4 * limits.links_max + 2,
+        links_max: 4 * limits.handles_max + 2,
         ..Options::new(container_id)
     }
 }

@@ -73,7 +73,7 @@ impl Link {
     }
 
     pub(super) fn start_waiting(&mut self, engine: &mut Engine) {
-        while self.outbound_to.len() < engine.limits().links_max
+        while self.outbound_to.len() < engine.limits().handles_max
             && let Some((queue, to)) = self.waiting.pop_front()
         {
             self.waiting_to.remove(&to);

@@ -275,8 +275,8 @@ fn a_group_that_was_passing_through_stays_for_a_new_consumer_there() {
 }
 
 #[test]
-fn at_links_max_destinations_take_turns_even_with_one_that_is_refused() {
-    let near = format!("links-max = 1\n{}", link(B, "send = '>'"));
+fn at_handles_max_destinations_take_turns_even_with_one_that_is_refused() {
+    let near = format!("handles-max = 1\n{}", link(B, "send = '>'"));
     let mut net = up(&[&near, "[[queue]]\nmatch = 'absent'\nauto-create = false"]);
     for address in ["queue://absent", QUEUE, "queue://other"] {
         let feed = net[A].publisher(address);

@@ -159,7 +159,7 @@ fn a_shutdown_is_announced_and_is_no_error() {
 
 #[test]
 fn a_connection_can_open_only_so_much() {
-    let mut sim = Sim::with_entries("links-max = 3", "", "");
+    let mut sim = Sim::with_entries("handles-max = 3", "", "");
     let mut client = Client::reader(&mut sim);
     let both = client.consume(&mut sim, "queue://a,b", 1);
     assert_eq!(
@@ -167,7 +167,7 @@ fn a_connection_can_open_only_so_much() {
         OK
     );
     let refusal = client.produce(&mut sim, None, 0);
-    assert_thrown(&refusal, "ResourceAllocationException", "links-max");
+    assert_thrown(&refusal, "ResourceAllocationException", "handles-max");
     client.close_consumer(&mut sim, both, "");
     assert_eq!(client.produce(&mut sim, None, 0), OK);
     (0..4).for_each(|_| client.begin(&mut sim));

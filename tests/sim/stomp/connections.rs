@@ -134,7 +134,7 @@ fn little_is_taken_before_a_login() {
 
 #[test]
 fn a_mistake_is_answered_with_its_cause_and_its_receipt() {
-    let mut sim = Sim::with_limits("links-max = 2\nmessage-bytes-max = '1KiB'", "");
+    let mut sim = Sim::with_limits("handles-max = 2\nmessage-bytes-max = '1KiB'", "");
     let large = format!("SEND|{ORDERS}|a:{}", "x".repeat(1024));
     for (text, words) in [
         ("SEND", "`destination`"),
@@ -152,7 +152,7 @@ fn a_mistake_is_answered_with_its_cause_and_its_receipt() {
             "SUBSCRIBE|destination:/topic/a|browser:true",
             "only a queue",
         ),
-        ("SUBSCRIBE|destination:a,b,c", "`links-max`"),
+        ("SUBSCRIBE|destination:a,b,c", "`handles-max`"),
         ("UNSUBSCRIBE", "`id`"),
         ("ACK|id:7", "waits to be acknowledged"),
         ("COMMIT|transaction:t", "no open transaction"),

@@ -31,12 +31,12 @@ tests:
       - {series: 'freshmq_disk_size_bytes{instance="b"}', values: 100x20}
       - {series: 'freshmq_disk_bytes{instance="a"}', values: 10x20}
       - {series: 'freshmq_disk_bytes{instance="b"}', values: 10x20}
-      - {series: 'freshmq_disk_limit_bytes{instance="a"}', values: 100x20}
-      - {series: 'freshmq_disk_limit_bytes{instance="b"}', values: 100x20}
+      - {series: 'freshmq_disk_max_bytes{instance="a"}', values: 100x20}
+      - {series: 'freshmq_disk_max_bytes{instance="b"}', values: 100x20}
       - {series: 'freshmq_memory_bytes{instance="a"}', values: 95x20}
       - {series: 'freshmq_memory_bytes{instance="b"}', values: 80x20}
-      - {series: 'freshmq_memory_limit_bytes{instance="a"}', values: 100x20}
-      - {series: 'freshmq_memory_limit_bytes{instance="b"}', values: 100x20}
+      - {series: 'freshmq_memory_max_bytes{instance="a"}', values: 100x20}
+      - {series: 'freshmq_memory_max_bytes{instance="b"}', values: 100x20}
       - {series: 'freshmq_destination_blocked_seconds_total{instance="a", kind="queue", destination="orders"}', values: 0+60x20}
       - {series: 'freshmq_destination_blocked_seconds_total{instance="b", kind="queue", destination="orders"}', values: 0+5x20}
       - {series: 'freshmq_messages_refused_total{instance="a"}', values: 0+1x20}

@@ -35,9 +35,9 @@ def guarded(binary, tmp_path_factory):
         ("bob", "--role=audit"),
         ("single", "--role=audit", "--connections-max=1"),
     ]:
-        command = [binary, "user", "add", name, "--users", users, *flags]
+        command = [binary, "user", "add", name, "--users-file", users, *flags]
         subprocess.run(command, input=PASSWORD.encode(), check=True)
-    arguments = ["--users", str(users), "--shards", "2"]
+    arguments = ["--users-file", str(users), "--shards", "2"]
     with Server(Freshmq(binary, arguments, ACTIVEMQ).launch(0)) as server:
         yield server
         assert server.stop() == 0

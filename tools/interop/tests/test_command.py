@@ -63,12 +63,12 @@ def test_stat_says_what_waits_and_what_was_dropped(operated):
     assert re.search(r"dropped +3 evicted, 3 unrouted\n", summary)
     assert operator.json("stat", "queue", "ring")["destination"]["messages"]["entered"] == 5
     assert [own["name"] for own in operator.json("stat", "queues", "RIN")["items"]] == ["ring"]
-    values = operator.run("stat", "values", "PRICES").stdout
+    values = operator.run("stat", "last-values", "PRICES").stdout
     assert re.findall(r"(ACME|BOLT)\S* +\S+ +(\d)\n", values) == [("ACME", "3"), ("BOLT", "2")]
     assert operator.json("top", "--count=1")["overview"]["queue_messages"]["pending"] == 2
     assert operator.json("stat", "shards")["total"] == 2
     assert operator.run("stat", "links").stdout == "No links.\n"
-    assert operator.run("health").stdout == "ready\n"
+    assert operator.run("health", "--ready").stdout == "ready\n"
 
 
 def test_the_verbs_move_retry_and_purge_what_they_are_told_to(operated):

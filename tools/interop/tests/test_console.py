@@ -200,7 +200,7 @@ def test_of_100_clients_the_stalled_one_is_named_and_still_is_once_it_has_gone(p
 
     page.click("Slow subscribers 1 of 100", role="link")
     [row] = page.wait_for_column("Client", "desk-37")
-    assert (row["Reads"], row["Lag"], row["Skipped"]) == ("prices.fx", "1", "8")
+    assert (row["Reads"], row["Pending"], row["Skipped"]) == ("prices.fx", "1", "8")
     assert row["State"].startswith(("not acknowledging", "no credit"))
     assert row["Price age"].endswith("s")
 

@@ -73,7 +73,7 @@ def test_the_stuck_consumer_goes_and_its_messages_reach_the_others(
     assert bodies(healthy, len(MANY)) == [*range(len(MANY))]
     broker.wait_for_log(
         r'closing a slow consumer.* client="stuck-desk" address=127\.0\.0\.1:\d+ '
-        rf'destination="queue://work" lag=[\d.]+s unacknowledged={prefetch} '
+        rf'destination="queue://work" lag=[\d.]+s unsettled={prefetch} '
     )
     assert_closed(stuck)
     connect().send(QUEUE, *words("again"))

@@ -46,7 +46,9 @@ def stranger(tmp_path_factory):
 def users(binary, tmp_path_factory):
     """The tables of a file that has the user of `LOGIN`."""
     path = tmp_path_factory.mktemp("tls") / "users.toml"
-    added = command(binary, "user", "add", LOGIN["user"], "--users", path, input=LOGIN["password"])
+    added = command(
+        binary, "user", "add", LOGIN["user"], "--users-file", path, input=LOGIN["password"]
+    )
     assert added.returncode == 0, added.stderr
     return path.read_text()
 
@@ -187,7 +189,7 @@ def test_a_stalled_subscriber_is_conflated_and_ends_with_the_newest_price(site, 
 
     def is_conflated():
         broker.process.send_signal(signal.SIGUSR1)
-        return re.search(r"conflated=[1-9]", "".join(broker.log))
+        return re.search(r"received=\d+ evicted=[1-9]", "".join(broker.log))
 
     assert_soon(is_conflated)
     # One write of the broker's, and the kernel's buffers.

@@ -80,7 +80,7 @@ pub const SECTIONS: &[Section] = &[
         applied("uri", "`listen`"),
         applied("autoStart", "with `false`, nothing listens there"),
         applied("expiryThreshold expiryThresholdForConsumers", "those of a `[[listener]]`, in milliseconds or `adaptive`; only freshmq has them"),
-        unsupported("maximumConsumersAllowedPerConnection maximumProducersAllowedPerConnection", "a connection may have `links-max` producers and consumers together"),
+        unsupported("maximumConsumersAllowedPerConnection maximumProducersAllowedPerConnection", "a connection may have `handles-max` producers and consumers together"),
         unsupported("allowLinkStealing", "a second connection does not displace one with the same client id").unless("false"),
         unsupported("discoveryUri <discoveryUri> <discoveryAgent>", "the broker does not announce itself; give clients its address"),
         security("messageAuthorizationPolicy <messageAuthorizationPolicy>", "rights are by destination, and not by message"),

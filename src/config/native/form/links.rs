@@ -152,13 +152,7 @@ impl Form for Margin {
     }
 }
 
-pub const PROTOCOL: Choice<Protocol> = Choice(&[
-    ("amqp", Protocol::Amqp),
-    ("openwire", Protocol::OpenWire),
-    ("stomp", Protocol::Stomp),
-    ("amqp-websocket", Protocol::AmqpWebSocket),
-    ("stomp-websocket", Protocol::StompWebSocket),
-]);
+pub const PROTOCOL: Choice<Protocol> = Choice(Protocol::NAMED);
 
 pub struct WebOrigin;
 

@@ -211,10 +211,10 @@ pub const LIMITS: &[Key<Limits>] = &[
         "Those from any one IP address."
     ),
     key!(
-        "links-max",
-        links_max,
+        "handles-max",
+        handles_max,
         Count(1..=1_000_000_usize),
-        "Publishers and subscribers on one connection."
+        "Producers and consumers on one connection."
     ),
     key!(
         "unsettled-max",

@@ -64,7 +64,7 @@ fn every_key_reaches_its_field() {
         connections-max = 30
         connections-per-user-max = 20
         connections-per-address-max = 10
-        links-max = 6
+        handles-max = 6
         unsettled-max = 7_000
         login-timeout = "1m 30s"
         idle-timeout = 0
@@ -102,7 +102,7 @@ fn every_key_reaches_its_field() {
         connections_max: Some(30),
         connections_per_user_max: Some(20),
         connections_per_address_max: Some(10),
-        links_max: 6,
+        handles_max: 6,
         unsettled_max: 7000,
         login_timeout: Duration::from_secs(90),
         idle_timeout: Duration::ZERO,

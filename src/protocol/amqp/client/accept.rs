@@ -36,7 +36,7 @@ impl Client {
         };
         if self.links.len() >= self.options.links_max {
             return Err(ClientError::Protocol(
-                "it attached more links than `links-max` allows",
+                "it attached more links than `handles-max` allows",
             ));
         }
         let name = target.address.unwrap_or_default().to_owned();

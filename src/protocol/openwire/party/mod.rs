@@ -305,8 +305,9 @@ fn refuse(engine: &mut Engine, (out, reply): (&mut Vec<u8>, Reply), what: &str, 
 }
 
 fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
-    let max = engine.limits().links_max;
-    let text = format_args!("a connection can have {max} {what}; close some or raise `links-max`");
+    let max = engine.limits().handles_max;
+    let text =
+        format_args!("a connection can have {max} {what}; close some or raise `handles-max`");
     match count > max {
         true => Err(Fault::new(class::RESOURCES, text)),
         false => Ok(()),

@@ -286,7 +286,7 @@ impl Session {
 }
 
 fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
-    let max = engine.limits().links_max;
-    let text = format_args!("a connection may have {max} {what}; raise `links-max` for more");
+    let max = engine.limits().handles_max;
+    let text = format_args!("a connection may have {max} {what}; raise `handles-max` for more");
     (count <= max).then_some(()).ok_or_else(|| Fault::new(text))
 }

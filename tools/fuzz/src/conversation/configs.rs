@@ -9,7 +9,7 @@ const CONFIGS: [[&str; 3]; 12] = [
         "key = 'TICKER'; pending-limit = 1; redelivery-delay = '5ms'; keys-max = 4",
     ],
     [
-        "links-max = 6; unsettled-max = 3; transaction-bytes-max = '1KiB'",
+        "handles-max = 6; unsettled-max = 3; transaction-bytes-max = '1KiB'",
         "max-size-messages = 2; when-full = 'page'; page-size-bytes = '64KiB'",
         "pending-limit = 2; when-full = 'page'; max-size-messages = 2; page-size-bytes = '64KiB'",
     ],

@@ -237,9 +237,9 @@ fn link_id(session: &Session, handle: u32) -> Result<LinkId, Fault> {
 }
 
 pub fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
-    let max = engine.limits().links_max;
+    let max = engine.limits().handles_max;
     if count >= max {
-        let text = format_args!("a connection may have {max} {what}; raise `links-max` for more");
+        let text = format_args!("a connection may have {max} {what}; raise `handles-max` for more");
         return Err(Fault::new(condition::RESOURCE_LIMIT_EXCEEDED, text));
     }
     Ok(())
