@@ -9,8 +9,8 @@ use percent_encoding::percent_decode_str;
 use socket2::{Domain, Socket, Type};
 use url::Url;
 
+use super::password::password_of;
 use super::tls_flags::TlsFlags;
-use super::user::password_of;
 use crate::config::ClientTls;
 use crate::protocol::amqp::client::{Credentials, Options};
 use crate::runtime::Channel;

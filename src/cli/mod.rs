@@ -2,32 +2,23 @@
 
 mod access;
 mod admin;
-#[cfg(target_env = "gnu")]
-mod allocator;
 pub mod bench;
 pub mod broker_url;
 mod config;
-mod counters;
 mod defines;
 mod demo;
-mod drafts;
 mod exit;
 mod feed;
-mod log;
-mod panics;
+mod password;
 mod printable;
-mod printer;
 mod publish;
-pub mod reload;
 mod remote;
 mod screen;
 mod serve;
 mod store;
 mod subscribe;
-mod supervisor;
 mod text;
 mod tls_flags;
-mod transaction;
 mod user;
 mod waker;
 

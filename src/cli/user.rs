@@ -1,14 +1,14 @@
 //! `freshmq user`: keeps a file of users and their hashed passwords.
 
-use std::env::VarError;
 use std::fs::{self, File};
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use smol_str::SmolStr;
 
+use super::password::first_line;
 use crate::config::{Password, User, UsersFile, printable};
 
 #[derive(clap::Args)]
@@ -129,28 +129,6 @@ fn new_password(name: &str) -> Result<Password> {
         "other brokers are shipped with that login, so everyone knows it; choose another password"
     );
     Ok(user.password.hashed())
-}
-
-/// From the environment or the terminal, since other users of a machine can see a command line.
-pub fn password_of(user: &str) -> Result<Option<String>> {
-    let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
-    match std::env::var("FRESHMQ_PASSWORD") {
-        Ok(password) => Ok(Some(password)),
-        // Its own error would show the value.
-        Err(VarError::NotUnicode(_)) => bail!("FRESHMQ_PASSWORD is not UTF-8"),
-        Err(VarError::NotPresent) if has_terminal => {
-            let prompt = format!("Password for {user}: ");
-            Ok(Some(rpassword::prompt_password(prompt)?))
-        }
-        Err(VarError::NotPresent) => Ok(None),
-    }
-}
-
-/// Without its line ending or a byte-order mark.
-pub fn first_line(input: impl BufRead) -> io::Result<String> {
-    let line = input.take(2 * Password::BYTES_MAX as u64).lines().next();
-    let line = line.transpose()?.unwrap_or_default();
-    Ok(line.trim_start_matches('\u{feff}').to_owned())
 }
 
 fn read_if_any(path: &Path) -> Result<UsersFile> {

@@ -15,8 +15,8 @@ use url::Url;
 
 use crate::admin::model::{Listing, Page, Problem};
 use crate::cli::exit::Status;
+use crate::cli::password::{first_line, password_of};
 use crate::cli::text::without_controls;
-use crate::cli::user::{first_line, password_of};
 use crate::config::is_loopback_host;
 
 /// Longer than the API gives itself, so that its own reason arrives.

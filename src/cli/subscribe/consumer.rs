@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use super::Arguments;
+use super::printer::Printer;
 use crate::cli::printable::{Origin, Printable};
-use crate::cli::printer::Printer;
 use crate::cli::remote::Remote;
 use crate::message::Name;
 use crate::protocol::address::split_options;

@@ -3,6 +3,7 @@
 mod arguments;
 mod consumer;
 mod freshness;
+mod printer;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

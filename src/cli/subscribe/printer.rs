@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::waker::Waker;
+use crate::cli::waker::Waker;
 
 const BATCH_BYTES_MAX: usize = 64 << 10;
 /// How long a write that is under way may take to finish. One to a full pipe may never.

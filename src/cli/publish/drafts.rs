@@ -9,8 +9,8 @@ use std::{io, iter, thread};
 use anyhow::{Context, Result};
 use csv::StringRecord;
 
-use super::feed::{Feed, Schedule};
-use super::waker::Waker;
+use crate::cli::feed::{Feed, Schedule};
+use crate::cli::waker::Waker;
 
 /// Lines of input read ahead of the broker's credit.
 const LINES_AHEAD_MAX: usize = 1024;

@@ -14,9 +14,9 @@ use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::exit::Logged;
 use super::panics::exit_on_panic;
-use super::text::without_controls;
+use crate::cli::exit::Logged;
+use crate::cli::text::without_controls;
 
 /// Lines that may wait for standard error. More are dropped, so that it never stalls a shard.
 const LINES_MAX: usize = 4096;

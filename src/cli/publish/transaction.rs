@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::remote::Remote;
+use crate::cli::remote::Remote;
 use crate::codec::amqp::{Control, Declare, DeliveryState, Discharge};
 use crate::protocol::amqp::client::{Event, Link, PeerError};
 

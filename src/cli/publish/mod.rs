@@ -1,17 +1,20 @@
 //! `freshmq pub`: sends arguments, lines of input or a recorded feed to any AMQP 1.0 broker.
 
+mod drafts;
+mod transaction;
+
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
+use self::drafts::{Draft, Drafts};
+use self::transaction::Transaction;
 use super::broker_url::{BrokerUrl, DEFAULT_URL};
-use super::drafts::{Draft, Drafts};
 use super::feed::{Feed, Pace, delimiter};
 use super::remote::{Remote, unique_name};
 use super::tls_flags::TlsFlags;
-use super::transaction::Transaction;
 use crate::codec::amqp::{Body, DeliveryState, Header, Message, Properties, Value};
 use crate::protocol::amqp::client::{Address, DeliveryId, Event, Link, PeerError, Settle};
 

@@ -1,5 +1,13 @@
 //! `freshmq serve`: runs the broker until it is told to stop.
 
+#[cfg(target_env = "gnu")]
+mod allocator;
+mod counters;
+mod log;
+mod panics;
+mod reload;
+mod supervisor;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
@@ -10,12 +18,11 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 use tracing::{info, warn};
 
+use self::counters::{log_subscriptions, log_totals};
+use self::log::LogFlags;
+use self::reload::ConfigFile;
 use super::access::AccessFlags;
-use super::counters::{log_subscriptions, log_totals};
 use super::defines::DefineFlags;
-use super::log::LogFlags;
-use super::reload::ConfigFile;
-use super::supervisor;
 use crate::Counters;
 use crate::admin::{Server, ServerError};
 use crate::config::{AdminAddress, Config, Io};
@@ -125,7 +132,7 @@ fn serve(arguments: Arguments) -> anyhow::Result<()> {
     }
     admin.iter().for_each(|admin| admin.attach(&runtime));
     #[cfg(target_env = "gnu")]
-    super::allocator::give_back_what_is_free(runtime.config.limits.memory_bytes_max)?;
+    allocator::give_back_what_is_free(runtime.config.limits.memory_bytes_max)?;
     let (addresses, shards) = (&runtime.addresses, runtime.cpus.len());
     if is_open
         && addresses
