@@ -1,4 +1,4 @@
-//! Who is asking, and what they may see and do. The users and rights are the broker's own.
+//! Who is asking: passwords and tokens. The users are the broker's own.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::Json;
-use axum::extract::{ConnectInfo, FromRequestParts, State};
-use axum::http::request::Parts;
+use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use serde::de::IgnoredAny;
@@ -16,10 +15,9 @@ use tokio::sync::Semaphore;
 use tracing::warn;
 
 use super::failure::Body;
-use super::model::{self, Destination, Login, Session};
-use super::{Admin, Failure};
-use crate::config::{Config, Glance, Principal, Right};
-use crate::message::{Kind, Pattern};
+use super::model::{Login, Session};
+use super::{Admin, Caller, Failure};
+use crate::config::{Config, Glance, Principal};
 
 const TOKEN_LIFETIME: Duration = Duration::from_hours(12);
 
@@ -50,7 +48,7 @@ fn digest(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }
 
-fn unauthorized(cause: &str) -> Failure {
+pub fn unauthorized(cause: &str) -> Failure {
     Failure::new(StatusCode::UNAUTHORIZED, cause)
 }
 
@@ -64,6 +62,30 @@ fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
 impl Logins {
     fn tokens(&self) -> MutexGuard<'_, HashMap<[u8; 32], (Principal, Instant)>> {
         self.tokens.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` if the request has no login, or a token that is void.
+    pub async fn identify(
+        &self,
+        config: &Arc<Config>,
+        peer: SocketAddr,
+        headers: &HeaderMap,
+    ) -> Result<Option<Principal>, Failure> {
+        if !config.access.is_guarded() {
+            return Ok(config.access.anonymous());
+        }
+        if let Some(token) = credentials(headers, "Bearer") {
+            return Ok(self.redeem(config, token));
+        }
+        let Some(encoded) = credentials(headers, "Basic") else {
+            return Ok(None);
+        };
+        let decoded = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+        let pair = str::from_utf8(&decoded).unwrap_or_default().split_once(':');
+        let (user, password) = pair.ok_or_else(|| unauthorized("the login is malformed"))?;
+        let (user, password) = (user.to_owned(), password.to_owned());
+        let login = Login { user, password };
+        self.verify(config, peer, login).await.map(Some)
     }
 
     async fn verify(
@@ -114,91 +136,6 @@ impl Logins {
     fn redeem(&self, config: &Config, token: &str) -> Option<Principal> {
         let (principal, issued) = self.tokens().get(&digest(token))?.clone();
         (config.access.renew(&principal)).filter(|_| issued.elapsed() < TOKEN_LIFETIME)
-    }
-}
-
-/// Someone who has logged in, or needs no login.
-#[derive(Clone)]
-pub struct Caller {
-    principal: Principal,
-    config: Arc<Config>,
-    manages_broker: bool,
-    pub peer: SocketAddr,
-}
-
-impl FromRequestParts<Arc<Admin>> for Caller {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, admin: &Arc<Admin>) -> Result<Self, Failure> {
-        let ConnectInfo(peer) = *parts.extensions.get().expect("the server adds it");
-        let (config, logins) = (admin.standing().config, &admin.logins);
-        let principal = if !config.access.is_guarded() {
-            config.access.anonymous()
-        } else if let Some(token) = credentials(&parts.headers, "Bearer") {
-            logins.redeem(&config, token)
-        } else if let Some(encoded) = credentials(&parts.headers, "Basic") {
-            let decoded = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-            let pair = str::from_utf8(&decoded).unwrap_or_default().split_once(':');
-            let (user, password) = pair.ok_or_else(|| unauthorized("the login is malformed"))?;
-            let (user, password) = (user.to_owned(), password.to_owned());
-            Some(
-                logins
-                    .verify(&config, peer, Login { user, password })
-                    .await?,
-            )
-        } else {
-            None
-        };
-        // Anonymous clients may be welcome to send and consume, but not to do this. A reload may
-        // also have taken away the users that let the API listen beyond loopback.
-        let needs_name = config.access.is_guarded() || !admin.is_local;
-        let principal = principal.filter(|own| !(needs_name && own.is_anonymous()));
-        let principal = principal.ok_or_else(|| unauthorized("log in with a user and password"))?;
-        Ok(Self {
-            manages_broker: config.access.manages_broker(&principal),
-            principal,
-            config,
-            peer,
-        })
-    }
-}
-
-impl Caller {
-    pub fn user(&self) -> Option<&str> {
-        (!self.principal.is_anonymous()).then(|| self.principal.name.as_str())
-    }
-
-    pub fn may(&self, right: Right, kind: Kind, name: &Pattern) -> bool {
-        self.config
-            .access
-            .allows(&self.principal, right, kind, name)
-    }
-
-    /// `name` is a queue's, or else a topic's or a pattern.
-    pub(super) fn sees_name(&self, kind: model::Kind, name: &str) -> bool {
-        let kind = match kind {
-            model::Kind::Queue => Kind::Queue,
-            _ => Kind::Topic,
-        };
-        self.manages_broker
-            || Pattern::new(name).is_ok_and(|own| self.may(Right::Manage, kind, &own))
-    }
-
-    pub fn sees(&self, destination: &Destination) -> bool {
-        let name = destination.topics.as_ref().unwrap_or(&destination.name);
-        self.sees_name(destination.kind, name)
-    }
-
-    pub(super) fn manages(&self, kind: model::Kind, name: &str) -> Result<(), Failure> {
-        let cause = || format!("you do not have the `manage` right for `{name}`");
-        (self.sees_name(kind, name).then_some(()))
-            .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, cause()))
-    }
-
-    pub fn manages_all(&self) -> Result<(), Failure> {
-        let cause = "this needs the `manage` right for every queue and topic";
-        (self.manages_broker.then_some(()))
-            .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, cause))
     }
 }
 

@@ -2,15 +2,18 @@
 //! joining, sorting and formatting itself.
 
 mod actions;
+mod caller;
 mod census;
 #[cfg(feature = "console")]
 mod console;
 mod failure;
 mod growth;
 mod guard;
+mod health;
 mod history;
 mod https;
 mod jobs;
+mod last_values;
 mod listings;
 mod login;
 mod messages;
@@ -23,11 +26,11 @@ pub mod text;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use axum::http::StatusCode;
+pub use caller::Caller;
 pub use census::Census;
 use census::Counter;
 pub use failure::Failure;
 use jobs::Jobs;
-pub use login::Caller;
 use login::Logins;
 use model::State;
 pub use server::{Server, ServerError};

@@ -1,4 +1,4 @@
-// The parts of ../model.rs that the console reads.
+// The parts of ../model/ that the console reads.
 
 type Kind = "queue" | "topic" | "subscription" | "wildcard";
 type Counted = "entered" | "settled" | "in_flight" | "pending";
