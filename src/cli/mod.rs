@@ -18,6 +18,7 @@ mod serve;
 mod store;
 mod subscribe;
 mod text;
+mod text_file;
 mod tls_flags;
 mod user;
 mod waker;

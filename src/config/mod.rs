@@ -4,6 +4,7 @@ mod access;
 mod activemq;
 mod admin;
 mod artemis;
+mod decoding;
 mod defines;
 mod entity;
 mod entries;
@@ -30,6 +31,7 @@ pub use access::{
     is_loopback, is_loopback_host,
 };
 pub use admin::{Admin, AdminAddress};
+pub use decoding::decode;
 pub use defines::Defines;
 pub use freshness::{FeedOption, FeedPolicy};
 pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable, WhenFull};

@@ -79,6 +79,15 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// A whole line.
+    pub(super) fn line_of(file: &Path, line: usize) -> Self {
+        Self {
+            file: file.into(),
+            line,
+            name: String::new(),
+        }
+    }
+
     pub fn note(&self, verdict: Verdict, text: impl AsRef<str>) -> Note {
         Note {
             file: self.file.to_path_buf(),

@@ -5,11 +5,11 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{ConfigError, Origin, Verdict};
+use super::{ConfigError, Origin, Verdict, decode};
 
 const FILE_BYTES_MAX: usize = 4 << 20;
 
-pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, ConfigError> {
+pub(super) fn read_file(path: &Path) -> Result<String, ConfigError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
@@ -23,24 +23,10 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, ConfigError> {
             bytes_max: FILE_BYTES_MAX,
         });
     }
-    Ok(bytes)
-}
-
-/// The file is UTF-8, unless a byte-order mark says otherwise.
-pub(super) fn read_file(path: &Path) -> Result<String, ConfigError> {
-    let bytes = read_bytes(path)?;
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        let source = Source::new(path, &text);
-        return Err(source.mistake(
-            source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0),
-            format!(
-                "this is not {} text; save the file as UTF-8",
-                encoding.name()
-            ),
-        ));
-    }
-    Ok(text.into_owned())
+    decode(&bytes).map_err(|cause| {
+        let at = Origin::line_of(path, cause.line);
+        ConfigError::Mistake(at.note(Verdict::Refused, cause.to_string()))
+    })
 }
 
 pub(super) struct Source<'a> {

@@ -29,7 +29,6 @@ mod scenario;
 mod setup;
 mod stomp;
 mod sweep;
-mod text_file;
 mod wire;
 
 use anyhow::{Result, bail};

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::report::{Percentiles, Report};
 use super::sweep::{Bound, Sweep};
-use super::text_file;
+use crate::cli::text_file;
 
 const FORMAT: u32 = 1;
 

@@ -9,8 +9,9 @@ use clap::{Arg, ValueHint};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
+use super::Arguments;
 use super::given::{self, Given};
-use super::{Arguments, text_file};
+use crate::cli::text_file;
 
 /// These concern all of the runs together.
 const COMMAND_LINE_ONLY: [&str; 4] = ["scenario", "json", "save", "histogram-log"];

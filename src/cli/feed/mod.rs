@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
 pub use self::pace::{Pace, Schedule, Speed, Unit};
+use super::text_file;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
@@ -34,25 +35,14 @@ pub struct Row {
 impl Feed {
     /// Without a `delimiter`, takes the one that the header uses.
     pub fn read(path: &Path, delimiter: Option<u8>) -> Result<Self> {
-        let name = path.display().to_string();
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
-        Self::from_bytes(name, &bytes, delimiter)
-    }
-
-    fn from_bytes(name: String, bytes: &[u8], delimiter: Option<u8>) -> Result<Self> {
-        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = text_file::read(path)?;
         let mut feed = Self {
-            name,
-            text: text.into_owned(),
+            name: path.display().to_string(),
+            text,
             delimiter: b',',
             columns: Vec::new(),
             rows: Vec::new(),
         };
-        if malformed {
-            let offset = feed.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
-            let (place, encoding) = (feed.place(offset), encoding.name());
-            bail!("{place}: this is not {encoding} text; save the file as CSV in UTF-8");
-        }
         feed.delimiter = delimiter.map_or_else(|| feed.find_delimiter(), Ok)?;
 
         let mut rows = split(&feed.text, feed.delimiter).collect::<Result<Vec<_>, _>>()?;

@@ -4,7 +4,10 @@ const TICKS: &str =
     "offset_us,TICKER,price\n1000,ACME,7.6110\n1000,\"B,C\",0.040\n5000,ACME,7.6120\n";
 
 fn feed(bytes: impl AsRef<[u8]>) -> Result<Feed> {
-    Feed::from_bytes("feed.csv".to_owned(), bytes.as_ref(), None)
+    let directory = tempfile::tempdir()?;
+    let path = directory.path().join("feed.csv");
+    std::fs::write(&path, bytes)?;
+    Feed::read(&path, None)
 }
 
 fn values(feed: &Feed) -> Vec<Vec<&str>> {
@@ -27,12 +30,12 @@ fn speed(text: &str) -> Pace {
 }
 
 #[track_caller]
-fn assert_refused(bytes: impl AsRef<[u8]>, start: &str, cause: &str) {
+fn assert_refused(bytes: impl AsRef<[u8]>, place: &str, cause: &str) {
     let error = feed(bytes)
         .and_then(|feed| Pace::default().schedule(&feed))
         .unwrap_err()
         .to_string();
-    assert!(error.starts_with(start) && error.contains(cause), "{error}");
+    assert!(error.contains(place) && error.contains(cause), "{error}");
 }
 
 #[test]
@@ -66,11 +69,7 @@ fn a_spreadsheets_export_gives_the_same_values() {
 fn a_padded_value_is_kept_and_pointed_out() {
     let feed = feed("a,b\n1,x\n2, x\n").unwrap();
     assert_eq!(values(&feed)[1], ["2", " x"]);
-    assert!(
-        feed.padding_note()
-            .unwrap()
-            .starts_with("feed.csv:3: \" x\"")
-    );
+    assert!(feed.padding_note().unwrap().contains("feed.csv:3: \" x\""));
 }
 
 #[test]
@@ -78,7 +77,7 @@ fn keys_are_trimmed_and_must_be_there() {
     let feed = feed("a,b\n1,x\n, x\n").unwrap();
     assert_eq!(feed.keys("B").unwrap(), ["x", "x"]);
     let error = |column| feed.keys(column).unwrap_err().to_string();
-    assert!(error("a").starts_with("feed.csv:3: the key"));
+    assert!(error("a").contains("feed.csv:3: the key"));
     assert!(error("c").contains("it has a, b"));
 }
 

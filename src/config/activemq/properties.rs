@@ -1,8 +1,7 @@
 //! Reads the values that Spring's placeholder configurers give to placeholders.
 
 use crate::config::Verdict;
-use crate::config::source::read_bytes;
-use crate::config::xml::{Node, Rank};
+use crate::config::xml::{Node, Rank, properties};
 
 /// For each configurer.
 const FILES_MAX: usize = 64;
@@ -88,21 +87,12 @@ fn read_files(lists: Vec<Node>, rank: Rank) {
             at.note(Verdict::Adjusted, text);
             continue;
         };
-        let pairs = (read_bytes(&path).map_err(|cause| cause.to_string())).and_then(|bytes| {
-            // Left to decode them, `java_properties` panics on bytes that end inside a character.
-            let (text, ..) = encoding_rs::WINDOWS_1252.decode(&bytes);
-            let mut pairs = std::collections::HashMap::new();
-            java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
-                .read_into(|name, value| drop(pairs.insert(name, value)))
-                .map(|()| pairs)
-                .map_err(|cause| format!("{}: {cause}", path.display()))
-        });
-        match pairs {
+        match properties::read(&path) {
             Ok(pairs) => {
-                (pairs.into_iter()).for_each(|(name, value)| at.define(name, value, rank));
+                (pairs.into_iter()).for_each(|(name, (_, value))| at.define(name, value, rank));
                 at.note(Verdict::Applied, format!("{} is read", path.display()));
             }
-            Err(cause) => at.note(Verdict::Refused, cause),
+            Err(cause) => at.note(Verdict::Refused, cause.to_string()),
         }
     }
 }

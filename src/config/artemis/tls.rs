@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::config::source::read_bytes;
 use crate::config::spelling::nearest;
-use crate::config::xml::Node;
 use crate::config::xml::tls::{self, Stores, WISHES, Wishes};
+use crate::config::xml::{Node, properties};
 use crate::config::{ClientTls, ServerTls, Verdict};
 
 /// Those that take effect, with spaces between.
@@ -142,17 +141,13 @@ impl Url<'_, '_> {
         let refuse = |cause| format!("cannot use the PEMCFG store {}: {cause}", list.display());
         let read = || {
             // Opening a pipe would wait for ever.
-            let bytes = list.is_file().then(|| read_bytes(list));
-            let bytes = (bytes.ok_or("there is no such file")?).map_err(|_| "it is unreadable")?;
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            let mut pairs = std::collections::HashMap::new();
-            java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
-                .read_into(|name, value| drop(pairs.insert(name, value)))
-                .map_err(|_| "it is not a properties file")?;
+            let pairs = list.is_file().then(|| properties::read(list));
+            let mut pairs =
+                (pairs.ok_or("there is no such file")?).map_err(|own| own.to_string())?;
             let sources = pairs.remove("source.cert").zip(pairs.remove("source.key"));
-            sources.ok_or("it needs `source.cert` and `source.key`")
+            sources.ok_or("it needs `source.cert` and `source.key`".to_owned())
         };
-        let (certificate, key) =
+        let ((_, certificate), (_, key)) =
             read().map_or_else(|cause| self.node.refuse(refuse(cause)), Some)?;
         let path = |name, written| tls::path(self.node, name, written);
         Some([

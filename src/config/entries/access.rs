@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Entries;
 use crate::config::native::twice;
-use crate::config::{ConfigError, Grant, Origin, User, Verdict};
+use crate::config::{Grant, Origin, User, Verdict};
 
 impl Entries {
     pub fn add_user(&mut self, at: &Origin, user: User) {
@@ -23,11 +23,7 @@ impl Entries {
     }
 
     pub fn add_users_file(&mut self, at: &Origin, path: &Path) {
-        match self.config.access.use_users_file(path) {
-            Ok(()) => {}
-            Err(ConfigError::Mistake(note)) => self.notes.push(note),
-            Err(ConfigError::Refused(notes)) => self.notes.extend(notes),
-            Err(error) => self.note(at, Verdict::Refused, error.to_string()),
-        }
+        let used = self.config.access.use_users_file(path);
+        self.accept(at, used);
     }
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 pub(super) use self::network::{peer_address, web_origin, web_origins};
 use super::{
-    Config, EntryOrigins, Format, Forward, Loaded, Note, Origin, Origins, QueuePolicy, Template,
-    TopicPolicy, Verdict, VirtualTopic,
+    Config, ConfigError, EntryOrigins, Format, Forward, Loaded, Note, Origin, Origins, QueuePolicy,
+    Template, TopicPolicy, Verdict, VirtualTopic,
 };
 use crate::message::{Kind, LINK_PREFIX, Name, NameError, Pattern, TEMPORARY_PREFIX};
 
@@ -45,6 +45,16 @@ pub(super) struct Entries {
 impl Entries {
     pub fn note(&mut self, at: &Origin, verdict: Verdict, text: impl AsRef<str>) {
         self.notes.push(at.note(verdict, text));
+    }
+
+    /// What another file has given, or else notes that refuse it. `at` is what names that file.
+    pub fn accept<T>(&mut self, at: &Origin, read: Result<T, ConfigError>) -> Option<T> {
+        let refuse = |error| match error {
+            ConfigError::Mistake(note) => self.notes.push(note),
+            ConfigError::Refused(notes) => self.notes.extend(notes),
+            other => self.note(at, Verdict::Refused, other.to_string()),
+        };
+        read.map_err(refuse).ok()
     }
 
     fn refuse<T>(&mut self, at: &Origin, text: String) -> Option<T> {

@@ -107,11 +107,7 @@ impl Access {
             user.is_from_users_file = true;
             let name = user.name.clone();
             if !self.add(user) {
-                let at = Origin {
-                    file: path.into(),
-                    line: 1,
-                    name: String::new(),
-                };
+                let at = Origin::line_of(path, 1);
                 return Err(ConfigError::Mistake(twice(&at, &name)));
             }
         }

@@ -10,6 +10,7 @@ mod node;
 pub mod overlap;
 mod parse;
 mod placeholder;
+pub mod properties;
 #[cfg(test)]
 mod tests;
 pub mod tls;

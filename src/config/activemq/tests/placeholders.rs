@@ -9,7 +9,8 @@ fn name(configurer: &str) -> String {
     let file = directory.path().join("activemq.xml");
     let text = format!("<beans>{configurer}<broker brokerName='${{a}}-${{b}}-${{c}}'/></beans>");
     std::fs::write(&file, text).unwrap();
-    let properties = "\u{feff}a=file\r\n# comment\r\nb : file\r\nc = ${d}\r\nd=fi\\\r\n  le\r\n";
+    let properties =
+        "\u{feff}a=file\r\n# comment\r\nb : fil\u{e9}\r\nc = ${d}\r\nd=fi\\\r\n  le\r\n";
     std::fs::write(directory.path().join("site.properties"), properties).unwrap();
     let defines = Defines::new([("a", "define")]).with_environment([("B", "environment")]);
     load(&file, &defines).unwrap().config.name
@@ -24,7 +25,7 @@ fn a_properties_file_ranks_as_its_configurer_says() {
              <value>classpath:absent.properties</value></list></property></bean>"
         )
     };
-    assert_eq!(name(&bean("")), "define-file-file");
+    assert_eq!(name(&bean("")), "define-fil\u{e9}-file");
     let mode =
         "<property name='systemPropertiesModeName' value='SYSTEM_PROPERTIES_MODE_OVERRIDE'/>";
     assert_eq!(name(&bean(mode)), "define-environment-file");

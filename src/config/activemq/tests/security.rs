@@ -96,12 +96,10 @@ fn a_realms_properties_files_are_read_however_they_are_saved() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let latin = text.chars().map(|own| own as u8).collect();
     for users in [
         text.into(),
         format!("\u{feff}{text}").replace('\n', "\r\n").into_bytes(),
         utf16,
-        latin,
     ] {
         let loaded = with_jaas(&realms, &users);
         assert_noted(&loaded, Verdict::Unsupported, "`admin` cannot log in");
@@ -113,6 +111,13 @@ fn a_realms_properties_files_are_read_however_they_are_saved() {
         );
         assert!(access.verify("bob", "from outside").is_some());
     }
+    let latin: Vec<_> = text.chars().map(|own| own as u8).collect();
+    let refusal = with_jaas(&realms, &latin).refusals().next().cloned();
+    let refusal = refusal.unwrap().to_string();
+    assert!(
+        refusal.ends_with("users.properties:3: this is not UTF-8 text; save the file as UTF-8"),
+        "{refusal}"
+    );
 }
 
 #[test]

@@ -6,14 +6,12 @@ mod login_config;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
-use java_properties::{LineContent, PropertiesIter};
 use smol_str::SmolStr;
 
 use self::login_config::Module;
-use super::Node;
+use super::{Node, properties};
 use crate::config::entries::Entries;
-use crate::config::source::{Source, read_bytes};
+use crate::config::source::{Source, read_file};
 use crate::config::{Origin, Password, PasswordError, User, Verdict};
 
 const OPTION: &str = "org.apache.activemq.jaas.";
@@ -37,7 +35,7 @@ pub fn read(at: Node, realm: &str, dialect: &Dialect, entries: &mut Entries) {
         let files = dialect.usual_files.map(|own| directory.join(own));
         return read_users(at, at.origin(), [&files[0], &files[1]], entries);
     };
-    let Some(text) = read_text(at.origin(), &path, entries) else {
+    let Some(text) = entries.accept(at.origin(), read_file(&path)) else {
         return;
     };
     let source = Source::new(&path, &text);
@@ -132,9 +130,12 @@ fn read_users(at: Node, origin: &Origin, [users, roles]: [&Path; 2], entries: &m
         let text = format!("there is no file {}, so it gives no users", users.display());
         return entries.note(origin, Verdict::Adjusted, text);
     }
-    let users = read_pairs(origin, users, entries);
+    let [users, roles] = [users, roles].map(|path| {
+        let pairs = entries.accept(origin, properties::read(path));
+        pairs.unwrap_or_default()
+    });
     let mut roles_of = BTreeMap::<SmolStr, Vec<SmolStr>>::new();
-    for (role, (origin, members)) in read_pairs(origin, roles, entries) {
+    for (role, (origin, members)) in roles {
         for member in roles_in(&members) {
             if !users.contains_key(&*member) {
                 let text = format!("`{role}` lists `{member}`, who is not in the file of users");
@@ -207,46 +208,4 @@ pub fn roles_in(list: &str) -> Vec<SmolStr> {
     each.filter(|own| !own.is_empty())
         .map(SmolStr::new)
         .collect()
-}
-
-/// Of two with the same key the last holds, as in Java.
-fn read_pairs(
-    at: &Origin,
-    path: &Path,
-    entries: &mut Entries,
-) -> BTreeMap<String, (Origin, String)> {
-    let text = read_text(at, path, entries).unwrap_or_default();
-    let (file, mut pairs) = (std::sync::Arc::<Path>::from(path), BTreeMap::new());
-    let origin = |line| Origin {
-        file: file.clone(),
-        line,
-        name: String::new(),
-    };
-    for line in PropertiesIter::new_with_encoding(text.as_bytes(), UTF_8) {
-        match line.map(|own| (own.line_number(), own.consume_content())) {
-            Ok((line, LineContent::KVPair(key, value))) => {
-                drop(pairs.insert(key, (origin(line), value)))
-            }
-            Ok((_, LineContent::Comment(_))) => {}
-            Err(error) => {
-                let text = "this line has a malformed `\\u`; write a backslash as `\\\\`";
-                entries.note(
-                    &origin(error.line_number().unwrap_or(1)),
-                    Verdict::Refused,
-                    text,
-                );
-                break;
-            }
-        }
-    }
-    pairs
-}
-
-/// Java reads these files as Latin-1, but editors save them as UTF-8.
-fn read_text(at: &Origin, path: &Path, entries: &mut Entries) -> Option<String> {
-    let bytes = read_bytes(path);
-    let bytes =
-        (bytes.map_err(|cause| entries.note(at, Verdict::Refused, cause.to_string()))).ok()?;
-    let encoding: &Encoding = str::from_utf8(&bytes).map_or(WINDOWS_1252, |_| UTF_8);
-    Some(encoding.decode(&bytes).0.into_owned())
 }
