@@ -21,7 +21,6 @@ mod metrics;
 pub mod model;
 mod routes;
 mod server;
-pub mod text;
 
 use std::sync::{Arc, PoisonError, RwLock};
 

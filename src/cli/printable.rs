@@ -1,12 +1,12 @@
 //! A received message as one line of text or JSON. Neither form can hold a control character, so a
 //! publisher cannot drive the reader's terminal or forge a line.
 
-use std::fmt::Write;
 use std::num::NonZero;
 
+use base16ct::lower::encode_string as hex;
 use serde_json::{Map, Value as Json, json};
 
-use super::text::without_controls;
+use super::text::{instant, without_controls};
 use crate::codec::amqp::{Body, DecodeError, Descriptor, Header, Value, bodies, scan};
 use crate::engine::{SKIPPED_PROPERTY, SNAPSHOT_PROPERTY};
 
@@ -85,7 +85,7 @@ impl<'a> Printable<'a> {
             message_id: to_json(standard.message_id, 0)?,
             priority: sections.header.priority,
             ttl_ms: sections.header.ttl_ms,
-            expires: sections.absolute_expiry_ms.map(timestamp),
+            expires: sections.absolute_expiry_ms.map(instant),
             persistent: sections.header.durable,
             group: standard.group_id,
             delivery_count: NonZero::new(sections.header.delivery_count),
@@ -193,7 +193,7 @@ fn to_json(value: Value, depth: usize) -> Result<Json, DecodeError> {
         Value::Decimal64(bytes) => json!({ "decimal_hex": hex(&bytes) }),
         Value::Decimal128(bytes) => json!({ "decimal_hex": hex(&bytes) }),
         Value::Char(character) => json!(character),
-        Value::Timestamp(ms) => json!({ "timestamp": timestamp(ms) }),
+        Value::Timestamp(ms) => json!({ "timestamp": instant(ms) }),
         Value::Uuid(bytes) => {
             let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&bytes[group]));
             json!({ "uuid": groups.join("-") })
@@ -236,18 +236,6 @@ fn float(number: f64) -> Json {
     } else {
         json!({ "float": number.to_string() })
     }
-}
-
-/// RFC 3339, or the bare milliseconds where that has no spelling.
-fn timestamp(ms: i64) -> String {
-    jiff::Timestamp::from_millisecond(ms).map_or_else(|_| ms.to_string(), |time| time.to_string())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut digits, byte| {
-        write!(digits, "{byte:02x}").expect("a String accepts every write");
-        digits
-    })
 }
 
 #[cfg(test)]

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use smol_str::SmolStr;
 
+use super::exit::unless_unread;
 use super::password::first_line;
-use crate::config::{Password, User, UsersFile, printable};
+use crate::config::{Password, User, UsersFile, without_controls};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -101,7 +102,11 @@ fn list(file: &UsersFile) -> Result<()> {
     let width = file.0.iter().map(|own| own.name.chars().count()).max();
     for User { name, roles, .. } in &file.0 {
         let line = format!("{name:0$}  {1}", width.unwrap_or(0), roles.join(", "));
-        writeln!(io::stdout(), "{}", printable(line.trim_end()))?;
+        unless_unread(writeln!(
+            io::stdout(),
+            "{}",
+            without_controls(line.trim_end())
+        ))?;
     }
     Ok(())
 }

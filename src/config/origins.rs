@@ -5,8 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::report::printable;
-use super::{Note, Policies, Verdict};
+use super::{Note, Policies, Verdict, without_controls};
 use crate::message::{Kind, Name};
 
 /// A value that has no origin is a default, either the dialect's or freshmq's.
@@ -92,7 +91,7 @@ impl Origin {
         Note {
             file: self.file.to_path_buf(),
             line: self.line,
-            text: printable(text.as_ref()),
+            text: without_controls(text.as_ref()).into(),
             verdict,
         }
     }
@@ -109,7 +108,7 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let file = printable(&self.file.to_string_lossy());
-        write!(f, "{file}:{}", self.line)
+        let file = self.file.to_string_lossy();
+        write!(f, "{}:{}", without_controls(&file), self.line)
     }
 }

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
+use super::without_controls;
+
 /// Something that the operator should know about one line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Note {
@@ -16,8 +18,14 @@ pub struct Note {
 
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let file = printable(&self.file.to_string_lossy());
-        write!(f, "{file}:{}: {}", self.line, self.text)
+        let file = self.file.to_string_lossy();
+        write!(
+            f,
+            "{}:{}: {}",
+            without_controls(&file),
+            self.line,
+            self.text
+        )
     }
 }
 
@@ -72,19 +80,4 @@ pub enum ConfigError {
     /// Every note that stops start-up.
     #[error("{}", .0.iter().map(Note::to_string).collect::<Vec<_>>().join("\n"))]
     Refused(Vec<Note>),
-}
-
-/// Escapes what could break a line, drive a terminal or reorder the text around it.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(character.escape_default());
-            }
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
-    shown
 }

@@ -123,9 +123,8 @@ impl Default for Config {
 }
 
 /// The driver that waits for sockets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Io {
     /// io_uring if there is a listener, no spinning, and the kernel allows it, else epoll

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::admin::text::without_controls;
+use crate::config::without_controls;
 
 pub const OTHER: &str = "(other)";
 pub const TEMPORARY: &str = "(temporary)";

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::api::Api;
-use super::figures::{instant, size};
+use super::figures::size;
 use super::output::Output;
 use super::table::Cell;
 use crate::admin::model::{BodyKind, Browse, Kind, Message, MessageState, Messages};
 use crate::cli::printable::{value_word, word};
 use crate::cli::screen::Line;
-use crate::cli::text::{counted, grouped};
+use crate::cli::text::{counted, grouped, instant};
 
 /// The most that the API puts in one answer.
 const PAGE_MESSAGES_MAX: usize = 500;

@@ -1,12 +1,12 @@
 //! The columns of each listing, which `stat` and `top` share.
 
-use super::figures::{count, instant, listed, rate, short_time, size, time};
+use super::figures::{count, listed, rate, short_time, size, time};
 use super::table::{Cell, Column, number, text};
 use crate::admin::model::{
     Connection, Consumer, Counts, Destination, Hour, Job, LastValue, Link, LinkState, Shard,
     TopicCounts,
 };
-use crate::cli::text::{counted, grouped};
+use crate::cli::text::{counted, grouped, instant};
 
 pub const DESTINATIONS: &[Column<Destination>] = &[
     text("KIND", |own| own.kind.as_str().into()),

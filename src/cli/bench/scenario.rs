@@ -12,10 +12,10 @@ use toml::{Spanned, Value};
 use super::Arguments;
 use super::given::{self, Given};
 use crate::cli::text_file;
+use crate::config::nearest;
 
 /// These concern all of the runs together.
 const COMMAND_LINE_ONLY: [&str; 4] = ["scenario", "json", "save", "histogram-log"];
-const SIMILARITY_MIN: f64 = 0.8;
 
 type Table = BTreeMap<Spanned<String>, Value>;
 
@@ -119,21 +119,11 @@ impl Scenario<'_> {
             return Err(format!("give --{key} on the command line, not here"));
         }
         let flags = || self.command.get_arguments();
-        flags()
-            .find(|flag| flag.get_long() == Some(key))
-            .ok_or_else(|| {
-                let nearest = (flags().filter_map(Arg::get_long))
-                    .map(|name| (strsim::jaro(&key.to_lowercase(), name), name))
-                    .max_by(|one, other| one.0.total_cmp(&other.0));
-                match nearest {
-                    Some((similarity, name)) if similarity >= SIMILARITY_MIN => {
-                        format!("there is no key {key:?}; did you mean {name}?")
-                    }
-                    _ => {
-                        format!("there is no key {key:?}; the keys are the flags that --help lists")
-                    }
-                }
-            })
+        let found = flags().find(|flag| flag.get_long() == Some(key));
+        found.ok_or_else(|| match nearest(key, flags().filter_map(Arg::get_long)) {
+            Some(name) => format!("there is no key {key:?}; did you mean {name}?"),
+            None => format!("there is no key {key:?}; the keys are the flags that --help lists"),
+        })
     }
 
     fn mistake(&self, offset: usize, cause: &str) -> Error {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::ensure;
 
 use super::{Input, links, print};
-use crate::config::{AccessError, Config, Format, Loaded, Note, Verdict, printable};
+use crate::config::{AccessError, Config, Format, Loaded, Note, Verdict, without_controls};
 use crate::runtime::{Certificates, StartError, TlsUser, choose_cpus};
 
 /// The gravest come last, next to the summary, where they do not scroll away.
@@ -124,11 +124,15 @@ fn write_summary(report: &mut String, loaded: &Loaded) -> std::fmt::Result {
     }
     for listener in &config.listeners {
         for (label, text) in links::listener_summary(listener) {
-            writeln!(report, "{label:10} {}", printable(&text))?;
+            writeln!(report, "{label:10} {}", without_controls(&text))?;
         }
     }
     for link in &config.links {
-        writeln!(report, "link:      {}", printable(&links::summary(link)))?;
+        writeln!(
+            report,
+            "link:      {}",
+            without_controls(&links::summary(link))
+        )?;
     }
     let access = &config.access;
     let anonymous = if access.allows_anonymous {

@@ -3,7 +3,7 @@
 use anyhow::{Context, bail};
 
 use super::{Input, links, print};
-use crate::config::{Format, Loaded, Origin, Right, Setting, printable};
+use crate::config::{Format, Loaded, Origin, Right, Setting, without_controls};
 use crate::message::{Kind, Pattern};
 
 /// Fixed, so that two explanations line up.
@@ -58,7 +58,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             lines.push(destination.entry());
         }
     }
-    let lines = lines.iter().map(|line| printable(line.trim_end()) + "\n");
+    let lines = lines
+        .iter()
+        .map(|line| without_controls(line.trim_end()) + "\n");
     Ok(print(&lines.collect::<String>())?)
 }
 

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use super::access::AccessFlags;
 use super::defines::DefineFlags;
-use crate::config::{self, Loaded, printable};
+use super::exit::unless_unread;
+use crate::config::{self, Loaded, without_controls};
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -43,14 +44,10 @@ impl Input {
     /// `file:line`, with the file's path taken from the directory of this one.
     fn place(&self, file: &Path, line: usize) -> String {
         let near = (self.file.parent()).and_then(|directory| file.strip_prefix(directory).ok());
-        printable(&format!("{}:{line}", near.unwrap_or(file).display()))
+        without_controls(&format!("{}:{line}", near.unwrap_or(file).display())).into()
     }
 }
 
 fn print(text: &str) -> io::Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        // A reader such as `head` has seen enough, and the exit status still holds.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
-    }
+    unless_unread(io::stdout().write_all(text.as_bytes()))
 }

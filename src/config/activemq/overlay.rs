@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::config::xml::overlap::{TooManyOverlaps, close, intersection};
 use crate::config::{EntryOrigins, Policies};
-use crate::message::{Pattern, TEMPORARY_PREFIX};
+use crate::message::Pattern;
 
 /// Changes each destination's policy by what `extras` has for that destination.
 pub(super) fn overlay<P: Clone, E>(
@@ -47,7 +47,7 @@ pub(super) fn overlay<P: Clone, E>(
 
 /// In ActiveMQ not even `>` matches a temporary destination. Without an entry it has the default.
 fn set_temporaries_apart<P>(policies: &mut Policies<P>) {
-    let all = Pattern::new(&format!("{TEMPORARY_PREFIX}>")).expect("it is a pattern");
+    let all = Pattern::temporaries();
     if patterns(policies).any(|own| intersection(own, &all).is_some())
         && !patterns(policies).any(|own| own.covers(&all) && all.covers(own))
     {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::tls;
-use super::value::{self, MIB};
+use super::value::MIB;
 use super::vocabulary::ACCEPTOR_OPTIONS;
 use crate::config::Protocol::{self, Amqp, AmqpWebSocket, OpenWire, Stomp, StompWebSocket};
 use crate::config::entries::{COUNT_MAX, Entries, web_origins};
@@ -205,7 +205,7 @@ impl Acceptor<'_, '_> {
                 .filter(|&own| own > 0)
                 .unwrap_or(u64::MAX);
             entries.config.limits.login_timeout =
-                Duration::from_secs(value::clamp(self.node, seconds, 1..=3600));
+                Duration::from_secs(self.node.clamp(seconds, 1..=3600));
         }
     }
 
@@ -269,6 +269,6 @@ fn unknown_option(name: &str) -> (Verdict, String) {
 pub fn idle_timeout(node: Node, millis: i64) -> Duration {
     Duration::from_millis(match u64::try_from(millis) {
         Ok(0) | Err(_) => 0,
-        Ok(millis) => value::clamp(node, millis, 100..=DAY_MILLIS),
+        Ok(millis) => node.clamp(millis, 100..=DAY_MILLIS),
     })
 }

@@ -56,8 +56,7 @@ pub fn read(core: Node, syntax: &Syntax, entries: &mut Entries) {
         && let Some(percent) = node.number(-1..=100_i8)
     {
         node.sets(origins, "disk-usage-max");
-        config.limits.disk_usage_max =
-            value::clamp(node, u8::try_from(percent).unwrap_or(100), 1..=100);
+        config.limits.disk_usage_max = node.clamp(u8::try_from(percent).unwrap_or(100), 1..=100);
     }
     if let Some(node) = core.child("connection-ttl-override")
         && let Some(millis) = value::whole(node).filter(|&millis| millis >= 0)

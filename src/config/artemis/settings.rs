@@ -125,7 +125,7 @@ pub fn change<'a>(name: &str, node: Node<'a>, syntax: &Syntax) -> Option<Change<
         "redelivery-delay" => set!(delay, node.millis()?),
         "redelivery-delay-multiplier" => set!(
             multiplier,
-            value::clamp(node, node.number(0.0..=1e9)?, DELAY_MULTIPLIERS)
+            node.clamp(node.number(0.0..=1e9)?, DELAY_MULTIPLIERS)
         ),
         "redelivery-collision-avoidance-factor" => set!(jitter, node.number(0.0..=1.0)?),
         "max-redelivery-delay" => set!(delay_max, node.millis()?),

@@ -1,6 +1,5 @@
 //! Artemis's own forms of value. As with `Node`'s, an outer `None` has been refused with a note.
 
-use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,17 +17,6 @@ pub fn whole(node: Node) -> Option<i64> {
     node.parsed("a whole number", |text| text.parse().ok())
 }
 
-pub fn clamp<N: Copy + PartialOrd + Display>(node: Node, given: N, range: RangeInclusive<N>) -> N {
-    let (taken, end) = match range.into_inner() {
-        (least, _) if given < least => (least, "least"),
-        (_, most) if given > most => (most, "most"),
-        _ => return given,
-    };
-    let text = format!("{node} is taken as {taken}, the {end} that it can be here");
-    node.note(Verdict::Adjusted, text);
-    taken
-}
-
 /// A size, of which -1 is no limit.
 pub fn limit(node: Node, range: RangeInclusive<usize>) -> Option<Option<usize>> {
     let bytes = node.size()?;
@@ -38,14 +26,14 @@ pub fn limit(node: Node, range: RangeInclusive<usize>) -> Option<Option<usize>> 
 /// A negative count is no limit.
 pub fn count(node: Node, least: usize) -> Option<Option<usize>> {
     let count = usize::try_from(whole(node)?).ok();
-    Some(count.map(|count| clamp(node, count, least..=COUNT_MAX)))
+    Some(count.map(|count| node.clamp(count, least..=COUNT_MAX)))
 }
 
 /// Milliseconds, of which a negative number turns the setting off.
 pub fn period(node: Node) -> Option<Option<Duration>> {
     let millis = u64::try_from(whole(node)?).ok();
     let most = TIME_MAX.as_millis() as u64;
-    Some(millis.map(|millis| Duration::from_millis(clamp(node, millis, 1..=most))))
+    Some(millis.map(|millis| Duration::from_millis(node.clamp(millis, 1..=most))))
 }
 
 pub fn seconds(node: Node, least: u64) -> Option<Duration> {
@@ -56,7 +44,7 @@ pub fn seconds(node: Node, least: u64) -> Option<Duration> {
 /// Days of counter history. A negative number is as many as there can be.
 pub fn days(node: Node) -> Option<usize> {
     let days = usize::try_from(whole(node)?).unwrap_or(usize::MAX);
-    Some(clamp(node, days, 0..=Handling::HISTORY_DAYS_MAX))
+    Some(node.clamp(days, 0..=Handling::HISTORY_DAYS_MAX))
 }
 
 pub fn choice<T: Copy>(node: Node, choices: &[(&str, T)]) -> Option<T> {

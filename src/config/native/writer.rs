@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::form::{entry_pattern, list, quoted};
 use super::setting::Setting;
 use crate::config::{
-    Config, EntryOrigins, Loaded, Origin, Policies, ValueOrigins, Verdict, printable,
+    Config, EntryOrigins, Loaded, Origin, Policies, ValueOrigins, Verdict, without_controls,
 };
 use crate::message::{Kind, Name, Pattern};
 
@@ -76,7 +76,7 @@ impl<'a> Writer<'a> {
         let origins = &self.loaded.origins;
         let listeners = |addresses: &[String]| list(addresses.iter().map(|own| quoted(own)));
         if !closed.is_empty() {
-            let pair = format!("# listen = {}", printable(&listeners(closed)));
+            let pair = format!("# listen = {}", without_controls(&listeners(closed)));
             self.line(&pair, origins.broker.get("listen"));
         }
         if !config.listen.is_empty() {
@@ -237,7 +237,7 @@ impl<'a> Writer<'a> {
     }
 
     fn comment(&mut self, text: &str) {
-        self.text += format!("# {}", printable(text)).trim_end();
+        self.text += format!("# {}", without_controls(text)).trim_end();
         self.text.push('\n');
     }
 

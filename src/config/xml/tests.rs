@@ -125,7 +125,7 @@ fn text_from_the_file_cannot_forge_a_line_of_the_report() {
     assert_eq!(note.verdict, Verdict::Refused);
     let shown = note.to_string();
     assert!(
-        shown.starts_with(r"a\n.xml:1: ") && shown.contains(r"a\nb\u{9b}\u{202e}"),
+        shown.starts_with(r"a\n.xml:1: ") && shown.contains(r"a\nb\u009b\u202e"),
         "{shown}"
     );
 }

@@ -96,15 +96,29 @@ impl<'a> Node<'a> {
         self.parsed(wanted, |text| size(text, format))
     }
 
-    /// Brings a size that this node gave into the range that freshmq has for it, and says so.
+    /// Brings a number that this node gave into the range that freshmq has for it, and says so.
+    pub fn clamp<N: PartialOrd + Display>(self, given: N, range: RangeInclusive<N>) -> N {
+        self.clamp_in("", given, range)
+    }
+
     pub fn clamp_size(self, bytes: usize, range: RangeInclusive<usize>) -> usize {
-        let clamped = bytes.clamp(*range.start(), *range.end());
-        if clamped != bytes {
-            let end = if clamped > bytes { "least" } else { "most" };
-            let text = format!("{self} is taken as {clamped} bytes, the {end} that it can be here");
-            self.note(Verdict::Adjusted, text);
-        }
-        clamped
+        self.clamp_in(" bytes", bytes, range)
+    }
+
+    fn clamp_in<N: PartialOrd + Display>(
+        self,
+        unit: &str,
+        given: N,
+        range: RangeInclusive<N>,
+    ) -> N {
+        let (taken, end) = match range.into_inner() {
+            (least, _) if given < least => (least, "least"),
+            (_, most) if given > most => (most, "most"),
+            _ => return given,
+        };
+        let text = format!("{self} is taken as {taken}{unit}, the {end} that it can be here");
+        self.note(Verdict::Adjusted, text);
+        taken
     }
 }
 

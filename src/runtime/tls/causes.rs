@@ -2,7 +2,7 @@
 
 use rustls::{AlertDescription as Alert, CertificateError as Certificate, Error, InvalidMessage};
 
-use crate::config::printable;
+use crate::config::without_controls;
 
 /// Of a text that repeats what a peer's certificate says.
 const TEXT_BYTES_MAX: usize = 400;
@@ -51,7 +51,7 @@ impl Failure {
         };
         let text = detail.map_or(cause.to_owned(), |detail| {
             let detail = &detail[..detail.floor_char_boundary(TEXT_BYTES_MAX)];
-            format!("{cause}: {}", printable(detail))
+            format!("{cause}: {}", without_controls(detail))
         });
         Self { cause, text }
     }

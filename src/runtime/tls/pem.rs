@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustls::pki_types::pem::{Error, PemObject};
 
-use crate::config::printable;
+use crate::config::without_controls;
 use crate::runtime::TlsError;
 
 /// Several times a system's bundle of roots, and a CA's long list of revocations.
@@ -74,7 +74,7 @@ pub fn read<T: PemObject>(path: &Path, wanted: Wanted) -> Result<Vec<T>, TlsErro
 }
 
 pub fn fault(path: &Path, predicate: impl Display) -> TlsError {
-    TlsError(printable(&format!("{} {predicate}", path.display())))
+    TlsError(without_controls(&format!("{} {predicate}", path.display())).into())
 }
 
 fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {

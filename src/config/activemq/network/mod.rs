@@ -39,7 +39,7 @@ fn read(connector: Node, entries: &mut Entries) -> Option<()> {
     shared.is_duplex =
         setting(connector, "duplex", values, "duplex").and_then(Node::flag) == Some(true);
     shared.prefetch = (setting(connector, "prefetchSize", values, "prefetch"))
-        .and_then(|own| Some(at_most(own, own.number(1..=u32::MAX)?, Link::PREFETCH_MAX)))
+        .and_then(|own| Some(own.clamp(own.number(1..=u32::MAX)?, 1..=Link::PREFETCH_MAX)))
         .unwrap_or(PREFETCH);
     shared.threshold = threshold(connector, values);
     read_destinations(connector, &mut shared, values, entries);
@@ -144,10 +144,10 @@ fn hops(connector: Node, link: &Link, origins: &mut ValueOrigins) -> u8 {
         let attribute = connector.attribute(name)?;
         let hops = attribute.parsed("a number of hops from 1, or -1", |text| match text {
             "-1" => Some(Link::HOPS_MAX.into()),
-            _ => text.parse().ok().filter(|&hops| hops > 0),
+            _ => text.parse().ok().filter(|&hops: &u32| hops > 0),
         })?;
         Some((
-            at_most(attribute, hops, Link::HOPS_MAX.into()) as u8,
+            attribute.clamp::<u32>(hops, 1..=Link::HOPS_MAX.into()) as u8,
             Some(attribute),
         ))
     };
@@ -179,12 +179,4 @@ fn hops(connector: Node, link: &Link, origins: &mut ValueOrigins) -> u8 {
         origin.sets(origins, "hops-max");
     }
     hops
-}
-
-fn at_most(attribute: Node, asked: u32, most: u32) -> u32 {
-    if asked > most {
-        let text = format!("{attribute} is taken as {most}, the most that it can be here");
-        attribute.note(Verdict::Adjusted, text);
-    }
-    asked.min(most)
 }
