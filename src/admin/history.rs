@@ -9,7 +9,7 @@ use axum::Json;
 use axum::extract::State;
 
 use super::failure::Parameters;
-use super::growth::Growth;
+use super::growth::Tallies;
 use super::model::{Destination, History, Hour, Kind, Subject};
 use super::{Admin, Caller, Failure};
 use crate::config::Config;
@@ -30,7 +30,7 @@ pub struct Archive(Mutex<Books>);
 #[derive(Default)]
 struct Books {
     histories: HashMap<Subject, History>,
-    growth: Growth<7>,
+    tallies: Tallies<7>,
     /// No policy has asked for history lately, so what has been counted since is of unknown hours.
     has_paused: bool,
 }
@@ -115,9 +115,11 @@ impl Books {
     fn record(&mut self, at_ms: u64, rows: &[Destination], days: impl Fn(&Destination) -> usize) {
         let start_ms = at_ms - at_ms % HOUR_MS;
         let is_baseline = std::mem::take(&mut self.has_paused);
-        self.growth.begin_census();
+        let earlier = std::mem::take(&mut self.tallies);
         for row in rows {
-            let grown = self.growth.of((row.kind, &row.name), counters(row));
+            let grown = self
+                .tallies
+                .grow(&earlier, (row.kind, &row.name), counters(row));
             let grown = if is_baseline { [0; _] } else { grown };
             let is_quiet = grown == [0; _] && row.messages.pending == 0;
             let (kind, name) = (row.kind, row.name.clone());

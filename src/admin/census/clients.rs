@@ -75,24 +75,24 @@ fn slow((hindrance, time): (Hindrance, Duration)) -> Slow {
     Slow { cause, for_ms }
 }
 
-pub fn connections(clienteles: &[Clientele]) -> Vec<Connection> {
+pub fn connections(clienteles: &[Clientele], consumers: &[Consumer]) -> Vec<Connection> {
+    let mut counts = HashMap::<_, (u64, u64)>::new();
+    for row in consumers.iter().filter(|row| row.gone_ms.is_none()) {
+        let own = counts.entry(row.connection.as_deref()).or_default();
+        *own = (own.0 + 1, own.1 + u64::from(row.is_slow()));
+    }
     let mut all = Vec::new();
     for (shard, clientele) in clienteles.iter().enumerate() {
-        let mut consumers = HashMap::<_, (u64, u64)>::new();
-        for row in (clientele.consumers.iter()).filter(|row| row.left_at.is_none()) {
-            let own = consumers.entry(row.connection).or_default();
-            let is_slow = row.slow.is_some_and(|own| own.0 != Hindrance::RateLimit);
-            *own = (own.0 + 1, own.1 + u64::from(is_slow));
-        }
         for row in &clientele.connections {
-            let (consumers, slow_consumers) = consumers.remove(&Some(row.id)).unwrap_or_default();
+            let id = id(shard, row.id);
+            let (consumers, slow_consumers) = counts.get(&Some(&*id)).copied().unwrap_or_default();
             let protocol = match row.protocol {
                 Some(protocol) => protocol.word(),
                 None if row.is_link => "link",
                 None => "unknown",
             };
             all.push(Connection {
-                id: id(shard, row.id),
+                id,
                 client: row.client.as_deref().map(String::from),
                 user: row.user.as_deref().map(String::from),
                 address: row.address.to_string(),

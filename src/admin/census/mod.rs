@@ -104,7 +104,7 @@ impl Books {
         });
         let mut census = Census {
             overview: totals(&holdings, &clienteles),
-            connections: clients::connections(&clienteles),
+            connections: clients::connections(&clienteles, &consumers),
             links: clients::links(&clienteles),
             shards: (holdings.iter().zip(&clienteles).zip(&shards.cpus))
                 .map(|((holdings, clientele), &cpu)| shard_row(holdings, clientele, cpu))

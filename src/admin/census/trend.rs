@@ -10,6 +10,7 @@ use foldhash::HashMap;
 
 use super::latency::latency;
 use super::ms;
+use crate::admin::growth::Tallies;
 use crate::admin::model::{Counts, Destination, Kind, Overview, Rates, Shard};
 use crate::engine::{Holder, Holdings, Readings, ShardId, Tick};
 
@@ -19,19 +20,14 @@ const RECENT_MIN: Duration = Duration::from_millis(900);
 /// Another for a destination that is made again under its old name.
 pub type RowKey = (Holder, Option<(ShardId, u64)>);
 
-#[derive(Clone, Copy, Default)]
-struct Flow {
-    incoming: u64,
-    outgoing: u64,
-    dropped: u64,
-}
-
 #[derive(Default)]
 pub struct Sample {
     at: Tick,
-    rows: HashMap<RowKey, (Counts, Flow)>,
+    /// Of the rows that are sums over subscribers.
+    sums: HashMap<RowKey, Counts>,
+    /// What has come in, gone out and been dropped: of each row, and under `None` of all.
+    flows: Tallies<3>,
     overview: Overview,
-    flow: Flow,
     readings: Readings,
     busy: Vec<Duration>,
 }
@@ -69,18 +65,20 @@ impl Trend {
 
     pub fn follow(&self, sample: &mut Sample, key: RowKey, row: &mut Destination) {
         let (first, last) = self.ends();
-        if matches!(row.kind, Kind::Topic | Kind::Wildcard)
-            && let Some((earlier, _)) = last.rows.get(&key)
-        {
-            keep_up(&mut row.messages, earlier);
+        if matches!(row.kind, Kind::Topic | Kind::Wildcard) {
+            if let Some(earlier) = last.sums.get(&key) {
+                keep_up(&mut row.messages, earlier);
+            }
+            sample.sums.insert(key.clone(), row.messages);
         }
-        let mut flow = Flow::of(&row.messages);
-        if let Some(topic) = row.topic {
-            (flow.incoming, flow.dropped) = (topic.published, flow.dropped + topic.expired);
-        }
-        let before = first.rows.get(&key).map(|own| own.1).unwrap_or_default();
-        row.rates = flow.rates(before, sample.at.since(first.at));
-        sample.rows.insert(key, (row.messages, flow));
+        let expired = row.topic.map_or(0, |own| own.expired);
+        let messages = &row.messages;
+        let flow = [
+            row.incoming(),
+            messages.settled,
+            expired + dropped(messages),
+        ];
+        row.rates = sample.rates(first, Some(&key), flow);
     }
 
     pub fn conclude(&mut self, mut sample: Sample, overview: &mut Overview, shards: &mut [Shard]) {
@@ -100,15 +98,14 @@ impl Trend {
             (&mut abandons.by_lock, last.abandons.by_lock),
             (&mut abandons.lost_locks, last.abandons.lost_locks),
         ]);
-        let [queues, subscriptions] =
-            [&overview.queue_messages, &overview.subscription_messages].map(Flow::of);
-        sample.flow = Flow {
-            incoming: topic.published + queues.incoming,
-            outgoing: queues.outgoing + subscriptions.outgoing,
-            dropped: topic.expired + queues.dropped + subscriptions.dropped,
-        };
+        let (queues, subscriptions) = (&overview.queue_messages, &overview.subscription_messages);
+        let flow = [
+            topic.published + queues.entered,
+            queues.settled + subscriptions.settled,
+            topic.expired + dropped(queues) + dropped(subscriptions),
+        ];
         let recent = sample.at.since(first.at);
-        (overview.recent_ms, overview.rates) = (ms(recent), sample.flow.rates(first.flow, recent));
+        (overview.recent_ms, overview.rates) = (ms(recent), sample.rates(first, None, flow));
         overview.topic_time_in_broker = latency(&sample.readings.topics, &first.readings.topics);
         overview.queue_time_in_broker = latency(&sample.readings.queues, &first.readings.queues);
         for (place, (shard, busy)) in shards.iter_mut().zip(&sample.busy).enumerate() {
@@ -141,22 +138,55 @@ fn raise<const N: usize>(pairs: [(&mut u64, u64); N]) {
     }
 }
 
-impl Flow {
-    fn of(counts: &Counts) -> Self {
-        Self {
-            incoming: counts.entered,
-            outgoing: counts.settled,
-            dropped: counts.evicted + counts.expired + counts.dead_lettered + counts.discarded,
+fn dropped(counts: &Counts) -> u64 {
+    counts.evicted + counts.expired + counts.dead_lettered + counts.discarded
+}
+
+impl Sample {
+    fn rates(&mut self, first: &Self, key: Option<&RowKey>, flow: [u64; 3]) -> Rates {
+        let seconds = self.at.since(first.at).as_secs_f64().max(1e-3);
+        let grown = self.flows.grow(&first.flows, key, flow);
+        let [incoming, outgoing, dropped] = grown.map(|count| count as f64 / seconds);
+        Rates {
+            incoming,
+            outgoing,
+            dropped,
         }
     }
+}
 
-    fn rates(self, before: Self, time: Duration) -> Rates {
-        let seconds = time.as_secs_f64().max(1e-3);
-        let rate = |now: u64, before| now.saturating_sub(before) as f64 / seconds;
-        Rates {
-            incoming: rate(self.incoming, before.incoming),
-            outgoing: rate(self.outgoing, before.outgoing),
-            dropped: rate(self.dropped, before.dropped),
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::Name;
+
+    /// A topic's settled messages, its rates in and out, and the broker's, as a census shows them.
+    fn census(trend: &mut Trend, seconds: u64, published: u64, settled: u64) -> (u64, [f64; 4]) {
+        let mut sample = trend.begin(Tick::ZERO + Duration::from_secs(seconds), &[]);
+        let mut overview = Overview::default();
+        (
+            overview.topic.published,
+            overview.subscription_messages.settled,
+        ) = (published, settled);
+        let mut row = Destination {
+            kind: Kind::Topic,
+            messages: overview.subscription_messages,
+            topic: Some(overview.topic),
+            ..Destination::default()
+        };
+        let key = (Holder::Topic(Name::new("T").unwrap()), None);
+        trend.follow(&mut sample, key, &mut row);
+        trend.conclude(sample, &mut overview, &mut []);
+        let (own, all) = (row.rates, overview.rates);
+        let rates = [own.incoming, own.outgoing, all.incoming, all.outgoing];
+        (row.messages.settled, rates)
+    }
+
+    #[test]
+    fn rates_cover_the_recent_time_and_a_missed_subscriber_lowers_no_counter() {
+        let trend = &mut Trend::default();
+        assert_eq!(census(trend, 2, 100, 60), (60, [50.0, 30.0, 50.0, 30.0]));
+        assert_eq!(census(trend, 3, 110, 20), (60, [10.0, 0.0, 10.0, 0.0]));
+        assert_eq!(census(trend, 5, 110, 80), (80, [0.0, 10.0, 0.0, 10.0]));
     }
 }

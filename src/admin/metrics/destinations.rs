@@ -5,7 +5,7 @@ use std::fmt::Result;
 
 use super::labels::{Labels, TEMPORARY};
 use super::sheet::{Metric, Sheet, seconds};
-use crate::admin::growth::Growth;
+use crate::admin::growth::Tallies;
 use crate::admin::model::{Consumer, Destination, Kind};
 
 /// What is written of a row, under a `cause` unless that is empty.
@@ -114,7 +114,7 @@ fn lends(row: &Destination) -> bool {
 #[derive(Default)]
 pub struct Destinations {
     labels: Labels<Kind, Sums>,
-    growth: Growth<PARTS>,
+    tallies: Tallies<PARTS>,
 }
 
 #[derive(Default)]
@@ -151,13 +151,15 @@ impl Destinations {
         for own in (consumers.iter()).filter(|own| own.gone_ms.is_none() && own.is_slow()) {
             *slow.entry((own.kind, &own.name)).or_default() += 1;
         }
-        self.growth.begin_census();
+        let earlier = std::mem::take(&mut self.tallies);
         for row in rows {
             let mut parts = COUNTERS.iter().flat_map(|(_, parts)| *parts);
             let read: [_; PARTS] =
                 std::array::from_fn(|_| parts.next().and_then(|part| part.1(row)));
             let key = (row.kind, &row.name);
-            let grown = self.growth.of(key, read.map(Option::unwrap_or_default));
+            let grown = self
+                .tallies
+                .grow(&earlier, key, read.map(Option::unwrap_or_default));
             let Sums { counters, levels } = self.labels.series(row.kind, label(row));
             for ((sum, read), grown) in counters.iter_mut().zip(read).zip(grown) {
                 *sum = read.map(|_| sum.unwrap_or(0) + grown);

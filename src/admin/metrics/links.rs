@@ -4,7 +4,7 @@ use std::fmt::Result;
 
 use super::labels::Labels;
 use super::sheet::Sheet;
-use crate::admin::growth::Growth;
+use crate::admin::growth::Tallies;
 use crate::admin::model::{Link, LinkState};
 
 const NAMES_MAX: usize = 256;
@@ -12,7 +12,7 @@ const NAMES_MAX: usize = 256;
 #[derive(Default)]
 pub struct Links {
     labels: Labels<(), Sums>,
-    growth: Growth<3>,
+    tallies: Tallies<3>,
 }
 
 #[derive(Default)]
@@ -28,10 +28,12 @@ impl Links {
         let weights = (rows.iter()).map(|own| ((), own.name.as_str(), own.is_dialled.into()));
         self.labels.admit(weights, NAMES_MAX);
         (self.labels).for_each(|sums| (sums.is_down, sums.delay_ms) = (false, None));
-        self.growth.begin_census();
+        let earlier = std::mem::take(&mut self.tallies);
         for row in rows {
             let counters = [row.sent, row.received, row.skipped];
-            let grown = self.growth.of((&row.name, row.is_dialled), counters);
+            let grown = self
+                .tallies
+                .grow(&earlier, (&row.name, row.is_dialled), counters);
             let sums = self.labels.series((), &row.name);
             (sums.counters.iter_mut().zip(grown)).for_each(|(sum, more)| *sum += more);
             sums.is_down |= row.state != LinkState::Up;
