@@ -167,6 +167,9 @@ pub async fn create(
     caller: Caller,
     Body(target): Body<Target>,
 ) -> Started {
+    if target.force {
+        return Err(Failure::bad("only a delete takes `force`"));
+    }
     if target.kind == Kind::Subscription {
         return Err(Failure::bad(crate::engine::JobError::IsSubscription));
     }

@@ -34,6 +34,7 @@ pub async fn show(
     caller: Caller,
     Parameters(listing): Parameters<Listing>,
 ) -> Result<Json<LastValues>, Failure> {
+    listing.allow(&["search", "name"])?;
     let name = listing.name.as_deref();
     let name = name.ok_or_else(|| Failure::bad("`name` must say which topic"))?;
     let (home, Subject::Topic(topic)) = admin.locate(&caller, Kind::Topic, name).await? else {

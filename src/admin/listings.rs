@@ -68,6 +68,21 @@ const BY_SLOWNESS: Key<Consumer> = ("slow", |one, other| {
 });
 
 impl Listing {
+    /// Refuses a filter that is not among those that the route applies.
+    pub(super) fn allow(&self, filters: &[&str]) -> Result<(), Failure> {
+        let given = [
+            ("search", self.search.is_some()),
+            ("kind", self.kind.is_some()),
+            ("name", self.name.is_some()),
+            ("slow", self.slow),
+        ];
+        let mut given = given.into_iter();
+        match given.find(|(name, is_given)| *is_given && !filters.contains(name)) {
+            Some((name, _)) => Err(Failure::bad(format!("this route takes no `{name}`"))),
+            None => Ok(()),
+        }
+    }
+
     /// Whether `search` is in any of a row's texts.
     pub(super) fn finds<'a>(&self, texts: impl IntoIterator<Item = Option<&'a String>>) -> bool {
         self.search.as_ref().is_none_or(|search| {
@@ -124,6 +139,7 @@ pub async fn destinations(
     caller: Caller,
     Parameters(listing): Parameters<Listing>,
 ) -> Listed<Destination> {
+    listing.allow(&["search", "kind", "name"])?;
     let census = admin.census().await?;
     let rows = census.destinations.iter().filter(|row| {
         listing.kind.is_none_or(|kind| kind == row.kind)
@@ -162,11 +178,11 @@ pub async fn connections(
     caller: Caller,
     Parameters(listing): Parameters<Listing>,
 ) -> Listed<Connection> {
+    listing.allow(&["search", "slow"])?;
     caller.manages_all()?;
     let census = admin.census().await?;
     let rows = census.connections.iter().filter(|row| {
         (row.slow_consumers > 0 || !listing.slow)
-            && (listing.name.is_none() || listing.name == row.client)
             && listing.finds([row.client.as_ref(), row.user.as_ref(), Some(&row.address)])
     });
     listing.page(rows, CONNECTIONS).map(Json)
@@ -177,6 +193,7 @@ pub async fn links(
     caller: Caller,
     Parameters(listing): Parameters<Listing>,
 ) -> Listed<Link> {
+    listing.allow(&["search", "name"])?;
     caller.manages_all()?;
     let census = admin.census().await?;
     let rows = (census.links.iter()).filter(|row| {
@@ -190,6 +207,7 @@ pub async fn shards(
     caller: Caller,
     Parameters(listing): Parameters<Listing>,
 ) -> Listed<Shard> {
+    listing.allow(&[])?;
     caller.manages_all()?;
     (listing.page(admin.census().await?.shards.iter(), SHARDS)).map(Json)
 }

@@ -49,6 +49,7 @@ pub struct Config {
 
 impl Config {
     pub const SHARDS_MAX: usize = 256;
+    pub const SPIN_MAX: Duration = Duration::from_secs(1);
     pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
     pub const SERVE_DATA: &str = "freshmq-data";
 

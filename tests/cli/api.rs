@@ -178,6 +178,9 @@ fn destinations_are_sorted_filtered_and_paged_and_their_messages_shown() {
         ("/api/destinations?sort=colour", 400),
         ("/api/destinations?limti=1", 400),
         ("/api/destinations?limit=10001", 400),
+        ("/api/destinations?slow=true", 400),
+        ("/api/connections?name=a", 400),
+        ("/api/shards?search=0", 400),
         ("/api/messages?name=b&selector=(", 400),
         ("/api/messages?name=b&after=x", 400),
         ("/api/messages?name=b&after=18446744073709551615:b", 200),
@@ -210,6 +213,8 @@ fn a_dead_letter_shows_its_reason_and_is_retried_moved_and_purged() {
 
     let to_new = json!({"name": "DLQ", "to": "new", "limit": 1});
     assert_eq!(api.post("/api/move", to_new.clone()).0, 404);
+    let forced = json!({"name": "new", "force": true});
+    assert_eq!(api.post("/api/create", forced).0, 400);
     assert_eq!(api.post("/api/create", json!({"name": "new"})).0, 200);
     assert_eq!(api.post("/api/move", to_new).1["done"], 1);
     assert_eq!(

@@ -292,3 +292,10 @@ fn serve_says_what_its_flags_override() {
     broker.await_log("ready on ");
     assert!(data.path().join("identity").exists());
 }
+
+#[test]
+fn the_flag_for_spinning_has_the_bound_of_its_key() {
+    let serve = ["serve", "--no-data", "--no-admin", "--listen=127.0.0.1:0"];
+    let refusal = Process::start(&[&serve[..], &["--spin=1001ms"]].concat()).exits_with(2);
+    assert!(refusal.contains("1s or less"), "{refusal}");
+}

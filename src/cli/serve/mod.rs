@@ -69,7 +69,7 @@ pub struct Arguments {
     #[arg(long)]
     io: Option<Io>,
     /// How long an idle shard keeps polling before it sleeps, such as 200us [default: 0s]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = spin)]
     spin: Option<Duration>,
     #[command(flatten)]
     log: LogFlags,
@@ -77,6 +77,12 @@ pub struct Arguments {
 
 fn shard_count() -> RangedU64ValueParser<usize> {
     (1..=Config::SHARDS_MAX as u64).into()
+}
+
+fn spin(text: &str) -> anyhow::Result<Duration> {
+    let (time, max) = (humantime::parse_duration(text)?, Config::SPIN_MAX);
+    anyhow::ensure!(time <= max, "it must be {max:?} or less");
+    Ok(time)
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {

@@ -48,7 +48,7 @@ pub const BROKER: &[Key<Config>] = &[
     key!(
         "spin",
         spin,
-        Time(Duration::ZERO..=SECOND),
+        Time(Duration::ZERO..=Config::SPIN_MAX),
         "How long an idle shard keeps polling before it parks. Trades CPU for latency."
     ),
     Key {
