@@ -32,6 +32,8 @@ pub use failure::Failure;
 use jobs::Jobs;
 use login::Logins;
 use model::State;
+#[cfg(feature = "internals")]
+pub use routes::table as routes;
 pub use server::{Server, ServerError};
 use tokio::sync::{Semaphore, oneshot};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
 
 use super::guard::{Guard, guard};
@@ -14,34 +14,41 @@ use super::{
 
 const BODY_BYTES_MAX: usize = 64 << 10;
 
-/// Called on the admin thread, inside its runtime. A route asks for a login by taking a `Caller`.
+/// A route asks for a login by taking a `Caller`.
+pub fn table() -> Vec<(&'static str, MethodRouter<Arc<Admin>>)> {
+    vec![
+        ("/health", get(health::alive)),
+        ("/ready", get(health::ready)),
+        ("/metrics", get(metrics::scrape)),
+        ("/api/login", post(login::log_in)),
+        ("/api/logout", post(login::log_out)),
+        ("/api/session", get(login::session)),
+        ("/api/overview", get(listings::overview)),
+        ("/api/destinations", get(listings::destinations)),
+        ("/api/consumers", get(listings::consumers)),
+        ("/api/connections", get(listings::connections)),
+        ("/api/links", get(listings::links)),
+        ("/api/shards", get(listings::shards)),
+        ("/api/history", get(history::show)),
+        ("/api/last-values", get(last_values::show)),
+        ("/api/messages", get(messages::browse)),
+        ("/api/dead-letters", get(messages::dead_letters)),
+        ("/api/purge", post(actions::purge)),
+        ("/api/move", post(actions::move_to)),
+        ("/api/retry", post(actions::retry)),
+        ("/api/create", post(actions::create)),
+        ("/api/delete", post(actions::delete)),
+        ("/api/close", post(actions::close)),
+        ("/api/jobs", get(jobs::list)),
+        ("/api/jobs/{id}", get(jobs::show)),
+        ("/api/jobs/{id}/cancel", post(jobs::cancel)),
+    ]
+}
+
+/// Called on the admin thread, inside its runtime.
 pub fn routes(admin: &Arc<Admin>, rules: Guard) -> Router {
-    let router = Router::new()
-        .route("/health", get(health::alive))
-        .route("/ready", get(health::ready))
-        .route("/metrics", get(metrics::scrape))
-        .route("/api/login", post(login::log_in))
-        .route("/api/logout", post(login::log_out))
-        .route("/api/session", get(login::session))
-        .route("/api/overview", get(listings::overview))
-        .route("/api/destinations", get(listings::destinations))
-        .route("/api/consumers", get(listings::consumers))
-        .route("/api/connections", get(listings::connections))
-        .route("/api/links", get(listings::links))
-        .route("/api/shards", get(listings::shards))
-        .route("/api/history", get(history::show))
-        .route("/api/last-values", get(last_values::show))
-        .route("/api/messages", get(messages::browse))
-        .route("/api/dead-letters", get(messages::dead_letters))
-        .route("/api/purge", post(actions::purge))
-        .route("/api/move", post(actions::move_to))
-        .route("/api/retry", post(actions::retry))
-        .route("/api/create", post(actions::create))
-        .route("/api/delete", post(actions::delete))
-        .route("/api/close", post(actions::close))
-        .route("/api/jobs", get(jobs::list))
-        .route("/api/jobs/{id}", get(jobs::show))
-        .route("/api/jobs/{id}/cancel", post(jobs::cancel));
+    let routes = table().into_iter();
+    let router = routes.fold(Router::new(), |router, (path, own)| router.route(path, own));
     #[cfg(feature = "console")]
     let router = router.merge(super::console::routes());
     router

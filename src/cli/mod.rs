@@ -84,10 +84,14 @@ pub fn main() -> ExitCode {
     result.map_or_else(|error| exit::report(&error), |()| ExitCode::SUCCESS)
 }
 
+pub fn command() -> clap::Command {
+    Arguments::command()
+}
+
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "freshmq", &mut script);
+    clap_complete::generate(shell, &mut command(), "freshmq", &mut script);
     Ok(exit::unless_unread(io::stdout().write_all(&script))?)
 }
 

@@ -42,6 +42,8 @@ pub use listener::{Listener, Protocol};
 pub use load::{Format, Loaded, load, parse_policies, read};
 #[cfg(any(test, feature = "internals"))]
 pub use load::{parse, read_text};
+#[cfg(feature = "internals")]
+pub use native::vocabulary::vocabulary;
 pub use native::{Migration, Setting, UsersFile};
 pub use origins::{EntryOrigins, Origin, Origins, ValueOrigins};
 pub use policy::{Eviction, PendingLimit, Policies, QueuePolicy, TopicPolicy};

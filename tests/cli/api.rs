@@ -2,13 +2,12 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use crate::http::Api;
 use crate::process::{Broker, Process, file, path};
 
 const ANY_PORT: &str = "127.0.0.1:0";
@@ -33,12 +32,6 @@ match = 'ORDERS.>'
 manage = ['admins', 'orders']
 ";
 
-#[derive(Clone)]
-struct Api {
-    address: String,
-    headers: Vec<(&'static str, String)>,
-}
-
 fn serve(config: &NamedTempFile, more: &[&str]) -> Process {
     let usual = [
         "serve",
@@ -57,74 +50,6 @@ fn start(config: &NamedTempFile) -> (Broker, Api) {
     let api = Api::of(&mut process);
     let url = format!("amqp://{}", process.await_log("ready on "));
     (Broker { process, url }, api)
-}
-
-impl Api {
-    fn of(process: &mut Process) -> Self {
-        let address = process.await_log("admin API on http://");
-        let headers = Vec::new();
-        Self { address, headers }
-    }
-
-    fn with(&self, name: &'static str, value: &str) -> Self {
-        let mut api = self.clone();
-        api.headers.push((name, value.to_owned()));
-        api
-    }
-
-    fn user(&self, login: &str) -> Self {
-        self.with(
-            "authorization",
-            &format!("Basic {}", BASE64_STANDARD.encode(login)),
-        )
-    }
-
-    fn send(&self, method: &str, route: &str, body: String) -> ureq::http::Response<Value> {
-        let url = format!("http://{}{route}", self.address);
-        let mut request = ureq::http::Request::builder().method(method).uri(url);
-        for (name, value) in &self.headers {
-            request = request.header(*name, value);
-        }
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(None);
-        let response = config.build().new_agent().run(request.body(body).unwrap());
-        let json = |mut body: ureq::Body| serde_json::from_str(&body.read_to_string().unwrap());
-        response.unwrap().map(|body| json(body).unwrap())
-    }
-
-    fn status(&self, route: &str) -> u16 {
-        self.send("GET", route, String::new()).status().as_u16()
-    }
-
-    #[track_caller]
-    fn get(&self, route: &str) -> Value {
-        let response = self.send("GET", route, String::new());
-        assert_eq!(response.status(), 200, "{response:?}");
-        response.into_body()
-    }
-
-    /// A job is followed to its end.
-    fn post(&self, route: &str, body: Value) -> (u16, Value) {
-        let api = self.with("content-type", "application/json");
-        let response = api.send("POST", route, body.to_string());
-        if response.status() != 202 {
-            return (response.status().as_u16(), response.into_body());
-        }
-        let job = format!("/api/jobs/{}", response.body()["id"].as_str().unwrap());
-        (200, self.await_that(&job, |job| job["state"] != "running"))
-    }
-
-    #[track_caller]
-    fn await_that(&self, route: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        for _ in 0..1200 {
-            match self.get(route) {
-                answer if holds(&answer) => return answer,
-                _ => std::thread::sleep(Duration::from_millis(50)),
-            }
-        }
-        panic!("{}", self.get(route));
-    }
 }
 
 fn column(page: &Value, pointer: &str) -> Value {

@@ -1,13 +1,14 @@
 //! The commands of `freshmq`, each a real process.
 
 mod access;
-#[cfg(feature = "admin")]
 mod api;
 mod bench;
 mod config;
 mod freshness;
+mod http;
 mod log;
 mod process;
 mod queues;
 mod subscriptions;
+mod surface;
 mod topics;

@@ -38,6 +38,8 @@ pub use arguments::{Arguments, Settlement};
 pub use confirms::Confirms;
 use plan::Plan;
 use report::Report;
+#[cfg(feature = "internals")]
+pub use scenario::keys as scenario_keys;
 pub use wire::{Part, Wire};
 
 /// Runs each load in the protocol that its URL names.

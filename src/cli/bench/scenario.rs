@@ -39,6 +39,14 @@ pub fn read(path: &Path, overrides: &Given) -> Result<Vec<(String, Arguments)>> 
     parse(path, &text_file::read(path)?, overrides)
 }
 
+/// What a run, or the defaults, may set.
+pub fn keys() -> Vec<String> {
+    let command = given::command();
+    let flags = command.get_arguments().filter_map(Arg::get_long);
+    let keys = flags.filter(|flag| !COMMAND_LINE_ONLY.contains(flag));
+    keys.map(String::from).collect()
+}
+
 fn parse(path: &Path, text: &str, overrides: &Given) -> Result<Vec<(String, Arguments)>> {
     let scenario = Scenario {
         path,
@@ -118,9 +126,9 @@ impl Scenario<'_> {
         if COMMAND_LINE_ONLY.contains(&key) {
             return Err(format!("give --{key} on the command line, not here"));
         }
-        let flags = || self.command.get_arguments();
-        let found = flags().find(|flag| flag.get_long() == Some(key));
-        found.ok_or_else(|| match nearest(key, flags().filter_map(Arg::get_long)) {
+        let mut flags = self.command.get_arguments();
+        let found = flags.find(|flag| flag.get_long() == Some(key));
+        found.ok_or_else(|| match nearest(key, keys().iter().map(String::as_str)) {
             Some(name) => format!("there is no key {key:?}; did you mean {name}?"),
             None => format!("there is no key {key:?}; the keys are the flags that --help lists"),
         })

@@ -14,6 +14,8 @@ mod table;
 mod tests;
 mod tls;
 mod value;
+#[cfg(any(test, feature = "internals"))]
+pub mod vocabulary;
 mod writer;
 
 use std::collections::HashSet;

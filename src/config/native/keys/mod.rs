@@ -53,7 +53,7 @@ const DELAYS: RangeInclusive<Duration> = Duration::ZERO..=TIME_MAX;
 const LIFETIMES: RangeInclusive<Duration> = Duration::from_millis(1)..=TIME_MAX;
 
 #[cfg_attr(
-    not(test),
+    not(any(test, feature = "internals")),
     expect(dead_code, reason = "some fields are for the manual")
 )]
 pub(super) struct Key<T> {

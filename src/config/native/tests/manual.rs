@@ -4,81 +4,27 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use std::{env, fs};
 
-use super::super::keys::{
-    ACCESS_KEY, BROKER, CLIENT_TLS, ENTRY, Entry, FORWARD, GRANT, HANDLING, Key, LIMITS, LINK,
-    LISTENER, QUEUE, SERVER_TLS, SLOW, TOPIC, USER, VIRTUAL_TOPIC, blank_forward, blank_link,
-    blank_slow, blank_virtual_topic,
-};
-use crate::config::{
-    Config, Grant, Handling, Limits, Listener, QueuePolicy, SlowPolicy, SlowTest, TopicPolicy, User,
-};
+use super::super::vocabulary::{Section, vocabulary};
 
 const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md");
 const LIMITS_PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/limits.md");
 
-fn table<T>(keys: &[Key<T>], default: impl Fn(&Key<T>) -> Option<String>) -> String {
+fn table(section: &Section) -> String {
     let mut table = "| key | default | values | meaning |\n|---|---|---|---|\n".to_owned();
-    for key in keys {
-        let default = match key.default {
-            "" => default(key).unwrap_or("none".to_owned()),
-            words => words.to_owned(),
-        };
-        let values = (key.wanted)().replace("1000000000", "10⁹");
-        writeln!(
-            table,
-            "| `{}` | {default} | {values} | {} |",
-            key.name, key.meaning
-        )
-        .unwrap();
+    for term in &section.terms {
+        let (key, default, meaning) = (term.key, &term.default, term.meaning);
+        let values = term.values.replace("1000000000", "10⁹");
+        writeln!(table, "| `{key}` | {default} | {values} | {meaning} |").unwrap();
     }
     table
-}
-
-fn of<T>(blank: T) -> impl Fn(&Key<T>) -> Option<String> {
-    move |key| Some(format!("`{}`", (key.get)(&blank)?))
-}
-
-fn slow_default(key: &Key<SlowPolicy>) -> Option<String> {
-    let silence = blank_slow(SlowTest::Silence {
-        after: SlowPolicy::SILENCE,
-        spares_idle: true,
-    });
-    let rate = blank_slow(SlowTest::Rate {
-        messages: 1,
-        per: SlowPolicy::SILENCE,
-    });
-    let usual = of(silence)(key)?;
-    match of(rate)(key).filter(|own| *own != usual && (key.applies)(&rate)) {
-        Some(own) => Some(format!("{usual}, and for a rate {own}")),
-        None => Some(usual),
-    }
 }
 
 #[test]
 fn the_manuals_tables_are_those_of_the_keys() {
     let manual = fs::read_to_string(MANUAL).unwrap();
     let mut expected = manual.clone();
-    for (name, table) in [
-        ("broker", table(BROKER, of(Config::default()))),
-        ("limits", table(LIMITS, of(Limits::default()))),
-        ("entry", table(ENTRY, of(Entry::default()))),
-        ("topic", table(TOPIC, of(TopicPolicy::default()))),
-        ("queue", table(QUEUE, of(QueuePolicy::default()))),
-        ("handling", table(HANDLING, of(Handling::default()))),
-        ("slow", table(SLOW, slow_default)),
-        ("link", table(LINK, of(blank_link()))),
-        ("link-tls", table(CLIENT_TLS, of(Default::default()))),
-        ("listener-tls", table(SERVER_TLS, of(Default::default()))),
-        ("listener", table(LISTENER, of(Listener::default()))),
-        ("user", table(USER, of(User::default()))),
-        ("access-key", table(ACCESS_KEY, of(User::default()))),
-        ("grant", table(GRANT, of(Grant::default()))),
-        ("forward", table(FORWARD, of(blank_forward()))),
-        (
-            "virtual-topic",
-            table(VIRTUAL_TOPIC, of(blank_virtual_topic())),
-        ),
-    ] {
+    for section in vocabulary() {
+        let (name, table) = (section.name, table(&section));
         let marker = format!("<!-- keys: {name} -->\n\n");
         let start = expected.find(&marker).expect(&marker) + marker.len();
         let rows = expected[start..].split_inclusive('\n');
@@ -109,13 +55,9 @@ fn the_page_on_limits_has_each_limit_with_its_default() {
         "`ttl-max`",
         "`idle-delete-messages-max`",
     ];
-    let tables = [
-        table(BROKER, of(Config::default())),
-        table(LIMITS, of(Limits::default())),
-        table(TOPIC, of(TopicPolicy::default())),
-        table(HANDLING, of(Handling::default())),
-        table(LINK, of(blank_link())),
-    ];
+    let mut sections = vocabulary();
+    sections.retain(|own| ["broker", "limits", "topic", "handling", "link"].contains(&own.name));
+    let tables: Vec<_> = sections.iter().map(table).collect();
     let page = fs::read_to_string(LIMITS_PAGE).unwrap();
     let mut seen = HashSet::new();
     for row in tables.iter().flat_map(|table| table.lines().skip(2)) {
