@@ -2,11 +2,11 @@
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
-use std::thread;
+use std::sync::{Arc, Mutex, Once};
 
 use super::consume_options::subscription_name;
 use super::handle::Handle;
+use super::threads::{Threads, locked};
 use super::{
     Builder, ConsumeOptions, Consumer, Counters, Delivery, Error, PublishOptions, Publisher,
     ShardHandle, ShardPublisher, SubscribeOptions, Subscriber, Transaction, address,
@@ -32,35 +32,6 @@ pub struct Broker {
     homeless: AtomicUsize,
     threads: Arc<Threads>,
     failure: Arc<Failure>,
-}
-
-/// What has to be stopped.
-struct Threads {
-    runtime: Mutex<Option<Runtime>>,
-    #[cfg(feature = "admin")]
-    admin: Mutex<Option<Server>>,
-    stopping: Once,
-}
-
-impl Threads {
-    fn stop(&self) {
-        // Held until the threads have ended, so that a second caller returns no earlier.
-        let mut runtime = locked(&self.runtime);
-        #[cfg(feature = "admin")]
-        drop(locked(&self.admin).take());
-        runtime.take().map(Runtime::stop);
-    }
-
-    /// For those threads themselves, which cannot wait for their own end.
-    fn stop_soon(self: &Arc<Self>) {
-        let own = self.clone();
-        // If there is no thread to be had, dropping the broker stops them.
-        (self.stopping).call_once(|| drop(thread::Builder::new().spawn(move || own.stop())));
-    }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Broker {

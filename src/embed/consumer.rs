@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::handle::{Handle, check_ring, wait};
-use super::link::Link;
+use super::return_path::ReturnPath;
 use super::{ConsumeOptions, Error, Unsettled};
 use crate::engine::{Answer, Errand, Leaving, Outcome, Shown, Source, Standing};
 use crate::ring::{Closed, Inbox};
@@ -22,7 +22,7 @@ use crate::shard::{Consume, Ended, Flow, Handed, Word};
 pub struct Consumer {
     ring: Inbox<Handed>,
     handle: Handle,
-    link: Arc<Link>,
+    path: Arc<ReturnPath>,
     address: String,
     /// Slots emptied since the shard was last told, and how many are worth telling it of.
     taken: usize,
@@ -47,7 +47,7 @@ impl Consumer {
             line: line.clone(),
         };
         let handle = Handle::open(desk, Flow::Consume(consume))?;
-        let link = Link {
+        let path = ReturnPath {
             desk: desk.clone(),
             line: line.get().expect("the shard has answered").clone(),
             ended: handle.ended.clone(),
@@ -56,11 +56,11 @@ impl Consumer {
             is_pinned: options.shard.is_some(),
         };
         Ok(Self {
-            address: match &link.line.temporary {
+            address: match &path.line.temporary {
                 Some(name) => format!("queue://{name}"),
                 None => options.address.clone().unwrap_or_default(),
             },
-            link: Arc::new(link),
+            path: Arc::new(path),
             taken: 0,
             batch: ring.batch(),
             last_token: None,
@@ -122,8 +122,8 @@ impl Consumer {
     /// deferred again.
     pub fn recv_deferred(&self, sequence: u64) -> Result<Unsettled, Error> {
         let (sequences, locks) = (vec![sequence], true);
-        match self.link.ask(Errand::Fetch { sequences, locks })? {
-            Answer::Messages(mut all) => Ok(Unsettled::new(all.remove(0), self.link.clone(), None)),
+        match self.path.ask(Errand::Fetch { sequences, locks })? {
+            Answer::Messages(mut all) => Ok(Unsettled::new(all.remove(0), self.path.clone(), None)),
             other => unreachable!("{other:?} answers no fetch"),
         }
     }
@@ -154,19 +154,19 @@ impl Consumer {
             standing: Standing::Active,
             lock,
         };
-        Ok(Unsettled::new(shown, self.link.clone(), Some(token)))
+        Ok(Unsettled::new(shown, self.path.clone(), Some(token)))
     }
 
     /// A queue shares out its messages by credit, so it must hear of room before the ring is full.
     fn tell_of_room(&mut self) {
         self.taken = 0;
         // An end shows at the ring.
-        let _ = self.link.say(Word::Room);
+        let _ = self.path.say(Word::Room);
     }
 
     /// Returns once every home knows.
     pub(super) fn leave(&mut self, leaving: Leaving) -> Result<(), Error> {
-        self.link.say(Word::Leave(leaving))?;
+        self.path.say(Word::Leave(leaving))?;
         if is_shard_thread() {
             return Err(Error::OnShard);
         }
@@ -182,7 +182,7 @@ impl Drop for Consumer {
         // The engine's rule for a lost consumer has to guess which message was seen. Here that is
         // known, and a guess would blame the next one whenever a panic drops the delivery first.
         if let Some(last) = self.last_token {
-            let _ = self.link.say(Word::Settle(0..=last, Outcome::Failed));
+            let _ = self.path.say(Word::Settle(0..=last, Outcome::Failed));
         }
         // It fails only if the consumer has already ended.
         let _ = self.leave(Leaving::Closed);

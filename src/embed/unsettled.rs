@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::link::Link;
+use super::return_path::ReturnPath;
 use super::{Error, Message};
 use crate::engine::{Answer, Errand, Lock, LockToken, Outcome, Shown};
 use crate::message::Name;
@@ -22,7 +22,7 @@ pub struct Unsettled {
     message: Message,
     destination: Name,
     failures: u32,
-    link: Arc<Link>,
+    path: Arc<ReturnPath>,
     sequence: u64,
     lock: Option<Lock>,
     /// `None` once it has an outcome, and for a browser's copy.
@@ -38,7 +38,7 @@ enum Claim {
 
 impl Unsettled {
     /// One without a token is a deferred message.
-    pub(super) fn new(shown: Shown, link: Arc<Link>, token: Option<u64>) -> Self {
+    pub(super) fn new(shown: Shown, path: Arc<ReturnPath>, token: Option<u64>) -> Self {
         Self {
             message: shown.message.into(),
             destination: shown.destination,
@@ -46,10 +46,10 @@ impl Unsettled {
             sequence: shown.sequence,
             lock: shown.lock,
             claim: match token {
-                Some(token) => (!link.browses).then_some(Claim::Token(token)),
+                Some(token) => (!path.browses).then_some(Claim::Token(token)),
                 None => shown.lock.map(|lock| Claim::Fetched(lock.token)),
             },
-            link,
+            path,
         }
     }
 
@@ -77,7 +77,7 @@ impl Unsettled {
     /// Starts its lock again, if it has one. It blocks until the queue has answered.
     pub fn renew(&mut self) -> Result<(), Error> {
         if let Some(lock) = &mut self.lock
-            && let Answer::Renewed(until) = self.link.ask(Errand::Renew(vec![lock.token]))?
+            && let Answer::Renewed(until) = self.path.ask(Errand::Renew(vec![lock.token]))?
         {
             lock.until = until;
         }
@@ -124,7 +124,7 @@ impl Unsettled {
             .is_some_and(|end| end <= SystemTime::now());
         // The broker may not have noticed yet, and must do what the error says.
         let outcome = if is_late { Outcome::Failed } else { outcome };
-        self.link.say(match claim {
+        self.path.say(match claim {
             Claim::Token(token) => Word::Settle(token..=token, outcome),
             Claim::Fetched(token) => Word::Ask(Errand::Settle(vec![token], outcome, None), None),
         })?;
@@ -135,10 +135,10 @@ impl Unsettled {
         }
     }
 
-    /// Gives its link, if a transaction can settle it.
-    pub(super) fn check(&self) -> Result<&Link, Error> {
+    /// Gives its return path, if a transaction can settle it.
+    pub(super) fn check(&self) -> Result<&ReturnPath, Error> {
         match self.claim.ok_or_else(copy_error)? {
-            Claim::Token(_) => Ok(&self.link),
+            Claim::Token(_) => Ok(&self.path),
             Claim::Fetched(_) => {
                 let text = "a deferred message cannot be accepted in a transaction";
                 Err(Error::Invalid(text.to_owned()))
@@ -151,7 +151,7 @@ impl Unsettled {
         let Some(Claim::Token(token)) = self.claim.take() else {
             unreachable!("it was checked");
         };
-        let consumer = self.link.line.consumer;
+        let consumer = self.path.line.consumer;
         Receipt { consumer, token }
     }
 }

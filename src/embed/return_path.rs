@@ -8,7 +8,7 @@ use crate::engine::{Answer, Errand};
 use crate::runtime::{Desk, is_shard_thread};
 use crate::shard::{Ended, Line, Word};
 
-pub struct Link {
+pub struct ReturnPath {
     pub desk: Arc<Desk>,
     pub line: Line,
     pub ended: Arc<OnceLock<Ended>>,
@@ -18,7 +18,7 @@ pub struct Link {
     pub is_pinned: bool,
 }
 
-impl Link {
+impl ReturnPath {
     /// Never waits.
     pub fn say(&self, word: Word) -> Result<(), Error> {
         if self.has_left.load(Relaxed) {
