@@ -12,7 +12,7 @@ const SIGNAL_EVERY: i64 = 25_000;
 fn main() -> anyhow::Result<()> {
     let spin = Duration::from_millis(1);
     let broker = Broker::builder().shards(1).spin(spin).start()?;
-    let mut signals = broker.subscribe("SIGNALS")?;
+    let mut signals = broker.subscriber("SIGNALS")?;
 
     // A function on a shard cannot open handles, so it is given the one it needs.
     let mut signaller = broker.publisher("SIGNALS")?;

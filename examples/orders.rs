@@ -15,7 +15,7 @@ fn place(ticker: &str, attempt: u32) -> bool {
     ticker == "ACME" || (ticker == "BOLT" && attempt > 1)
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<(), freshmq::Error> {
     let broker = Broker::builder().policies(POLICIES).start()?;
     let mut desk = broker.publisher("queue://ORDERS")?;
     for ticker in ["ACME", "BOLT", "ZINC"] {

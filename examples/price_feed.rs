@@ -1,11 +1,11 @@
 //! A subscriber that reads nothing during 100,000 updates still ends with every newest price.
 
-use freshmq::{Broker, Message, Policy, SubscribeOptions};
+use freshmq::{Broker, Message, SubscribeOptions, TopicPolicy};
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let newest = Policy::by_key("TICKER").pending_limit(1);
+fn main() -> Result<(), freshmq::Error> {
+    let newest = TopicPolicy::new().key("TICKER").pending_limit(1);
     let broker = Broker::builder().topic("PRICES", newest).start()?;
-    let mut slow = broker.subscribe(SubscribeOptions::new("PRICES").credit(1))?;
+    let mut slow = broker.subscriber(SubscribeOptions::new("PRICES").credit(1))?;
     let mut feed = broker.publisher("PRICES")?;
 
     for (price, ticker) in (1..=100_000).zip(["ACME", "BOLT"].into_iter().cycle()) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use freshmq::{Broker, Message, Policy, SubscribeOptions, Value};
+use freshmq::{Broker, Message, SubscribeOptions, TopicPolicy, Value};
 
 const TICKERS: [&str; 3] = ["ACME", "BOLT", "CRUX"];
 const LAST_PRICE: i64 = 10_000;
@@ -11,9 +11,9 @@ const LAST_PRICE: i64 = 10_000;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     // Starting a broker and opening a handle block briefly, so do both before the work begins.
-    let newest = Policy::by_key("TICKER").pending_limit(1);
+    let newest = TopicPolicy::new().key("TICKER").pending_limit(1);
     let broker = Broker::builder().topic("PRICES", newest).start()?;
-    let mut subscriber = broker.subscribe(SubscribeOptions::new("PRICES").credit(1))?;
+    let mut subscriber = broker.subscriber(SubscribeOptions::new("PRICES").credit(1))?;
     let mut publisher = broker.publisher("PRICES")?;
 
     let feed = tokio::spawn(async move {

@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use freshmq::ring::{Doorbell, channel};
-use freshmq::{Broker, Message, Next, Policy, PublishOptions, ShardHandle, SubscribeOptions};
+use freshmq::{Broker, Message, Next, PublishOptions, ShardHandle, SubscribeOptions, TopicPolicy};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use tokio::sync::broadcast;
 
@@ -111,7 +111,7 @@ fn out_of_shard(load: Load) -> Outcome {
     let (source, sink, outcome) = load.prepare();
     let broker = spinning_shard(load.producer_cpu);
     let options = SubscribeOptions::new(TOPIC).credit(load.capacity);
-    let subscribe = |_| broker.subscribe(options.clone()).expect("the broker runs");
+    let subscribe = |_| broker.subscriber(options.clone()).expect("the broker runs");
     let subscribers = (0..load.receivers).map(subscribe).collect();
     let _feed = produce_on_shard(&broker, TOPIC, source);
     let consumer = consume(load, sink, subscribers);
@@ -158,7 +158,7 @@ fn spinning_shard(cpu: usize) -> Broker {
 fn spinning_shards(cpus: &[usize]) -> Broker {
     let mut builder = Broker::builder().cpus(cpus.to_vec()).spin(Duration::MAX);
     for shard in 0..cpus.len() {
-        builder = builder.topic(format!("{shard}.*"), Policy::oldest().shard(shard));
+        builder = builder.topic(format!("{shard}.*"), TopicPolicy::new().shard(shard));
     }
     builder.start().expect("the CPUs can be used")
 }

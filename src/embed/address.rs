@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Error;
+use super::feed_options::FeedOptions;
 use crate::engine::{Filter, Route};
-use crate::message::{Kind, NameError};
+use crate::message::{Kind, Name, NameError};
 use crate::selector::Selector;
 
 /// A bare name is a topic's.
@@ -15,17 +16,23 @@ pub fn split(address: &str) -> (Kind, &str) {
 
 pub fn route<N>(address: &str, parse: fn(&str) -> Result<N, NameError>) -> Result<Route<N>, Error> {
     let (kind, name) = split(address);
-    let name = parse(name).map_err(|error| Error::Invalid(format!("{address:?}: {error}")))?;
+    let name = parse(name).map_err(|error| Error::invalid(format!("{address:?}: {error}")))?;
     let kind = Some(kind);
     Ok(Route { name, kind })
+}
+
+/// Like a remote client, a program may publish to the address that it reads, options and all.
+pub fn target(address: &str) -> Result<Route<Name>, Error> {
+    let (address, options) = FeedOptions::split(address);
+    options.freshness()?;
+    route(address, Name::new)
 }
 
 /// As in JMS, a blank selector is none.
 pub fn filter(selector: &str) -> Result<Filter, Error> {
     let parsed = (!selector.trim().is_empty()).then(|| Selector::parse(selector));
-    let parsed = (parsed.transpose()).map_err(|error| Error::Invalid(error.to_string()))?;
     Ok(Filter {
-        selector: parsed.map(Arc::new),
+        selector: parsed.transpose().map_err(Error::invalid)?.map(Arc::new),
         not_from: None,
     })
 }

@@ -1,28 +1,39 @@
 //! A running broker, and the opening of its handles.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once};
 
 use super::consume_options::subscription_name;
 use super::handle::Handle;
-use super::threads::{Threads, locked};
+use super::threads::Threads;
 use super::{
-    Builder, ConsumeOptions, Consumer, Counters, Delivery, Error, PublishOptions, Publisher,
-    ShardHandle, ShardPublisher, SubscribeOptions, Subscriber, Transaction, address,
+    Builder, ConsumeOptions, Consumer, Counters, Delivery, Error, ErrorKind, PublishOptions,
+    Publisher, ShardHandle, ShardPublisher, SubscribeOptions, Subscriber, Transaction, address,
 };
-#[cfg(feature = "admin")]
-use crate::admin::Server;
-use crate::config::{AccessError, AdminAddress, Config};
+use crate::config::Config;
 use crate::engine::{Leaving, Route, Selection, Source, home_of};
 use crate::message::{Name, Parts, Pattern};
-use crate::runtime::{Certificates, Desk, Failure, Runtime, StartError, is_shard_thread, tallies};
+use crate::runtime::{Certificates, Desk, Failure, is_shard_thread, tallies};
 use crate::shard::{Delivered, Flow, Next, Origin, Target};
 
 /// A broker in this process, with a pinned thread for each shard. Dropping it shuts it down.
 ///
 /// It installs no signal handler, logger, panic hook or allocator, so several can live in one
-/// process. It logs through [`tracing`].
+/// process. It logs through `tracing`. Threads can share it by reference, or in an [`Arc`].
+///
+/// ```
+/// use freshmq::{Broker, ErrorKind, Message};
+///
+/// let broker = Broker::builder().shards(1).start()?;
+/// let mut subscriber = broker.subscriber("NEWS")?;
+/// broker.publisher("NEWS")?.publish(Message::text("hello"))?;
+/// assert_eq!(subscriber.recv()?.as_text(), Some("hello"));
+///
+/// broker.shutdown();
+/// assert_eq!(subscriber.recv().unwrap_err().kind(), ErrorKind::Shutdown);
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 pub struct Broker {
     pub(super) config: Arc<Config>,
     desks: Vec<Arc<Desk>>,
@@ -35,78 +46,37 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// Starts from the defaults: a shard on every CPU, no spinning, and no listener.
+    /// Starts from the defaults: a shard on every CPU, no listener, and everything in memory.
     pub fn builder() -> Builder {
         Builder::default()
     }
 
     pub(super) fn start(config: Config) -> Result<Self, Error> {
-        #[cfg(feature = "admin")]
-        let admin = match &config.admin.address {
-            AdminAddress::At(address) => {
-                Some(Server::start(address, &config).map_err(|own| Error::Start(own.to_string()))?)
-            }
-            AdminAddress::Unstated | AdminAddress::Off => None,
-        };
-        #[cfg(not(feature = "admin"))]
-        if let AdminAddress::At(_) = config.admin.address {
-            let text = "the config has `admin`, and this build lacks the `admin` feature";
-            return Err(Error::Invalid(text.to_owned()));
-        }
-        let threads = Arc::new(Threads {
-            runtime: Mutex::new(None),
-            #[cfg(feature = "admin")]
-            admin: Mutex::new(None),
-            stopping: Once::new(),
-        });
-        let weak = Arc::downgrade(&threads);
-        let failure = Failure::new(move || weak.upgrade().iter().for_each(Threads::stop_soon));
-        // An early failure waits for this, and then finds everything in its place.
-        let mut place = locked(&threads.runtime);
-        let runtime = Runtime::start(config, &failure).map_err(|error| match error {
-            StartError::Pinned { .. } | StartError::Cpu(_) => Error::Invalid(error.to_string()),
-            StartError::Access(AccessError::Exposed(address)) => Error::Invalid(format!(
-                "whoever can reach {address} could publish and subscribe; \
-                     give the builder `users_file`, or `allow_anonymous`"
-            )),
-            StartError::Access(AccessError::NoUsers) => Error::Invalid(
-                "nobody could log in, since the config asks for logins and has no users; \
-                     give the builder `users_file`"
-                    .to_owned(),
-            ),
-            _ => Error::Start(error.to_string()),
-        })?;
-        #[cfg(feature = "admin")]
-        if let Some(admin) = admin {
-            admin.attach(&runtime);
-            *locked(&threads.admin) = Some(admin);
-        }
-        let runtime = place.insert(runtime);
-        Ok(Self {
+        Threads::start(config, |runtime, threads, failure| Self {
             config: runtime.config.clone(),
             desks: runtime.desks.clone(),
             addresses: runtime.addresses.clone(),
             certificates: runtime.certificates.clone(),
             homeless: AtomicUsize::new(0),
-            threads: threads.clone(),
+            threads,
             failure,
         })
     }
 
-    /// An [`Error::Failed`] if it has stopped by itself. Every handle then gives the same.
+    /// An error if it has [stopped by itself](ErrorKind::Failed). Every handle then gives the same.
     pub fn health(&self) -> Result<(), Error> {
-        (self.failure.get()).map_or(Ok(()), |reason| Err(Error::Failed(reason.to_owned())))
+        Error::of_failure(&self.failure).map_or(Ok(()), Err)
     }
 
-    /// Where it listens for AMQP clients, with the real number for a port given as 0.
-    pub fn addresses(&self) -> &[SocketAddr] {
+    /// Where it [listens](Builder::listen) for clients, with the real number for a port given as 0.
+    pub fn listen_addresses(&self) -> &[SocketAddr] {
         &self.addresses
     }
 
-    /// Where it serves the admin API, if it was asked to and has not shut down.
+    /// Where it serves the [admin API](Builder::admin), if it was asked to and has not shut down.
     #[cfg(feature = "admin")]
     pub fn admin_address(&self) -> Option<SocketAddr> {
-        locked(&self.threads.admin).as_ref().map(|own| own.address)
+        self.threads.admin_address()
     }
 
     /// Opens a publisher to a topic or to `queue://NAME`, and creates that if need be. This blocks
@@ -119,7 +89,7 @@ impl Broker {
 
     /// Subscribes to a topic or a wildcard pattern. This blocks until the subscription is in
     /// force, so it gets whatever is published afterwards.
-    pub fn subscribe(&self, pattern: impl Into<SubscribeOptions>) -> Result<Subscriber, Error> {
+    pub fn subscriber(&self, pattern: impl Into<SubscribeOptions>) -> Result<Subscriber, Error> {
         let options = pattern.into();
         let (desk, selection) = self.place_subscriber(&options)?;
         Subscriber::open(desk, selection, &options, &self.config)
@@ -143,7 +113,8 @@ impl Broker {
     /// This blocks until it is gone.
     pub fn unsubscribe(&self, name: &str) -> Result<(), Error> {
         let source = Source::Existing(subscription_name(name, true));
-        let options = ConsumeOptions::new(name).credit(1);
+        // Only its terms count.
+        let options = ConsumeOptions::temporary_queue().credit(1);
         let desk = self.place_reader(None, None)?;
         Consumer::open(desk, Some(source), &options)?.leave(Leaving::Unsubscribed)
     }
@@ -153,12 +124,11 @@ impl Broker {
         Transaction::new(self)
     }
 
-    /// Asks every shard for its counters, and blocks until all have answered. Each destination's
-    /// are of one instant, but messages and outcomes that are on their way to it are not in them.
-    /// A shard counts a few in each turn, so its feeds go on meanwhile.
+    /// Asks every shard for its counters, and blocks until all have answered. A shard counts a few
+    /// in each turn, so its feeds go on meanwhile.
     pub fn counters(&self) -> Result<Counters, Error> {
         if is_shard_thread() {
-            return Err(Error::OnShard);
+            return Err(Error::of(ErrorKind::OnShard));
         }
         (tallies(&self.desks).map(Counters::new)).ok_or_else(|| Error::of_end(None, &self.failure))
     }
@@ -168,6 +138,21 @@ impl Broker {
     ///
     /// The shard serves nobody else meanwhile: the function must be quick and must not block. If it
     /// panics it is dropped, and nothing else is lost.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use freshmq::{Message, Next};
+    /// # let broker = freshmq::Broker::builder().shards(1).start()?;
+    ///
+    /// let mut subscriber = broker.subscriber("HEARTBEAT")?;
+    /// let _heart = broker.publish_on_shard("HEARTBEAT", |shard| {
+    ///     shard.try_publish(Message::text("alive")).expect("the first always fits");
+    ///     Next::After(Duration::from_secs(1))
+    /// })?;
+    /// assert_eq!(subscriber.recv()?.as_text(), Some("alive"));
+    /// # Ok::<(), freshmq::Error>(())
+    /// ```
     pub fn publish_on_shard(
         &self,
         address: impl Into<PublishOptions>,
@@ -189,6 +174,22 @@ impl Broker {
     ///
     /// The shard serves nobody else meanwhile: the function must be quick and must not block. It
     /// may use a [`Publisher`]. If it panics its subscription ends, and nothing else is lost.
+    ///
+    /// ```
+    /// use freshmq::Message;
+    /// # let broker = freshmq::Broker::builder().shards(1).start()?;
+    ///
+    /// let mut alerts = broker.subscriber("ALERTS")?;
+    /// let mut alerter = broker.publisher("ALERTS")?;
+    /// let _watch = broker.subscribe_on_shard("PRICES", move |price| {
+    ///     if price.as_text() == Some("0") {
+    ///         alerter.try_publish(price.into_message()).expect("alerts are rare");
+    ///     }
+    /// })?;
+    /// broker.publisher("PRICES")?.publish(Message::text("0"))?;
+    /// assert_eq!(alerts.recv()?.as_text(), Some("0"));
+    /// # Ok::<(), freshmq::Error>(())
+    /// ```
     pub fn subscribe_on_shard(
         &self,
         pattern: impl Into<SubscribeOptions>,
@@ -218,7 +219,8 @@ impl Broker {
     }
 
     /// Closes remote clients with a reason, ends every handle, and waits for the threads. Messages
-    /// that are still in a ring, a backlog or a queue are discarded. Calling it again does nothing.
+    /// that are still in a ring, a backlog or a queue are discarded, but for the durable ones that
+    /// a queue or a durable subscription has. Calling it again does nothing.
     ///
     /// On a shard's own thread it only sets this going.
     pub fn shutdown(&self) {
@@ -229,7 +231,7 @@ impl Broker {
     }
 
     fn place_publisher(&self, options: &PublishOptions) -> Result<(&Desk, Route<Name>), Error> {
-        let route = address::route(&options.address, Name::new)?;
+        let route = address::target(&options.address)?;
         let desk = match options.shard {
             Some(shard) => self.desk(shard)?,
             None => self.home_desk(&route),
@@ -268,11 +270,7 @@ impl Broker {
         let count = self.desks.len();
         let text =
             || format!("there is no shard {shard}: they count from 0, and there are {count}");
-        let desk = self
-            .desks
-            .get(shard)
-            .ok_or_else(|| Error::Invalid(text()))?;
-        Ok(desk)
+        self.desks.get(shard).ok_or_else(|| Error::invalid(text()))
     }
 }
 
@@ -286,7 +284,7 @@ impl std::fmt::Debug for Broker {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Broker")
             .field("shards", &self.desks.len())
-            .field("addresses", &self.addresses)
+            .field("listen_addresses", &self.addresses)
             .finish_non_exhaustive()
     }
 }

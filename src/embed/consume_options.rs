@@ -10,6 +10,23 @@ use crate::message::{Kind, Pattern};
 
 /// What to consume, and how: `queue://NAME`, or a topic or pattern together with the name of a
 /// subscription. An address converts to this with the defaults.
+///
+/// The program has no client id, so its subscriptions' names are global. It shares them with the
+/// remote clients that have none either.
+///
+/// ```
+/// use freshmq::{ConsumeOptions, Message};
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// let audit = ConsumeOptions::new("TRADES.>").durable("audit");
+/// drop(broker.consumer(audit.clone())?);
+/// broker.publisher("TRADES.FX")?.publish(Message::text("sold EURUSD"))?;
+///
+/// // The subscription has kept what came while it had no consumer.
+/// let mut consumer = broker.consumer(audit)?;
+/// assert_eq!(consumer.recv()?.destination(), "TRADES.FX");
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ConsumeOptions {
@@ -27,16 +44,37 @@ pub struct ConsumeOptions {
 impl ConsumeOptions {
     /// The defaults, for this address.
     pub fn new(address: impl Into<String>) -> Self {
-        let (address, feed) = FeedOptions::split(&address.into());
+        let written = address.into();
+        let (address, feed) = FeedOptions::split(&written);
         Self {
-            address: Some(address),
+            address: Some(address.to_owned()),
             feed,
             ..Self::temporary_queue()
         }
     }
 
     /// A new queue, for replies. [`Consumer::address`](super::Consumer::address) names it, and it
-    /// is deleted with its messages when the consumer is dropped.
+    /// is deleted with its messages when the consumer is dropped. Either side of a request can be
+    /// a remote client.
+    ///
+    /// ```
+    /// use freshmq::{ConsumeOptions, Message};
+    /// # let broker = freshmq::Broker::builder().shards(1).start()?;
+    ///
+    /// let mut replies = broker.consumer(ConsumeOptions::temporary_queue())?;
+    /// let request = Message::text("ACME?").with_id("q1").with_reply_to(replies.address());
+    /// broker.publisher("queue://QUOTES")?.publish(request)?;
+    ///
+    /// let mut requests = broker.consumer("queue://QUOTES")?;
+    /// let request = requests.recv()?;
+    /// if let (Some(address), Some(id)) = (request.reply_to(), request.id()) {
+    ///     broker.publisher(address)?.publish(Message::text("101.25").with_correlation_id(id))?;
+    /// }
+    /// request.accept()?;
+    ///
+    /// assert_eq!(replies.recv()?.correlation_id(), Some("q1".into()));
+    /// # Ok::<(), freshmq::Error>(())
+    /// ```
     pub fn temporary_queue() -> Self {
         Self {
             address: None,
@@ -73,36 +111,42 @@ impl ConsumeOptions {
         self
     }
 
-    /// Gets copies of a queue's waiting messages, and then [`Error::EndOfBrowse`]. Nothing is
-    /// removed, and the copies are not settled.
-    pub fn browse(mut self) -> Self {
-        (self.terms.browses, self.terms.settlement) = (true, Settlement::OnSend);
+    /// Whether to get copies of a queue's waiting messages, and then the error
+    /// [`EndOfBrowse`](super::ErrorKind::EndOfBrowse). Nothing is removed, and the copies are not
+    /// settled.
+    pub fn browse(mut self, browses: bool) -> Self {
+        self.terms.browses = browses;
+        self.terms.settlement = match browses {
+            true => Settlement::OnSend,
+            false => Terms::default().settlement,
+        };
         self
     }
 
     /// Of the consumers that have credit, the one with the highest priority is served first. The
     /// default is 0.
-    pub fn priority(mut self, priority: i32) -> Self {
+    pub fn consumer_priority(mut self, priority: i32) -> Self {
         self.terms.priority = priority;
         self
     }
 
-    /// Asks for every message, while other consumers stand by. Of several that ask, the one with
-    /// the highest priority gets them, and among equals the first.
-    pub fn exclusive(mut self) -> Self {
-        self.terms.is_exclusive = true;
+    /// Whether to ask for every message, while other consumers stand by. Of several that ask, the
+    /// one with the highest priority gets them, and among equals the first.
+    pub fn exclusive(mut self, is_exclusive: bool) -> Self {
+        self.terms.is_exclusive = is_exclusive;
         self
     }
 
     /// How many messages may wait in the consumer's ring, where no other consumer can have them.
-    /// The default is 256. Those that have been received do not count, settled or not.
+    /// The default is 256, and slow work is best shared with 1. Those that have been received do
+    /// not count, settled or not: the key `unsettled-max` bounds those.
     pub fn credit(mut self, messages: usize) -> Self {
         self.credit = messages;
         self
     }
 
     /// Whether a subscription that this creates starts with what its topics have
-    /// [retained](super::Policy::retain). By default their policy decides.
+    /// [retained](super::TopicPolicy::retain). By default their policy decides.
     pub fn snapshot(mut self, is_wanted: bool) -> Self {
         self.feed.set(FeedOption::Snapshot, is_wanted);
         self
@@ -130,7 +174,7 @@ impl ConsumeOptions {
 
     /// `None` is a new temporary queue.
     pub(super) fn source(&self) -> Result<Option<Source>, Error> {
-        let invalid = |text: &str| Err(Error::Invalid(text.to_owned()));
+        let invalid = |text: &str| Err(Error::invalid(text));
         let filter = address::filter(&self.selector)?;
         let Some(address) = &self.address else {
             return match self.subscription.is_none() && filter.is_none() && !self.terms.browses {
@@ -160,7 +204,7 @@ impl ConsumeOptions {
             })),
             (false, None) => invalid(&format!(
                 "{address:?} is a topic; write a queue as queue://NAME, \
-                 name a durable or shared subscription, or use `subscribe`"
+                 name a durable or shared subscription, or use `subscriber`"
             )),
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::handle::{Handle, check_ring, wait};
 use super::return_path::ReturnPath;
-use super::{ConsumeOptions, Error, Unsettled};
+use super::{ConsumeOptions, Error, ErrorKind, Unsettled};
 use crate::engine::{Answer, Errand, Leaving, Outcome, Shown, Source, Standing};
 use crate::ring::{Closed, Inbox};
 use crate::runtime::{Desk, is_shard_thread};
@@ -19,6 +19,18 @@ use crate::shard::{Consume, Ended, Flow, Handed, Word};
 /// Dropping it, by a panic or otherwise, fails the deliveries that were received and not settled,
 /// and releases those still in its ring. That blocks until the broker has them, so a subscription's
 /// name can be opened again at once. On a shard's own thread it does not wait.
+///
+/// ```
+/// use freshmq::Message;
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// broker.publisher("queue://ORDERS")?.publish(Message::text("buy ACME"))?;
+/// let mut consumer = broker.consumer("queue://ORDERS")?;
+/// let order = consumer.recv()?;
+/// assert_eq!(order.as_text(), Some("buy ACME"));
+/// order.accept()?;
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 pub struct Consumer {
     ring: Inbox<Handed>,
     handle: Handle,
@@ -78,7 +90,7 @@ impl Consumer {
     /// Takes a message if there is one.
     pub fn try_recv(&mut self) -> Result<Option<Unsettled>, Error> {
         if self.is_at_end {
-            return Err(Error::EndOfBrowse);
+            return Err(Error::of(ErrorKind::EndOfBrowse));
         }
         let slot = self.ring.try_pop().map_err(|Closed| self.handle.error())?;
         if slot.is_none() && self.taken > 0 {
@@ -139,7 +151,7 @@ impl Consumer {
         } = slot
         else {
             self.is_at_end = true;
-            return Err(Error::EndOfBrowse);
+            return Err(Error::of(ErrorKind::EndOfBrowse));
         };
         self.last_token = Some(token);
         self.taken += 1;
@@ -168,7 +180,7 @@ impl Consumer {
     pub(super) fn leave(&mut self, leaving: Leaving) -> Result<(), Error> {
         self.path.say(Word::Leave(leaving))?;
         if is_shard_thread() {
-            return Err(Error::OnShard);
+            return Err(Error::of(ErrorKind::OnShard));
         }
         match self.handle.await_answer() {
             Err(_) if matches!(self.handle.ended.get(), Some(Ended::Finished)) => Ok(()),

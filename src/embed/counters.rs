@@ -6,6 +6,26 @@ use std::time::Duration;
 use crate::engine::{self, Tally};
 
 /// The counters of all that exists now, from [`Broker::counters`](super::Broker::counters).
+///
+/// Each destination's are of one instant, so they add up. Messages and outcomes that are still on
+/// their way to it are not in them: a flush, a commit and dropping a consumer wait for those.
+///
+/// ```
+/// use freshmq::{Message, SubscribeOptions};
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// let _stalled = broker.subscriber(SubscribeOptions::new("PRICES").credit(1))?;
+/// let mut publisher = broker.publisher("PRICES")?;
+/// for price in ["1", "2", "3"] {
+///     publisher.publish(Message::text(price))?;
+/// }
+/// publisher.flush()?;
+///
+/// let counters = broker.counters()?;
+/// assert_eq!(counters.topics["PRICES"].published, 3);
+/// assert_eq!(counters.subscriptions[0].messages.entered, 3);
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counters {
@@ -53,7 +73,7 @@ pub struct QueueCounters {
     pub expired: u64,
     /// Failed, and sent to the dead-letter address.
     pub dead_lettered: u64,
-    /// Failed with nowhere to go, or scheduled and then cancelled.
+    /// Failed with nowhere to go, dropped for want of room, cancelled or purged.
     pub discarded: u64,
     /// Not let in, since the queue was full. A subscription refuses none.
     pub refused: u64,
@@ -65,11 +85,11 @@ pub struct QueueCounters {
     pub defers: u64,
     /// Deliveries that their consumer failed, or rolled back. This and the next three are not
     /// counted for a subscription that is neither durable nor shared.
-    pub abandoned_by_client: u64,
+    pub abandons_by_client: u64,
     /// Deliveries that were unsettled when their consumer was lost.
-    pub abandoned_by_disconnect: u64,
+    pub abandons_by_disconnect: u64,
     /// Deliveries whose lock ran out.
-    pub abandoned_by_lock: u64,
+    pub abandons_by_lock: u64,
     /// Settlements and renewals that came after that.
     pub lost_locks: u64,
 }
@@ -90,18 +110,6 @@ pub struct SubscriptionCounters {
     pub client: Option<String>,
     /// How long its oldest pending message has waited, if it has any.
     pub oldest_pending: Option<Duration>,
-}
-
-impl SubscriptionCounters {
-    /// The messages that have been sent to its consumers or their rings, and not given back.
-    pub fn received(&self) -> u64 {
-        self.messages.settled + self.messages.in_flight
-    }
-
-    /// The messages that it will never get, since newer ones took their place.
-    pub fn conflated(&self) -> u64 {
-        self.messages.evicted
-    }
 }
 
 impl Counters {
@@ -179,9 +187,9 @@ impl QueueCounters {
             consumers,
             deferred: returns.deferred,
             defers: returns.defers,
-            abandoned_by_client: returns.abandoned_by_client,
-            abandoned_by_disconnect: returns.abandoned_by_disconnect,
-            abandoned_by_lock: returns.abandoned_by_lock,
+            abandons_by_client: returns.abandoned_by_client,
+            abandons_by_disconnect: returns.abandoned_by_disconnect,
+            abandons_by_lock: returns.abandoned_by_lock,
             lost_locks: returns.lost_locks,
         }
     }

@@ -4,18 +4,32 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::Message;
+use super::{Error, Message};
 use crate::message::{Name, SharedBatch};
 
 /// A received [`Message`], and the topic it came from.
 ///
 /// A delivery that came in a burst keeps that whole burst in memory. To keep one for long, take
-/// [`into_message`](Self::into_message).
+/// [`into_message`](Self::into_message). The shard may hold a burst for a few milliseconds more.
+///
+/// ```
+/// use freshmq::Message;
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// let mut subscriber = broker.subscriber("PRICES.*")?;
+/// broker.publisher("PRICES.FX")?.publish(Message::text("1.0842"))?;
+///
+/// let delivery = subscriber.recv()?;
+/// assert_eq!((delivery.topic(), delivery.as_text()), ("PRICES.FX", Some("1.0842")));
+/// let kept: Message = delivery.into_message();
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Delivery(Inner);
 
 // A message and its topic, with no tag beside them: it is moved for every message received.
 const _: () = assert!(size_of::<Delivery>() == size_of::<Message>() + size_of::<Name>());
+const _: () = assert!(size_of::<Result<Option<Delivery>, Error>>() == size_of::<Delivery>());
 
 #[derive(Clone)]
 enum Inner {

@@ -12,10 +12,10 @@ pub struct FeedOptions(Vec<(String, String)>);
 
 impl FeedOptions {
     /// Takes off those that follow the name.
-    pub fn split(address: &str) -> (String, Self) {
+    pub fn split(address: &str) -> (&str, Self) {
         let (name, written) = split_options(address);
         let written = options(written).map(|(option, value)| (option.into(), value.into()));
-        (name.to_owned(), Self(written.collect()))
+        (name, Self(written.collect()))
     }
 
     pub fn set(&mut self, option: FeedOption, value: impl ToString) {
@@ -31,7 +31,7 @@ impl FeedOptions {
     pub fn freshness(&self) -> Result<Freshness, Error> {
         let mut freshness = Freshness::default();
         for (name, value) in &self.0 {
-            (freshness.set(name, value)).map_err(|error| Error::Invalid(error.to_string()))?;
+            freshness.set(name, value).map_err(Error::invalid)?;
         }
         Ok(freshness)
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use super::Error;
+use super::{Error, ErrorKind};
 use crate::ring::{Inbox, block_on};
 use crate::runtime::{Desk, Failure, Order, is_shard_thread};
 use crate::shard::{Ended, Flow, Request, Status};
@@ -22,7 +22,7 @@ impl Handle {
     /// Returns once the shard says that the flow is in force, or has finished it.
     pub fn open(desk: &Desk, flow: Flow) -> Result<Self, Error> {
         if is_shard_thread() {
-            return Err(Error::OnShard);
+            return Err(Error::of(ErrorKind::OnShard));
         }
         let (answers, sender) = Inbox::new(1, desk.ringer());
         let mut handle = Self {
@@ -71,7 +71,7 @@ pub fn wait<T>(
     poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
 ) -> Result<Option<T>, Error> {
     match is_shard_thread() {
-        true => Err(Error::OnShard),
+        true => Err(Error::of(ErrorKind::OnShard)),
         false => Ok(block_on(Instant::now().checked_add(timeout), poll)),
     }
 }
@@ -79,7 +79,7 @@ pub fn wait<T>(
 pub fn check_ring(what: &str, messages: usize) -> Result<usize, Error> {
     match messages {
         1..=RING_MAX => Ok(messages),
-        _ => Err(Error::Invalid(format!(
+        _ => Err(Error::invalid(format!(
             "{what} is {messages}; choose 1 to {RING_MAX}"
         ))),
     }

@@ -5,14 +5,15 @@ use std::time::Duration;
 use super::{Error, Message, Value, address};
 use crate::codec::amqp;
 use crate::message::Headers;
+use crate::protocol::address::split_options;
 
 /// A message that has any of these but persistence is copied once, as it is published. Publishing
 /// a received message keeps them all, except a delay.
 impl Message {
-    /// Marks the message as JMS's `PERSISTENT`, or not, which is the default. That decides whether
-    /// it is dead-lettered under `dead-letter-non-persistent = false`. It stays in memory anyway.
+    /// Marks the message as JMS's `PERSISTENT`, or not, which is the default. In a queue or a durable
+    /// subscription it is then durable, if the broker has a [data directory](super::Builder::data).
     #[must_use]
-    pub fn with_persistence(mut self, is_persistent: bool) -> Self {
+    pub fn with_persistent(mut self, is_persistent: bool) -> Self {
         self.is_persistent = is_persistent;
         self
     }
@@ -35,7 +36,7 @@ impl Message {
         })
     }
 
-    /// Sets the message's id: a string, a `u64`, bytes or a UUID. Publishing refuses other types.
+    /// Sets JMS's `JMSMessageID`: a string, a `u64`, bytes or a UUID. Publishing refuses other types.
     #[must_use]
     pub fn with_id<'a>(self, id: impl Into<Value<'a>>) -> Self {
         self.with_headers(Headers {
@@ -44,7 +45,8 @@ impl Message {
         })
     }
 
-    /// Says which request this answers. It takes the same types as [`with_id`](Self::with_id).
+    /// Says which request this answers, as `JMSCorrelationID`. It takes the same types as
+    /// [`with_id`](Self::with_id).
     #[must_use]
     pub fn with_correlation_id<'a>(self, id: impl Into<Value<'a>>) -> Self {
         self.with_headers(Headers {
@@ -53,11 +55,11 @@ impl Message {
         })
     }
 
-    /// Says where to answer: a topic, or `queue://NAME`.
+    /// Says where to answer, as `JMSReplyTo`: a topic, or `queue://NAME`.
     #[must_use]
     pub fn with_reply_to(self, address: &str) -> Self {
         self.with_headers(Headers {
-            reply_to: Some(address::split(address)),
+            reply_to: Some(address::split(split_options(address).0)),
             ..self.headers()
         })
     }
@@ -95,7 +97,7 @@ impl Message {
         let headers = self.headers();
         for id in [headers.id, headers.correlation_id] {
             if !matches!(id, Null | String(_) | Ulong(_) | Binary(_) | Uuid(_)) {
-                return Err(Error::Invalid(format!(
+                return Err(Error::invalid(format!(
                     "an id cannot be of type {}; use a string, a u64, bytes or a UUID",
                     id.type_name()
                 )));

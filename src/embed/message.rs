@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
-use super::{Error, PublishError, Value};
+use super::{Error, ErrorKind, PublishError, Value};
 use crate::codec::amqp::{self, Map, Reader, Writer};
 use crate::engine::{DELETE_PROPERTY, SKIPPED_PROPERTY, SNAPSHOT_PROPERTY};
 pub use crate::message::Parts as Message;
@@ -42,7 +42,7 @@ impl Message {
         self
     }
 
-    /// Sets a property, in place of any with that name.
+    /// Sets a property, in place of any with that name. It allocates, and cloning does not.
     #[must_use]
     pub fn with_property<'a>(self, name: &str, value: impl Into<Value<'a>>) -> Self {
         let bytes = self.encoded_properties().len() + name.len() + 48;
@@ -59,7 +59,7 @@ impl Message {
         self.with_encoded(encoded)
     }
 
-    /// Sets the priority, from 0 to 9. It is 4 otherwise.
+    /// Sets the priority, from 0 to 9. The default is 4, and a greater one ranks as 9.
     #[must_use]
     pub fn with_priority(mut self, priority: u8) -> Self {
         self.priority = priority;
@@ -74,7 +74,7 @@ impl Message {
         self
     }
 
-    /// Makes a topic that [retains](super::Policy::retain) forget this message's key. Its present
+    /// Makes a topic that [retains](super::TopicPolicy::retain) forget this message's key. Its present
     /// subscribers get the message, as the key's last update.
     #[must_use]
     pub fn with_delete(self) -> Self {
@@ -127,7 +127,8 @@ impl Message {
         self.priority
     }
 
-    /// When a received message expires, if it does. Publishing it again keeps that time.
+    /// When a received message expires, if it does. Publishing it again keeps that time. One that
+    /// expires in a handle's ring is still received.
     pub fn expires_at(&self) -> Option<SystemTime> {
         let since_epoch = Duration::from_millis(self.expiry()?.0);
         SystemTime::UNIX_EPOCH.checked_add(since_epoch)
@@ -153,12 +154,12 @@ impl Message {
                 "a message of {bytes} bytes exceeds the limit of {bytes_max}; \
                  send smaller ones or raise `message-bytes-max`"
             );
-            return Err(PublishError::Failed(self, Error::Limit(text)));
+            return Err(PublishError::new(self, Error::new(ErrorKind::Limit, text)));
         }
         if self.has_headers()
             && let Err(error) = self.check_ids()
         {
-            return Err(PublishError::Failed(self, error));
+            return Err(PublishError::new(self, error));
         }
         if self.ttl_ms > 0 {
             let now = crate::runtime::wall_time();

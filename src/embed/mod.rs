@@ -1,4 +1,4 @@
-//! The broker as a library.
+//! The broker as a library. `lib.rs` exports these names, and `tests/api` records what they promise.
 
 mod address;
 mod broker;
@@ -25,19 +25,19 @@ mod unsettled;
 mod value;
 
 pub use broker::Broker;
-pub use builder::Builder;
+pub use builder::{Builder, Io};
 pub use consume_options::ConsumeOptions;
 pub use consumer::Consumer;
 pub use counters::{Counters, QueueCounters, SubscriptionCounters, TopicCounters};
 pub use delivery::Delivery;
-pub use error::{Error, PublishError};
+pub use error::{Error, ErrorKind, PublishError};
 pub use message::Message;
 pub use on_shard::{ShardHandle, ShardPublisher};
 pub use publish_options::PublishOptions;
 pub use publisher::Publisher;
 pub use subscribe_options::SubscribeOptions;
 pub use subscriber::Subscriber;
-pub use topic_policy::Policy;
+pub use topic_policy::{Eviction, TopicPolicy};
 pub use transaction::Transaction;
 pub use unsettled::Unsettled;
 pub use value::Value;

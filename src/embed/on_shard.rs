@@ -1,11 +1,16 @@
 //! A program's functions, run on a shard's own thread.
 
+use std::fmt;
+
 use super::handle::Handle;
 use super::{Error, Message, PublishError};
 use crate::shard::{Batch, Ended};
 
 /// Keeps a function running on its shard. Dropping this ends it, though a call or two may still be
 /// on their way.
+///
+/// [`Broker::publish_on_shard`](super::Broker::publish_on_shard) and
+/// [`subscribe_on_shard`](super::Broker::subscribe_on_shard) give one, and have examples.
 #[must_use = "dropping the handle ends its function"]
 pub struct ShardHandle(pub(super) Handle);
 
@@ -22,8 +27,8 @@ impl ShardHandle {
     }
 }
 
-impl std::fmt::Debug for ShardHandle {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for ShardHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("ShardHandle")
             .field(&self.is_running())
             .finish()
@@ -46,7 +51,7 @@ impl ShardPublisher<'_, '_> {
     }
 
     /// Publishes if there is room, and otherwise gives the message back. It also does that to
-    /// report that earlier messages were [refused](Error::Refused).
+    /// report that earlier messages were [refused](super::ErrorKind::Refused).
     #[inline(always)]
     pub fn try_publish(&mut self, message: Message) -> Result<(), PublishError> {
         let is_usual = message.is_bare(self.message_bytes_max) && self.batch.refusals.is_empty();
@@ -60,12 +65,20 @@ impl ShardPublisher<'_, '_> {
     #[inline(never)]
     fn check_and_publish(&mut self, message: Message) -> Result<(), PublishError> {
         if !self.has_room() {
-            return Err(PublishError::Full(message));
+            return Err(PublishError::full(message));
         }
         if let Err(error) = Error::check(self.batch.refusals) {
-            return Err(PublishError::Failed(message, error));
+            return Err(PublishError::new(message, error));
         }
         self.batch.publish(message.seal(self.message_bytes_max)?);
         Ok(())
+    }
+}
+
+impl fmt::Debug for ShardPublisher<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ShardPublisher")
+            .field("has_room", &self.has_room())
+            .finish_non_exhaustive()
     }
 }

@@ -2,7 +2,17 @@
 
 /// Where to publish, and how: a topic's name, or `queue://NAME`. An address converts to this with
 /// the defaults.
+///
+/// ```
+/// use freshmq::{Message, PublishOptions};
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// let mut publisher = broker.publisher(PublishOptions::new("PRICES").capacity(65_536))?;
+/// publisher.publish(Message::text("1.0842"))?;
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct PublishOptions {
     pub(super) address: String,
     pub(super) shard: Option<usize>,
@@ -10,7 +20,7 @@ pub struct PublishOptions {
 }
 
 impl PublishOptions {
-    /// The defaults, for this address.
+    /// The defaults, for this address. A subscriber's options may follow it, and play no part.
     pub fn new(address: impl Into<String>) -> Self {
         Self {
             address: address.into(),
@@ -20,7 +30,6 @@ impl PublishOptions {
     }
 
     /// How many messages the publisher's ring holds. The default is 1,024.
-    #[must_use]
     pub fn capacity(mut self, messages: usize) -> Self {
         self.capacity = messages;
         self
@@ -28,7 +37,6 @@ impl PublishOptions {
 
     /// The shard that takes the messages, counting from 0. The default is the destination's home,
     /// which saves them a ring.
-    #[must_use]
     pub fn shard(mut self, shard: usize) -> Self {
         self.shard = Some(shard);
         self

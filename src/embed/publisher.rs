@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::handle::{Handle, check_ring, wait};
-use super::{Error, Message, PublishError, PublishOptions};
+use super::{Error, ErrorKind, Message, PublishError, PublishOptions};
 use crate::engine::Route;
 use crate::message::Name;
 use crate::ring::{Closed, Outbox};
@@ -14,12 +14,24 @@ use crate::shard::{Flow, Item, Origin, Refusals};
 
 /// Publishes to one topic or queue through a ring of its own. It can move to any thread.
 ///
-/// The ring is full only while the shards are behind. A slow subscriber never fills it. What was
-/// published is still delivered after the publisher is dropped.
+/// The ring is full only while the shards are behind, or the destination holds its publishers back,
+/// as under `when-full = "block"`. Otherwise a slow subscriber never fills it. What was published is
+/// still delivered after the publisher is dropped.
 ///
 /// Publishing does not wait for the destination, which may refuse a message, as a full queue does.
-/// The next call after that is known gives [`Error::Refused`], and [`flush`](Self::flush) waits to
-/// know. Refusals that come after the last call are logged.
+/// The next call after that is known gives [`ErrorKind::Refused`], and [`flush`](Self::flush) waits
+/// to know. Refusals that come after the last call are logged.
+///
+/// ```
+/// use freshmq::Message;
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// let mut publisher = broker.publisher("queue://ORDERS")?;
+/// publisher.publish(Message::text("buy ACME"))?;
+/// publisher.flush()?;
+/// assert_eq!(broker.counters()?.queues["ORDERS"].pending, 1);
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 pub struct Publisher {
     ring: Outbox<Item>,
     handle: Handle,
@@ -44,20 +56,20 @@ impl Publisher {
         })
     }
 
-    /// Publishes if there is room, and otherwise gives the message back at once.
+    /// Publishes if there is room, and otherwise gives the message back at once, as [`ErrorKind::Full`].
     #[inline]
     pub fn try_publish(&mut self, message: Message) -> Result<(), PublishError> {
         match self.ring.has_room() {
             Ok(true) => {
                 if let Err(error) = Error::check(&self.refusals) {
-                    return Err(PublishError::Failed(message, error));
+                    return Err(PublishError::new(message, error));
                 }
                 let message = message.seal(self.message_bytes_max)?;
                 self.ring.send(Item::Message(message));
                 Ok(())
             }
-            Ok(false) => Err(PublishError::Full(message)),
-            Err(Closed) => Err(PublishError::Failed(message, self.handle.error())),
+            Ok(false) => Err(PublishError::full(message)),
+            Err(Closed) => Err(PublishError::new(message, self.handle.error())),
         }
     }
 
@@ -76,7 +88,7 @@ impl Publisher {
     ) -> Result<(), PublishError> {
         match self.await_room(timeout) {
             Ok(()) => self.try_publish(message),
-            Err(error) => Err(PublishError::Failed(message, error)),
+            Err(error) => Err(PublishError::new(message, error)),
         }
     }
 
@@ -90,13 +102,14 @@ impl Publisher {
 
     /// Blocks until every shard that has subscribers has taken all that was published. It is then
     /// in each subscriber's ring, socket or backlog, or gets there in that same turn. For a queue
-    /// it blocks until the messages are in it. Those that were not let in give [`Error::Refused`].
+    /// it blocks until the messages are in it, and for durable messages until they are on disk.
+    /// Those that were not let in give [`ErrorKind::Refused`].
     ///
     /// A later [`shutdown`](super::Broker::shutdown) still discards rings and backlogs, so an
     /// embedded subscriber must have received its messages before that.
     pub fn flush(&mut self) -> Result<(), Error> {
         if is_shard_thread() {
-            return Err(Error::OnShard);
+            return Err(Error::of(ErrorKind::OnShard));
         }
         self.await_room(Duration::MAX)?;
         self.ring.has_room().map_err(|Closed| self.handle.error())?;

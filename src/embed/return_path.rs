@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, mpsc};
 
-use super::Error;
+use super::{Error, ErrorKind};
 use crate::engine::{Answer, Errand};
 use crate::runtime::{Desk, is_shard_thread};
 use crate::shard::{Ended, Line, Word};
@@ -22,7 +22,7 @@ impl ReturnPath {
     /// Never waits.
     pub fn say(&self, word: Word) -> Result<(), Error> {
         if self.has_left.load(Relaxed) {
-            return Err(Error::Closed);
+            return Err(Error::of(ErrorKind::Closed));
         } else if let Some(ended) = self.ended.get() {
             return Err(Error::of_end(Some(ended), &self.desk.failure));
         }
@@ -37,13 +37,13 @@ impl ReturnPath {
     /// Blocks until the consumer's queue has answered.
     pub fn ask(&self, errand: Errand) -> Result<Answer, Error> {
         if is_shard_thread() {
-            return Err(Error::OnShard);
+            return Err(Error::of(ErrorKind::OnShard));
         }
         let (asker, answer) = mpsc::sync_channel(1);
         self.say(Word::Ask(errand, Some(asker)))?;
         answer
             .recv()
-            .map_err(|_| Error::Closed)?
+            .map_err(|_| Error::of(ErrorKind::Closed))?
             .map_err(Error::of_refusal)
     }
 

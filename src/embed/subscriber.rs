@@ -19,8 +19,23 @@ use crate::shard::{Delivered, Flow, Target};
 /// Receives through a ring of its own. It can move to any thread, and dropping it unsubscribes.
 ///
 /// What does not fit in the ring is pending in the broker, under the topic's
-/// [`Policy`](super::Policy). Once the subscription has ended, every call gives the reason, even if
-/// messages were left.
+/// [policy](super::TopicPolicy). Once the subscription has ended, every call gives the reason, even if
+/// messages were left. A message is settled as it enters the ring, and cannot be given back.
+///
+/// ```
+/// use std::thread;
+///
+/// use freshmq::Message;
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// let mut subscriber = broker.subscriber("PRICES.>")?;
+/// assert!(subscriber.try_recv()?.is_none());
+/// let reader = thread::spawn(move || subscriber.recv());
+///
+/// broker.publisher("PRICES.FX")?.publish(Message::text("1.0842"))?;
+/// assert_eq!(reader.join().unwrap()?.as_text(), Some("1.0842"));
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 pub struct Subscriber {
     ring: Inbox<Delivered>,
     handle: Handle,

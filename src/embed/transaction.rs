@@ -1,8 +1,7 @@
 //! Sends and acknowledgements that take effect together, or not at all.
 
 use super::handle::Handle;
-use super::{Broker, Error, Message, PublishError, Unsettled, address};
-use crate::message::Name;
+use super::{Broker, Error, ErrorKind, Message, Unsettled, address};
 use crate::runtime::is_shard_thread;
 use crate::shard::{Flow, Work};
 
@@ -10,6 +9,25 @@ use crate::shard::{Flow, Work};
 /// none of it before [`commit`](Self::commit), which also reports any mistake.
 ///
 /// Dropping it rolls it back: nothing is published, and each of its deliveries has failed once.
+/// It has no order with what is still in a [`Publisher`](super::Publisher)'s ring, so flush that
+/// first if it matters.
+///
+/// ```
+/// use freshmq::Message;
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+/// # broker.publisher("queue://ORDERS")?.publish(Message::text("buy ACME"))?;
+///
+/// let mut orders = broker.consumer("queue://ORDERS")?;
+/// let mut transaction = broker.transaction();
+/// transaction.accept(orders.recv()?);
+/// transaction.publish("queue://INVOICES", Message::text("1 ACME"));
+/// transaction.publish("TRADES", Message::text("ACME"));
+/// transaction.commit()?;
+///
+/// let queues = broker.counters()?.queues;
+/// assert_eq!((queues["ORDERS"].settled, queues["INVOICES"].pending), (1, 1));
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 #[must_use = "dropping it rolls it back"]
 pub struct Transaction<'broker> {
     broker: &'broker Broker,
@@ -32,16 +50,17 @@ impl<'broker> Transaction<'broker> {
     /// Adds a message for a topic, or for `queue://NAME`.
     pub fn publish(&mut self, address: &str, message: Message) {
         let bytes_max = self.broker.config.limits.message_bytes_max;
-        let mistake = match (address::route(address, Name::new), message.seal(bytes_max)) {
+        let mistake = match (address::target(address), message.seal(bytes_max)) {
             (Ok(route), Ok(message)) => return self.work.sends.push_back((route, message)),
-            (Err(error), _) | (_, Err(PublishError::Failed(_, error))) => error,
-            (_, Err(PublishError::Full(_))) => unreachable!("sealing needs no room"),
+            (Err(error), _) => error,
+            (_, Err(failure)) => failure.into(),
         };
         self.mistake.get_or_insert(mistake);
     }
 
     /// Adds a delivery to accept. Deliveries of several consumers need those to have been opened
-    /// with the same [`shard`](super::ConsumeOptions::shard).
+    /// with the same [`shard`](super::ConsumeOptions::shard). That is required even with one
+    /// shard, so that a program behaves alike on every machine.
     pub fn accept(&mut self, delivery: Unsettled) {
         self.deliveries.push(delivery);
     }
@@ -51,7 +70,7 @@ impl<'broker> Transaction<'broker> {
         if let Some(mistake) = self.mistake {
             return Err(mistake);
         } else if is_shard_thread() {
-            return Err(Error::OnShard);
+            return Err(Error::of(ErrorKind::OnShard));
         }
         let desk = match (self.deliveries.first(), self.work.sends.front()) {
             (Some(first), _) => {
@@ -70,13 +89,13 @@ impl<'broker> Transaction<'broker> {
         let first = first.check()?;
         if !self.broker.has_desk(&first.desk) {
             let text = "the transaction has a delivery from another broker";
-            return Err(Error::Invalid(text.to_owned()));
+            return Err(Error::invalid(text));
         }
         for delivery in &self.deliveries {
             if !delivery.check()?.shares_shard_with(first) {
                 let text = "the transaction has deliveries of several consumers; \
                             open them all with the same `shard`";
-                return Err(Error::Invalid(text.to_owned()));
+                return Err(Error::invalid(text));
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::return_path::ReturnPath;
-use super::{Error, Message};
+use super::{Error, ErrorKind, Message};
 use crate::engine::{Answer, Errand, Lock, LockToken, Outcome, Shown};
 use crate::message::Name;
 use crate::shard::{Receipt, Word};
@@ -16,7 +16,21 @@ use crate::shard::{Receipt, Word};
 ///
 /// It can be settled on any thread and in any order, and that never waits. An error says that the
 /// outcome came too late, since its lock has run out or the consumer has ended, and the message has
-/// gone back.
+/// gone back. One given in the last instant of a lock can still reach the shard too late.
+///
+/// ```
+/// use freshmq::Message;
+/// # let broker = freshmq::Broker::builder().shards(1).start()?;
+///
+/// broker.publisher("queue://ORDERS")?.publish(Message::text("buy ACME"))?;
+/// let mut consumer = broker.consumer("queue://ORDERS")?;
+/// consumer.recv()?.fail()?;
+///
+/// let again = consumer.recv()?;
+/// assert_eq!((again.as_text(), again.delivery_count()), (Some("buy ACME"), 2));
+/// again.accept()?;
+/// # Ok::<(), freshmq::Error>(())
+/// ```
 #[must_use = "dropping it fails the delivery"]
 pub struct Unsettled {
     message: Message,
@@ -129,7 +143,7 @@ impl Unsettled {
             Claim::Fetched(token) => Word::Ask(Errand::Settle(vec![token], outcome, None), None),
         })?;
         if is_late {
-            Err(Error::LockLost)
+            Err(Error::of(ErrorKind::LockLost))
         } else {
             Ok(())
         }
@@ -141,7 +155,7 @@ impl Unsettled {
             Claim::Token(_) => Ok(&self.path),
             Claim::Fetched(_) => {
                 let text = "a deferred message cannot be accepted in a transaction";
-                Err(Error::Invalid(text.to_owned()))
+                Err(Error::invalid(text))
             }
         }
     }
@@ -157,7 +171,7 @@ impl Unsettled {
 }
 
 fn copy_error() -> Error {
-    Error::Invalid("a browser's message is a copy, and cannot be settled".to_owned())
+    Error::invalid("a browser's message is a copy, and cannot be settled")
 }
 
 impl Drop for Unsettled {

@@ -5,6 +5,14 @@ use crate::codec::amqp;
 /// A property's value. As a key it is compared with its type: `Int(1)` is not `Long(1)`.
 ///
 /// The names are AMQP's. JMS clients know those up to `String`.
+///
+/// ```
+/// use freshmq::{Message, Value};
+///
+/// let order = Message::default().with_property("size", 100).with_property("side", "buy");
+/// assert_eq!(order.property("size"), Some(Value::Int(100)));
+/// assert_eq!(order.property("side").and_then(Value::as_str), Some("buy"));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each is its Rust type")]

@@ -374,7 +374,7 @@ fn an_embedded_broker_has_an_api_only_on_request() {
     let builder = || freshmq::Broker::builder().shards(1);
     assert_eq!(builder().start().unwrap().admin_address(), None);
     let broker = builder().admin(ANY_PORT).start().unwrap();
-    let _subscriber = broker.subscribe("P").unwrap();
+    let _subscriber = broker.subscriber("P").unwrap();
     let (address, headers) = (broker.admin_address().unwrap().to_string(), Vec::new());
     let consumers = Api { address, headers }.get("/api/consumers");
     assert_eq!(column(&consumers, "/client"), json!(["embedded"]));

@@ -18,14 +18,13 @@ fn a_data_directory_keeps_persistent_messages_and_subscriptions_for_the_next_bro
     drop(first.consumer(desk()).unwrap());
     for address in ["queue://orders", "news"] {
         let labels = ["A1", "b2", "C3", "D4"].into_iter();
-        let messages = labels.map(|label| price(label).with_persistence(label != "b2"));
+        let messages = labels.map(|label| price(label).with_persistent(label != "b2"));
         send_all(&first, address, messages);
     }
     let mut orders = first.consumer("queue://orders").unwrap();
     assert_eq!(accept(&mut orders, 1), "A1");
     drop(orders);
-    let refusal = start(1).unwrap_err().to_string();
-    assert!(refusal.contains("in use by"), "{refusal}");
+    assert_says(&start(1).unwrap_err(), ErrorKind::InUse, "in use by");
     first.shutdown();
 
     let second = start(3).unwrap();

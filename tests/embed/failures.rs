@@ -8,12 +8,12 @@ use std::process::Command;
 use std::{env, fs};
 
 use denial::{apart, deny, deny_sleep_to_shards};
-use freshmq::{Error, Io, Next, PublishOptions, SubscribeOptions};
+use freshmq::{Io, Next, PublishOptions, SubscribeOptions};
 
 use crate::*;
 
 fn durable(number: usize) -> Message {
-    Message::text(number.to_string()).with_persistence(true)
+    Message::text(number.to_string()).with_persistent(true)
 }
 
 #[test]
@@ -22,11 +22,11 @@ fn a_shards_panic_stops_the_whole_broker_with_its_reason_and_loses_nothing_confi
         let data = tempfile::tempdir().unwrap();
         let builder = builder().io(io).listen("127.0.0.1:0").data(data.path());
         let broker = builder.start().unwrap();
-        let subscribe = |shard| broker.subscribe(SubscribeOptions::new("quiet").shard(shard));
+        let subscribe = |shard| broker.subscriber(SubscribeOptions::new("quiet").shard(shard));
         let subscribers = [0, 1].map(|shard| subscribe(shard).unwrap());
         let mut publisher = broker.publisher("queue://Q").unwrap();
-        let client = TcpStream::connect(broker.addresses()[0]).unwrap();
-        assert_eq!(broker.health(), Ok(()));
+        let client = TcpStream::connect(broker.listen_addresses()[0]).unwrap();
+        broker.health().unwrap();
 
         let (mut confirmed, mut handles) = (0, Vec::new());
         while publisher.publish(durable(confirmed)).is_ok() && publisher.flush().is_ok() {
@@ -43,12 +43,13 @@ fn a_shards_panic_stops_the_whole_broker_with_its_reason_and_loses_nothing_confi
         let words = format!("the broker has stopped, since the thread shard-{broken} has panicked");
         assert!(error.to_string().starts_with(&words), "{error}");
         assert!(error.to_string().contains("Bad file descriptor"), "{error}");
+        let is_same = |other| assert_says(&other, ErrorKind::Failed, &error.to_string());
         for mut subscriber in subscribers {
-            assert_eq!(subscriber.recv_timeout(PATIENCE).unwrap_err(), error);
+            is_same(subscriber.recv_timeout(PATIENCE).unwrap_err());
         }
-        assert_eq!(publisher.flush().unwrap_err(), error);
-        assert_eq!(broker.counters().unwrap_err(), error);
-        assert_eq!(broker.subscribe("quiet").unwrap_err(), error);
+        is_same(publisher.flush().unwrap_err());
+        is_same(broker.counters().unwrap_err());
+        is_same(broker.subscriber("quiet").unwrap_err());
 
         // It gives the directory up by itself.
         drop(client);
@@ -76,14 +77,14 @@ fn a_panic_inside_the_broker_does_not_pass_for_that_of_the_function_which_publis
     }
 
     let broker = builder().shards(1).start().unwrap();
-    let mut bystander = broker.subscribe("quiet").unwrap();
+    let mut bystander = broker.subscriber("quiet").unwrap();
     let _source = broker.publish_on_shard("plain", move |out| {
         let _ = out.try_publish(Message::new(bytes::Bytes::from_owner(Body)));
         Next::Done
     });
-    let reason = "the thread shard-0 has panicked: amid the engine's work".to_owned();
+    let reason = "the thread shard-0 has panicked: amid the engine's work";
     let error = bystander.recv_timeout(PATIENCE).unwrap_err();
-    assert_eq!(error, Error::Failed(reason));
+    assert_says(&error, ErrorKind::Failed, reason);
 }
 
 #[test]
@@ -99,14 +100,13 @@ fn a_failed_sync_is_the_error_of_the_flush_that_waited_for_it() {
         let _ = publisher.publish(durable(0));
         publisher.flush()
     });
-    let Err(Error::Failed(reason)) = &flushed else {
-        panic!("{flushed:?}");
-    };
-    assert!(
-        reason.starts_with("the store has failed: cannot sync"),
-        "{reason}"
-    );
-    assert_eq!(broker.health(), flushed);
+    for error in [flushed.unwrap_err(), broker.health().unwrap_err()] {
+        assert_says(
+            &error,
+            ErrorKind::Failed,
+            "since the store has failed: cannot sync",
+        );
+    }
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_broker_that_is_shut_down_closes_its_descriptors() {
     for (io, kept) in [(Io::Epoll, 0), (Io::Auto, 2)] {
         let before = descriptors();
         let broker = builder().io(io).listen("127.0.0.1:0").start().unwrap();
-        let subscriber = broker.subscribe("plain").unwrap();
+        let subscriber = broker.subscriber("plain").unwrap();
         send(&broker, "plain", "A1");
         drop((subscriber, broker));
         until(|| (descriptors() <= before + kept).then_some(()));

@@ -5,11 +5,11 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use freshmq::{
-    Broker, ConsumeOptions, Delivery, Error, Policy, SubscribeOptions, Subscriber,
-    SubscriptionCounters,
+    Broker, ConsumeOptions, Delivery, SubscribeOptions, Subscriber, SubscriptionCounters,
+    TopicPolicy,
 };
 
-use crate::{PATIENCE, accept, builder, next, on_every_shard, price, send, send_all, take};
+use crate::*;
 
 const RETAINED: &str = "[[topic]]\nmatch = 'P.>'\nkey = 'TICKER'\nretain = true";
 const HOUR: Duration = Duration::from_hours(1);
@@ -47,9 +47,9 @@ fn a_late_subscriber_gets_the_last_of_each_key_and_then_the_feed() {
     on_every_shard(RETAINED, |broker, shard| {
         send(broker, "P.FX", "A1 B1 C1 A2");
         let options = SubscribeOptions::new("P.>").shard(shard).credit(1);
-        let mut late = broker.subscribe(options.clone()).unwrap();
-        let mut choosy = (broker.subscribe(options.clone().selector("TICKER = 'B'"))).unwrap();
-        let mut declining = broker.subscribe(options.snapshot(false)).unwrap();
+        let mut late = broker.subscriber(options.clone()).unwrap();
+        let mut choosy = (broker.subscriber(options.clone().selector("TICKER = 'B'"))).unwrap();
+        let mut declining = broker.subscriber(options.snapshot(false)).unwrap();
         assert_eq!(marked(&mut late, 3), "B1* C1* A2*");
         assert_eq!(marked(&mut choosy, 1), "B1*");
         send(broker, "P.FX", "B2");
@@ -61,16 +61,16 @@ fn a_late_subscriber_gets_the_last_of_each_key_and_then_the_feed() {
 
 #[test]
 fn a_deleted_key_is_shown_to_subscribers_and_left_out_of_snapshots() {
-    let policy = Policy::by_key("TICKER").retain();
+    let policy = TopicPolicy::new().key("TICKER").retain(true);
     let broker = builder().topic("P", policy).start().unwrap();
-    let mut early = broker.subscribe("P").unwrap();
+    let mut early = broker.subscriber("P").unwrap();
     send_all(&broker, "P", [price("A1"), price("B1")]);
     assert_eq!(broker.counters().unwrap().topics["P"].retained, 2);
     send_all(&broker, "P", [price("A2").with_delete()]);
     assert_eq!(marked(&mut early, 3), "A1 B1 A2!");
     assert_eq!(broker.counters().unwrap().topics["P"].retained, 1);
 
-    let mut late = broker.subscribe("P").unwrap();
+    let mut late = broker.subscriber("P").unwrap();
     send(&broker, "P", "C1");
     assert_eq!(marked(&mut late, 2), "B1* C1");
 }
@@ -95,22 +95,22 @@ fn a_named_subscription_can_ask_for_a_snapshot() {
 #[test]
 fn skips_and_counters_account_for_what_a_stalled_subscriber_missed() {
     let broker = crate::broker();
-    let options = SubscribeOptions::new("keyed.a").credit(1).skips();
-    let mut subscriber = broker.subscribe(options).unwrap();
+    let options = SubscribeOptions::new("keyed.a").credit(1).skips(true);
+    let mut subscriber = broker.subscriber(options).unwrap();
     let started = Instant::now();
     send(&broker, "keyed.a", "A1");
     send(&broker, "keyed.a", "A2 A3 A4 B1");
     let pause = Duration::from_millis(30);
     sleep(2 * pause);
     let own = counters(&broker);
-    assert_eq!((own.received(), own.conflated()), (1, 2));
+    assert_eq!((own.messages.settled, own.messages.evicted), (1, 2));
     assert_eq!(own.client.as_deref(), Some("embedded"));
     let age = own.oldest_pending.unwrap();
     assert!((pause..started.elapsed() + pause).contains(&age), "{age:?}");
 
     assert_eq!(marked(&mut subscriber, 3), "A1+0 A4+2 B1+0");
     let own = counters(&broker);
-    assert_eq!((own.received(), own.oldest_pending), (3, None));
+    assert_eq!((own.messages.settled, own.oldest_pending), (3, None));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_named_subscription_shows_the_age_of_the_oldest_that_is_left() {
 fn an_interval_holds_back_each_of_the_subscribers_own_keys() {
     let broker = crate::broker();
     let options = SubscribeOptions::new("keyed.a").key("TICKER,side");
-    let mut subscriber = broker.subscribe(options.interval(HOUR)).unwrap();
+    let mut subscriber = broker.subscriber(options.interval(HOUR)).unwrap();
     let quotes = [("A1", "bid"), ("A2", "bid"), ("A3", "ask"), ("B1", "bid")];
     let quotes = quotes.map(|(label, side)| price(label).with_property("side", side));
     send_all(&broker, "keyed.a", quotes);
@@ -148,7 +148,7 @@ fn an_interval_holds_back_each_of_the_subscribers_own_keys() {
 #[test]
 fn the_last_update_comes_through_a_ring_or_a_function_whatever_the_limit() {
     let time = Duration::from_millis(20);
-    let options = SubscribeOptions::new("keyed.a").skips();
+    let options = SubscribeOptions::new("keyed.a").skips(true);
     for options in [
         options.clone().interval(time),
         options.clone().rate(50),
@@ -156,7 +156,7 @@ fn the_last_update_comes_through_a_ring_or_a_function_whatever_the_limit() {
         "keyed.a?rate=50&skips=true".into(),
     ] {
         let (broker, (sender, called)) = (crate::broker(), channel());
-        let mut subscriber = broker.subscribe(options.clone()).unwrap();
+        let mut subscriber = broker.subscriber(options.clone()).unwrap();
         let _handle = broker.subscribe_on_shard(options.clone(), move |own| drop(sender.send(own)));
         send_all(&broker, "keyed.a", updates(1..=500));
         let ways: [&mut dyn FnMut() -> Delivery; 2] =
@@ -178,7 +178,7 @@ fn the_last_update_comes_through_a_ring_or_a_function_whatever_the_limit() {
 fn a_rate_spaces_messages_out() {
     let broker = crate::broker();
     let options = SubscribeOptions::new("keyed.a").rate(20);
-    let mut subscriber = broker.subscribe(options).unwrap();
+    let mut subscriber = broker.subscriber(options).unwrap();
     let started = Instant::now();
     send(&broker, "keyed.a", "A1 B1 C1 D1 E1");
     assert_eq!(marked(&mut subscriber, 5), "A1 B1 C1 D1 E1");
@@ -191,14 +191,14 @@ fn a_bound_on_staleness_keeps_a_slow_readers_ring_short() {
     let asked = SubscribeOptions::new("keyed.a").max_staleness(Duration::from_millis(50));
     for (topic, options) in [("keyed.a", asked), ("bounded", "bounded".into())] {
         let broker = builder().policies(policy).start().unwrap();
-        let mut subscriber = broker.subscribe(options).unwrap();
+        let mut subscriber = broker.subscriber(options).unwrap();
         // It reads at most five in 50 ms, and a ring that was simply filled would end with 1,024.
         for round in 0..40 {
             send_all(&broker, topic, updates(round * 50 + 1..=round * 50 + 50));
             next(&mut subscriber);
             sleep(Duration::from_millis(10));
         }
-        let in_ring = counters(&broker).received() - 40;
+        let in_ring = counters(&broker).messages.settled - 40;
         assert!(in_ring < 100, "{in_ring} on {topic}");
         while next(&mut subscriber) != "A2000" {}
     }
@@ -210,7 +210,7 @@ fn a_bound_on_staleness_widens_as_fast_as_the_ring_is_read() {
     const COUNT: u32 = 5000;
     let broker = crate::broker();
     let options = SubscribeOptions::new("plain").max_staleness(HOUR);
-    let mut subscriber = broker.subscribe(options).unwrap();
+    let mut subscriber = broker.subscriber(options).unwrap();
     send_all(&broker, "plain", updates(1..=COUNT));
     (1..=COUNT).for_each(|number| assert_eq!(next(&mut subscriber), format!("A{number}")));
 }
@@ -239,8 +239,23 @@ fn a_wrong_option_refuses_the_subscription_by_name() {
         (options().snapshot(true), "retain"),
         ("P?snapshop=true".into(), "did you mean `snapshot`"),
     ] {
-        let error = broker.subscribe(options).unwrap_err();
-        let is_named = matches!(&error, Error::Invalid(text) if text.contains(words));
-        assert!(is_named, "{error:?}");
+        let error = broker.subscriber(options).unwrap_err();
+        assert_says(&error, ErrorKind::Invalid, words);
     }
+}
+
+#[test]
+fn options_after_a_name_are_no_part_of_it_wherever_it_is_used() {
+    let (broker, address) = (crate::broker(), "plain?skips=true");
+    let mut subscriber = broker.subscriber(address).unwrap();
+    send_all(&broker, address, [price("A1").with_reply_to(address)]);
+    let mut transaction = broker.transaction();
+    transaction.publish(address, price("B1"));
+    transaction.commit().unwrap();
+    let reply_to = receive(&mut subscriber).reply_to();
+    assert_eq!(reply_to.as_deref(), Some("topic://plain"));
+    assert_eq!(marked(&mut subscriber, 1), "B1+0");
+
+    let misspelt = broker.publisher("plain?skip=true").unwrap_err();
+    assert_says(&misspelt, ErrorKind::Invalid, "did you mean `skips`");
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use freshmq::{Bytes, Error, Message, PublishError, PublishOptions, SubscribeOptions, Value};
+use freshmq::{Bytes, Message, PublishOptions, SubscribeOptions, Value};
 
 use crate::*;
 
@@ -14,7 +14,7 @@ fn a_body_is_never_copied_and_properties_keep_their_types() {
     let broker = broker();
     let mut subscribers = [0, 1].map(|shard| {
         let options = SubscribeOptions::new("keyed.*").credit(1).shard(shard);
-        broker.subscribe(options).unwrap()
+        broker.subscriber(options).unwrap()
     });
     let mut publisher = broker.publisher("topic://keyed.one").unwrap();
     let body = Bytes::from(vec![7; 1000]);
@@ -50,7 +50,7 @@ fn every_way_of_waiting_gets_every_message_in_order_across_small_rings() {
     let broker = broker();
     let readers = [0, 1, 2, 3].map(|way| {
         let options = SubscribeOptions::new("plain").credit(3).shard(way % 2);
-        let mut subscriber = broker.subscribe(options).unwrap();
+        let mut subscriber = broker.subscriber(options).unwrap();
         thread::spawn(move || {
             for number in 0..COUNT {
                 let delivery = match way {
@@ -89,7 +89,7 @@ fn every_way_of_waiting_gets_every_message_in_order_across_small_rings() {
 #[test]
 fn a_stalled_subscriber_ends_with_the_newest_price_and_slows_nobody() {
     let broker = broker();
-    let subscribe = |credit| broker.subscribe(SubscribeOptions::new("keyed.all").credit(credit));
+    let subscribe = |credit| broker.subscriber(SubscribeOptions::new("keyed.all").credit(credit));
     let (mut stalled, mut fast) = (subscribe(5).unwrap(), subscribe(30_000).unwrap());
     let mut publisher = broker.publisher("keyed.all").unwrap();
     let labels = (0..26_000).map(|n| format!("{}{n}", (b'A' + (n % 26) as u8) as char));
@@ -118,7 +118,7 @@ fn a_stalled_subscriber_ends_with_the_newest_price_and_slows_nobody() {
 fn a_burst_reaches_one_subscriber_or_several_whole_but_for_what_has_expired() {
     for (subscribers, expired) in [(1, false), (3, false), (1, true)] {
         let broker = builder().shards(1).start().unwrap();
-        let subscribe = |credit| broker.subscribe(SubscribeOptions::new("plain").credit(credit));
+        let subscribe = |credit| broker.subscriber(SubscribeOptions::new("plain").credit(credit));
         let mut all: Vec<_> = [100, 30, 5].map(|credit| subscribe(credit).unwrap()).into();
         all.truncate(subscribers);
         let mut publisher = broker.publisher("plain").unwrap();
@@ -152,22 +152,20 @@ fn a_burst_reaches_one_subscriber_or_several_whole_but_for_what_has_expired() {
 #[test]
 fn a_full_ring_gives_the_message_back() {
     let broker = broker();
-    let mut subscriber = broker.subscribe("plain").unwrap();
+    let mut subscriber = broker.subscriber("plain").unwrap();
     let options = PublishOptions::new("plain").capacity(3).shard(0);
     let mut publisher = broker.publisher(options).unwrap();
     let blockade = Blockade::new(&broker, 0);
     for label in ["A1", "A2", "A3"] {
         publisher.try_publish(price(label)).unwrap();
     }
-    let Err(PublishError::Full(back)) = publisher.try_publish(price("A4")) else {
-        panic!("the ring took more than its capacity");
-    };
-    let refused = publisher.publish_timeout(back, Duration::from_millis(1));
-    let Err(PublishError::Full(back)) = refused else {
-        panic!("{refused:?}");
-    };
+    let full = publisher.try_publish(price("A4")).unwrap_err();
+    assert_eq!(full.kind(), ErrorKind::Full);
+    let still = publisher.publish_timeout(full.into_message(), Duration::from_millis(1));
+    let still = still.unwrap_err();
+    assert_eq!(still.kind(), ErrorKind::Full);
     drop(blockade);
-    publisher.publish(back).unwrap();
+    publisher.publish(still.into_message()).unwrap();
     assert_eq!(
         [(); 4].map(|()| next(&mut subscriber)),
         ["A1", "A2", "A3", "A4"]
@@ -178,7 +176,7 @@ fn a_full_ring_gives_the_message_back() {
 fn a_dropped_subscriber_frees_its_ring_and_its_backlog() {
     let broker = builder().shards(1).start().unwrap();
     let subscriber = broker
-        .subscribe(SubscribeOptions::new("plain").credit(2))
+        .subscriber(SubscribeOptions::new("plain").credit(2))
         .unwrap();
     let mut publisher = broker.publisher("plain").unwrap();
     let owner: Arc<[u8]> = Arc::new([0; 100]);
@@ -199,35 +197,30 @@ fn a_dropped_subscriber_frees_its_ring_and_its_backlog() {
 #[test]
 fn a_mistake_is_an_error_that_names_its_cause() {
     let broker = broker();
-    let invalid = |error: Error, words| {
-        assert!(
-            matches!(&error, Error::Invalid(text) if text.contains(words)),
-            "{error}"
-        );
-    };
+    let invalid = |error, words| assert_says(&error, ErrorKind::Invalid, words);
     invalid(broker.publisher("a.*").unwrap_err(), "wildcard");
-    invalid(broker.subscribe("").unwrap_err(), "empty");
+    invalid(broker.subscriber("").unwrap_err(), "empty");
     let options = SubscribeOptions::new("a");
     invalid(
-        broker.subscribe(options.clone().credit(0)).unwrap_err(),
+        broker.subscriber(options.clone().credit(0)).unwrap_err(),
         "credit is 0",
     );
     invalid(
-        broker.subscribe(options.shard(2)).unwrap_err(),
+        broker.subscriber(options.shard(2)).unwrap_err(),
         "no shard 2",
     );
     invalid(builder().shards(0).start().unwrap_err(), "1 to 256");
     invalid(builder().cpus([100_000]).start().unwrap_err(), "CPU 100000");
     invalid(
         builder()
-            .topic("a.>.b", Policy::oldest())
+            .topic("a.>.b", TopicPolicy::new())
             .start()
             .unwrap_err(),
         "last word",
     );
     invalid(
         builder()
-            .topic("a", Policy::oldest().shard(2))
+            .topic("a", TopicPolicy::new().shard(2))
             .start()
             .unwrap_err(),
         "shard 2",
@@ -245,7 +238,7 @@ fn a_config_files_limits_hold_for_handles() {
                 [[topic]]\nmatch = 'a'\nkey = 'TICKER'\npending-limit = 0\nkeys-max = 1";
     std::io::Write::write_all(&mut file, toml.as_bytes()).unwrap();
     let broker = Builder::from_file(&file).unwrap().start().unwrap();
-    assert!(broker.addresses().is_empty());
+    assert!(broker.listen_addresses().is_empty());
     let mut publisher = broker.publisher("a").unwrap();
     assert!(
         broker
@@ -260,20 +253,20 @@ fn a_config_files_limits_hold_for_handles() {
     assert_eq!(refused.into_message().body().len(), 513);
 
     let mut slow = broker
-        .subscribe(SubscribeOptions::new("a").credit(1))
+        .subscriber(SubscribeOptions::new("a").credit(1))
         .unwrap();
     for label in ["A1", "B1", "C1"] {
         publisher.publish(price(label)).unwrap();
     }
     (0..3).for_each(|_| publisher.flush().unwrap());
     let ended = slow.recv().unwrap_err();
-    assert!(matches!(&ended, Error::Limit(text) if text.contains("`keys-max`")));
+    assert_says(&ended, ErrorKind::Limit, "`keys-max`");
 }
 
 #[test]
 fn a_quiet_shard_lets_go_of_a_bursts_bodies_and_leaves_a_kept_delivery_as_it_is() {
     let broker = broker();
-    let mut subscriber = broker.subscribe("plain").unwrap();
+    let mut subscriber = broker.subscriber("plain").unwrap();
     let bodies = [1, 2, 3].map(|byte| Bytes::from(vec![byte; 10]));
     let [kept, ..] = bodies.each_ref().map(|body| {
         let mut burst = vec![Message::new(body.clone()); 20];

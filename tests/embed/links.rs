@@ -20,13 +20,13 @@ fn two_brokers_link_on_their_activemq_files() {
          </transportConnectors></broker>",
     );
     let mut subscriber = far
-        .subscribe(freshmq::SubscribeOptions::new("prices"))
+        .subscriber(freshmq::SubscribeOptions::new("prices"))
         .unwrap();
     let near = from_text(&format!(
         "<broker><networkConnectors><networkConnector uri='static:(tcp://{})'>
            <staticallyIncludedDestinations><topic physicalName='prices'/></staticallyIncludedDestinations>
          </networkConnector></networkConnectors></broker>",
-        far.addresses()[0]
+        far.listen_addresses()[0]
     ));
     send(&near, "topic://prices", "A1");
     assert_eq!(next(&mut subscriber), "A1");

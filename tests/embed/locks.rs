@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use freshmq::{ConsumeOptions, Error};
+use freshmq::ConsumeOptions;
 
 use crate::*;
 
@@ -30,17 +30,14 @@ fn a_deferred_message_is_received_by_its_number_and_takes_every_outcome() {
         assert_eq!((again.as_text(), again.delivery_count()), (Some("A1"), 3));
         again.renew().unwrap();
         again.accept().unwrap();
-        assert!(matches!(
-            consumer.recv_deferred(sequence),
-            Err(Error::NotFound(_))
-        ));
+        assert_eq!(kind(consumer.recv_deferred(sequence)), ErrorKind::NotFound);
         let queue = counters_of(broker, "work");
         assert_eq!(
             (
                 queue.settled,
                 queue.defers,
                 queue.deferred,
-                queue.abandoned_by_client
+                queue.abandons_by_client
             ),
             (2, 1, 0, 1)
         );
@@ -75,14 +72,14 @@ fn whatever_comes_after_the_lock_is_told_that_it_is_lost() {
             .unwrap();
         // Each comes only once the one before has lost its lock.
         let [mut first, second, _third] = [(); 3].map(|()| take(&mut consumer));
-        assert_eq!(first.renew(), Err(Error::LockLost));
-        assert_eq!(first.accept(), Err(Error::LockLost));
+        assert_eq!(kind(first.renew()), ErrorKind::LockLost);
+        assert_eq!(kind(first.accept()), ErrorKind::LockLost);
         let mut transaction = broker.transaction();
         transaction.accept(second);
-        assert_eq!(transaction.commit(), Err(Error::LockLost));
+        assert_eq!(kind(transaction.commit()), ErrorKind::LockLost);
         let queue = counters_of(broker, "work");
         assert!(
-            queue.settled == 0 && queue.abandoned_by_lock >= 2,
+            queue.settled == 0 && queue.abandons_by_lock >= 2,
             "{queue:?}"
         );
     });

@@ -18,17 +18,36 @@ mod transactions;
 
 use std::time::Duration;
 
-use freshmq::{Broker, Builder, Consumer, Message, Policy, QueueCounters, Subscriber, Unsettled};
+use freshmq::{
+    Broker, Builder, Consumer, Error, ErrorKind, Message, QueueCounters, Subscriber, TopicPolicy,
+    Unsettled,
+};
 use patience::{PATIENCE, until};
 
 /// Two shards. Topics under `keyed` are conflated from the first pending message on.
 fn builder() -> Builder {
-    let policy = Policy::by_key("TICKER").pending_limit(0);
+    let policy = TopicPolicy::new().key("TICKER").pending_limit(0);
     Broker::builder().shards(2).topic("keyed.>", policy)
 }
 
 fn broker() -> Broker {
     builder().start().unwrap()
+}
+
+#[track_caller]
+fn kind<T: std::fmt::Debug>(result: Result<T, impl Into<Error>>) -> ErrorKind {
+    result.unwrap_err().into().kind()
+}
+
+#[track_caller]
+fn assert_says(error: &Error, kind: ErrorKind, words: &str) {
+    let is_so = error.kind() == kind && error.to_string().contains(words);
+    assert!(is_so, "{error:?}");
+}
+
+fn source<T: std::error::Error + 'static>(error: &Error) -> &T {
+    let source = std::error::Error::source(error).expect("a source");
+    source.downcast_ref().expect("a source of that type")
 }
 
 /// `A1` is update 1 of the key `A`.

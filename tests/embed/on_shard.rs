@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use freshmq::{Error, Next, PublishError, PublishOptions, SubscribeOptions};
+use freshmq::{Next, PublishOptions, SubscribeOptions};
 
 use crate::*;
 
@@ -20,7 +20,9 @@ fn a_source_and_a_callback_on_one_shard_share_its_thread() {
         let here = format!("{:?}", thread::current().id());
         while let Some(&number) = numbers.peek() {
             match out.try_publish(Message::text(&here).with_property("n", number)) {
-                Err(PublishError::Full(_)) if number % 2 == 0 => return Next::Turn,
+                Err(error) if error.kind() == ErrorKind::Full && number % 2 == 0 => {
+                    return Next::Turn;
+                }
                 Err(_) => return Next::After(Duration::from_millis(1)),
                 Ok(()) => numbers.next(),
             };
@@ -35,7 +37,7 @@ fn a_source_and_a_callback_on_one_shard_share_its_thread() {
         assert_eq!(delivery.property("n"), Some(number.into()));
         assert_eq!(delivery.as_text(), Some(&*there));
     }
-    assert_eq!(source.unwrap().is_running(), Ok(false));
+    assert!(!source.unwrap().is_running().unwrap());
 }
 
 #[test]
@@ -55,7 +57,7 @@ fn a_callback_that_panics_loses_only_its_own_subscription() {
         sender.send(()).unwrap();
         assert_ne!(delivery.as_text(), Some("A2"));
     });
-    let mut healthy = broker.subscribe("plain").unwrap();
+    let mut healthy = broker.subscriber("plain").unwrap();
     let mut publisher = broker.publisher("plain").unwrap();
     for label in ["A1", "A2", "A3"] {
         publisher.publish(price(label)).unwrap();
@@ -66,19 +68,19 @@ fn a_callback_that_panics_loses_only_its_own_subscription() {
         [(); 4].map(|()| next(&mut healthy)),
         ["A1", "A2", "A3", "A4"]
     );
-    assert_eq!(broken.unwrap().is_running(), Err(Error::Panicked));
+    assert_eq!(kind(broken.unwrap().is_running()), ErrorKind::Panicked);
 }
 
 #[test]
 fn what_a_source_published_before_it_panicked_is_delivered() {
     let broker = broker();
-    let mut subscriber = broker.subscribe("plain").unwrap();
+    let mut subscriber = broker.subscriber("plain").unwrap();
     let source = broker.publish_on_shard("plain", |out| {
         out.try_publish(price("A1")).unwrap();
         panic!("a bug in the program");
     });
     assert_eq!(next(&mut subscriber), "A1");
-    assert_eq!(source.unwrap().is_running(), Err(Error::Panicked));
+    assert_eq!(kind(source.unwrap().is_running()), ErrorKind::Panicked);
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn a_waker_that_panics_loses_only_its_own_subscription() {
     }
 
     let broker = broker();
-    let [mut broken, mut healthy] = [(); 2].map(|()| broker.subscribe("plain").unwrap());
+    let [mut broken, mut healthy] = [(); 2].map(|()| broker.subscriber("plain").unwrap());
     let waker = Arc::new(Broken).into();
     assert!(
         broken
@@ -104,7 +106,7 @@ fn a_waker_that_panics_loses_only_its_own_subscription() {
         publisher.publish(price(label)).unwrap();
         assert_eq!(next(&mut healthy), label);
     }
-    assert_eq!(broken.try_recv().unwrap_err(), Error::Panicked);
+    assert_eq!(kind(broken.try_recv()), ErrorKind::Panicked);
 }
 
 #[test]
@@ -127,20 +129,18 @@ fn dropping_the_handle_drops_the_function() {
 #[test]
 fn a_callback_can_publish_but_is_refused_any_wait() {
     let broker = Arc::new(broker());
-    let mut orders = broker.subscribe("orders").unwrap();
+    let mut orders = broker.subscriber("orders").unwrap();
     let options = PublishOptions::new("orders").capacity(1).shard(0);
     let mut publisher = broker.publisher(options).unwrap();
-    let mut quiet = broker.subscribe("quiet").unwrap();
+    let mut quiet = broker.subscriber("quiet").unwrap();
     let (own, (sender, errors)) = (broker.clone(), mpsc::channel());
     let options = SubscribeOptions::new("plain").shard(0);
     let _handle = broker.subscribe_on_shard(options, move |delivery| {
         publisher.publish(delivery.into_message()).unwrap();
-        if let Err(PublishError::Failed(_, error)) = publisher.publish(price("B1")) {
-            sender.send(error).unwrap();
-        }
-        sender.send(publisher.flush().unwrap_err()).unwrap();
-        sender.send(quiet.recv().unwrap_err()).unwrap();
-        sender.send(own.subscribe("more").unwrap_err()).unwrap();
+        sender.send(kind(publisher.publish(price("B1")))).unwrap();
+        sender.send(kind(publisher.flush())).unwrap();
+        sender.send(kind(quiet.recv())).unwrap();
+        sender.send(kind(own.subscriber("more"))).unwrap();
     });
     broker
         .publisher("plain")
@@ -150,7 +150,7 @@ fn a_callback_can_publish_but_is_refused_any_wait() {
     assert_eq!(next(&mut orders), "A1");
     assert_eq!(
         errors.try_iter().collect::<Vec<_>>(),
-        vec![Error::OnShard; 4]
+        [ErrorKind::OnShard; 4]
     );
     broker.shutdown();
 }

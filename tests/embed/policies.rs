@@ -1,6 +1,6 @@
 //! The settings of queues and topics, given in code.
 
-use freshmq::{ConsumeOptions, Error};
+use freshmq::{ConsumeOptions, Eviction, SubscribeOptions};
 
 use crate::*;
 
@@ -8,7 +8,9 @@ use crate::*;
 fn exact_names_are_declared_and_nothing_else_is_created_without_auto_create() {
     let policies = "[[queue]]\nmatch = ['>', 'orders']\nauto-create = false
                     [[topic]]\nmatch = '>'\nauto-create = false";
-    let builder = builder().policies(policies).topic("news", Policy::oldest());
+    let builder = builder()
+        .policies(policies)
+        .topic("news", TopicPolicy::new());
     let broker = builder.start().unwrap();
     let counters = broker.counters().unwrap();
     assert!(counters.queues.keys().eq(["orders"]) && counters.topics.keys().eq(["news"]));
@@ -16,12 +18,12 @@ fn exact_names_are_declared_and_nothing_else_is_created_without_auto_create() {
         broker.publisher("queue://other").unwrap_err(),
         broker.consumer("queue://other").unwrap_err(),
         broker.publisher("other").unwrap_err(),
-        broker.subscribe("other").unwrap_err(),
+        broker.subscriber("other").unwrap_err(),
     ];
     assert!(
         errors
             .iter()
-            .all(|error| matches!(error, Error::NotFound(_))),
+            .all(|error| error.kind() == ErrorKind::NotFound),
         "{errors:?}"
     );
 }
@@ -91,14 +93,76 @@ fn mistakes_and_idle_settings_are_reported_as_a_files_are() {
             "policies:2: `shards` is outside",
         ),
         (builder().policies("[[queue"), "not valid TOML"),
-        (builder().topic("queue://a", Policy::oldest()), "`policies`"),
+        (
+            builder().topic("queue://a", TopicPolicy::new()),
+            "`policies`",
+        ),
     ] {
         let error = builder.start().unwrap_err();
-        assert!(
-            matches!(&error, Error::Invalid(text) if text.contains(words)),
-            "{error}"
-        );
+        assert_says(&error, ErrorKind::Invalid, words);
     }
     let idle = builder().policies("[[queue]]\nmatch = 'a'\nredelivery-jitter = 0.5");
     assert!(idle.notes()[0].starts_with("policies:3: `redelivery-jitter` has no effect"));
+}
+
+#[test]
+fn a_topics_policy_is_checked_as_its_entry_in_a_file_is() {
+    let (new, oldest) = (TopicPolicy::new, Eviction::Oldest);
+    for (policy, words) in [
+        (new().key(" "), "`key` cannot be"),
+        (
+            new().key("TICKER").eviction(oldest),
+            "`eviction` contradicts",
+        ),
+        (
+            new().pending_limit(usize::MAX - 1),
+            "`pending-limit` cannot be",
+        ),
+        (new().pending_bytes_max(0), "`pending-bytes-max` cannot be"),
+        (
+            new().eviction_grace(Duration::MAX),
+            "`eviction-grace` cannot be",
+        ),
+        (new().shard(usize::MAX), "`shard` cannot be"),
+    ] {
+        let error = builder().topic("P", policy).start().unwrap_err();
+        assert_says(
+            &error,
+            ErrorKind::Invalid,
+            &format!("the policy of \"P\": {words}"),
+        );
+    }
+    let unlimited = new().pending_limit(usize::MAX).pending_bytes_max(1 << 20);
+    let idle = builder().topic("P", unlimited.eviction_grace(Duration::from_micros(1500)));
+    assert!(idle.notes()[0].contains("`eviction-grace` has no effect"));
+    idle.start().unwrap();
+}
+
+#[test]
+fn a_topics_name_and_key_stay_text() {
+    let (name, key) = ("a'\"\\\n[[queue]]", "b'\"\nretain = 1");
+    let policy = TopicPolicy::new().key(key).retain(true);
+    let broker = builder().topic(name, policy).start().unwrap();
+    let keyed = ["A", "B", "A"].map(|value| Message::default().with_property(key, value));
+    send_all(&broker, name, keyed);
+    assert_eq!(broker.counters().unwrap().topics[name].retained, 2);
+}
+
+#[test]
+fn eviction_chooses_which_pending_message_goes() {
+    for (eviction, left) in [
+        (Eviction::Oldest, "C1"),
+        (Eviction::OldestLowestPriority, "B1"),
+    ] {
+        let policy = TopicPolicy::new().eviction(eviction).pending_limit(1);
+        let broker = builder().shards(1).topic("P", policy).start().unwrap();
+        let mut slow = broker
+            .subscriber(SubscribeOptions::new("P").credit(1))
+            .unwrap();
+        for message in [price("A1"), price("B1").with_priority(9), price("C1")] {
+            send_all(&broker, "P", [message]);
+        }
+        until(|| (broker.counters().unwrap().subscriptions[0].messages.evicted == 1).then_some(()));
+        assert_eq!([next(&mut slow), next(&mut slow)], ["A1", left]);
+    }
 }

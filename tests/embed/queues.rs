@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
 
-use freshmq::{ConsumeOptions, Error, Next, PublishError, PublishOptions, Value};
+use freshmq::{ConsumeOptions, Next, PublishOptions, Value};
 
 use crate::*;
 
@@ -104,7 +104,7 @@ fn releases_change_nothing_and_the_third_failure_dead_letters() {
 fn rejected_and_undeliverable_messages_are_dead_lettered_with_their_reason() {
     let policy = "[[queue]]\nmatch = 'work'\ndead-letter-non-persistent = false\nundeliverable = 'dead-letter'";
     on_every_shard(policy, |broker, shard| {
-        let persistent = |label| price(label).with_persistence(true);
+        let persistent = |label| price(label).with_persistent(true);
         let messages = [
             price("A1"),
             persistent("A2"),
@@ -140,7 +140,7 @@ fn a_dropped_consumer_fails_what_it_received_and_releases_the_rest() {
         drop(consumer);
         assert_eq!(counters_of(broker, "work").pending, 2);
         let mut next = broker.consumer(work(shard)).unwrap();
-        assert_eq!(held.accept(), Err(Error::Closed));
+        assert_eq!(kind(held.accept()), ErrorKind::Closed);
         assert_eq!(accept(&mut next, 2), "A1#2 A3");
     });
 }
@@ -183,12 +183,12 @@ fn a_delivery_can_be_settled_on_a_shard_and_not_after_a_shutdown() {
                 result.send(first.take().unwrap().release()).unwrap();
                 Next::Done
             });
-        assert_eq!(results.recv_timeout(PATIENCE), Ok(Ok(())));
+        results.recv_timeout(PATIENCE).unwrap().unwrap();
         assert_eq!(accept(&mut consumer, 1), "A1");
         broker.shutdown();
-        assert_eq!(second.accept(), Err(Error::Shutdown));
-        assert_eq!(consumer.recv().unwrap_err(), Error::Shutdown);
-        assert_eq!(broker.counters(), Err(Error::Shutdown));
+        assert_eq!(kind(second.accept()), ErrorKind::Shutdown);
+        assert_eq!(kind(consumer.recv()), ErrorKind::Shutdown);
+        assert_eq!(kind(broker.counters()), ErrorKind::Shutdown);
     });
 }
 
@@ -208,12 +208,12 @@ fn a_selector_leaves_the_rest_for_others() {
 fn a_browse_sees_every_waiting_message_and_then_its_end() {
     on_every_shard("", |broker, shard| {
         let browse = |options: ConsumeOptions| {
-            let (mut browser, mut count) = (broker.consumer(options.browse()).unwrap(), 0);
+            let (mut browser, mut count) = (broker.consumer(options.browse(true)).unwrap(), 0);
             while let Ok(copy) = browser.recv_timeout(PATIENCE) {
-                assert!(matches!(copy.unwrap().accept(), Err(Error::Invalid(_))));
+                assert_eq!(kind(copy.unwrap().accept()), ErrorKind::Invalid);
                 count += 1;
             }
-            assert_eq!(browser.try_recv().unwrap_err(), Error::EndOfBrowse);
+            assert_eq!(kind(browser.try_recv()), ErrorKind::EndOfBrowse);
             count
         };
         assert_eq!(browse(work(shard)), 0);
@@ -231,7 +231,9 @@ fn a_browse_sees_every_waiting_message_and_then_its_end() {
 fn a_higher_priority_goes_first_while_it_has_credit() {
     on_every_shard("", |broker, shard| {
         let mut low = broker.consumer(work(0)).unwrap();
-        let mut high = broker.consumer(work(shard).priority(5).credit(2)).unwrap();
+        let mut high = broker
+            .consumer(work(shard).consumer_priority(5).credit(2))
+            .unwrap();
         send(broker, WORK, "A1 A2 A3 A4");
         assert_eq!(accept(&mut low, 2), "A3 A4");
         assert_eq!(accept(&mut high, 2), "A1 A2");
@@ -242,7 +244,9 @@ fn a_higher_priority_goes_first_while_it_has_credit() {
 fn others_stand_by_until_the_exclusive_consumer_leaves() {
     on_every_shard("", |broker, shard| {
         let mut standby = broker.consumer(work(0)).unwrap();
-        let mut only = broker.consumer(work(shard).exclusive().credit(1)).unwrap();
+        let mut only = broker
+            .consumer(work(shard).exclusive(true).credit(1))
+            .unwrap();
         send(broker, WORK, "A1 A2 A3 A4");
         assert_eq!(accept(&mut only, 3), "A1 A2 A3");
         drop(only);
@@ -281,7 +285,7 @@ fn a_delay_holds_a_message_once_and_its_other_headers_travel_on() {
         assert_eq!(counters_of(broker, "work").pending, 1);
 
         // If it were delayed again, the next would overtake it.
-        let mut subscriber = broker.subscribe("onward").unwrap();
+        let mut subscriber = broker.subscriber("onward").unwrap();
         send_all(broker, "onward", [Message::clone(&due), price("B1")]);
         let again = subscriber.recv().unwrap();
         assert_eq!((again.as_text(), again.group()), (Some("A2"), Some("A")));
@@ -300,14 +304,10 @@ fn flush_reports_each_refused_message_once() {
         let blockade = Blockade::new(broker, shard);
         (0..4).for_each(|_| publisher.publish(large()).unwrap());
         drop(blockade);
-        let Err(Error::Refused {
-            messages: 3, cause, ..
-        }) = publisher.flush()
-        else {
-            panic!("three did not fit");
-        };
-        assert!(matches!(*cause, Error::Limit(text) if text.contains("`max-size-bytes`")));
-        assert_eq!(publisher.flush(), Ok(()));
+        let error = publisher.flush().unwrap_err();
+        assert_eq!((error.kind(), error.refused()), (ErrorKind::Refused, 3));
+        assert_says(source(&error), ErrorKind::Limit, "`max-size-bytes`");
+        publisher.flush().unwrap();
         let queue = counters_of(broker, "work");
         assert_eq!((queue.entered, queue.refused), (1, 3));
     });
@@ -319,10 +319,7 @@ fn a_publisher_that_never_flushes_is_told_too() {
         let options = PublishOptions::new(WORK).shard(shard).capacity(1);
         let mut publisher = broker.publisher(options.clone()).unwrap();
         let failure = (0..100_000).find_map(|_| publisher.publish(large()).err());
-        assert!(matches!(
-            failure,
-            Some(PublishError::Failed(_, Error::Refused { .. }))
-        ));
+        assert_eq!(failure.unwrap().kind(), ErrorKind::Refused);
 
         let (alive, dropped) = mpsc::channel::<()>();
         let source = broker.publish_on_shard(options, move |shard| {
@@ -336,8 +333,8 @@ fn a_publisher_that_never_flushes_is_told_too() {
         );
         // The shard answers only once it has finished ending the function.
         broker.counters().unwrap();
-        let ended = source.unwrap().is_running();
-        assert!(matches!(ended, Err(Error::Refused { messages: 1, .. })));
+        let ended = source.unwrap().is_running().unwrap_err();
+        assert_eq!((ended.kind(), ended.refused()), (ErrorKind::Refused, 1));
     });
 }
 
@@ -354,19 +351,11 @@ fn a_temporary_queue_ends_with_its_consumer() {
         let mut guest = broker.consumer(&address).unwrap();
         drop(owner);
 
-        assert!(matches!(
-            guest.recv_timeout(PATIENCE),
-            Err(Error::NotFound(_))
-        ));
-        assert!(matches!(
-            broker.publisher(&address),
-            Err(Error::NotFound(_))
-        ));
+        assert_eq!(kind(guest.recv_timeout(PATIENCE)), ErrorKind::NotFound);
+        assert_eq!(kind(broker.publisher(&address)), ErrorKind::NotFound);
         publisher.publish(price("A2")).unwrap();
-        let Err(Error::Refused { cause, .. }) = publisher.flush() else {
-            panic!("it has nowhere to go");
-        };
-        assert!(matches!(*cause, Error::NotFound(_)));
+        let error = publisher.flush().unwrap_err();
+        assert_eq!(source::<Error>(&error).kind(), ErrorKind::NotFound);
     });
 }
 
@@ -378,30 +367,24 @@ fn what_makes_no_sense_is_refused_with_the_remedy() {
         .publisher(WORK)
         .unwrap()
         .publish(price("A1").with_correlation_id(1.5));
-    let Err(PublishError::Failed(_, bad_id)) = bad_id else {
-        panic!("no id is a float");
-    };
     for (error, words) in [
         (refusal("work".into()), "queue://NAME"),
         (refusal("queue://work.*".into()), "wildcard"),
         (refusal(work(0).durable("name")), "only a topic"),
         (
-            refusal(ConsumeOptions::new("news").shared("name").browse()),
+            refusal(ConsumeOptions::new("news").shared("name").browse(true)),
             "only a queue",
         ),
         (
-            refusal(ConsumeOptions::temporary_queue().browse()),
+            refusal(ConsumeOptions::temporary_queue().browse(true)),
             "`address`",
         ),
         (refusal(work(0).selector("TICKER =")), "selector"),
         (refusal(work(0).credit(0)), "credit"),
         (refusal(work(2)), "no shard 2"),
-        (broker.subscribe(WORK).unwrap_err(), "`consumer`"),
-        (bad_id, "u64"),
+        (broker.subscriber(WORK).unwrap_err(), "`consumer`"),
+        (bad_id.unwrap_err().into(), "u64"),
     ] {
-        assert!(
-            matches!(&error, Error::Invalid(text) if text.contains(words)),
-            "{error}"
-        );
+        assert_says(&error, ErrorKind::Invalid, words);
     }
 }

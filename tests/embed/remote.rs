@@ -19,7 +19,7 @@ fn messages_pass_between_handles_and_remote_clients_on_both_drivers() {
 }
 
 async fn exchange(broker: Broker) {
-    let url = format!("amqp://{}", broker.addresses()[0]);
+    let url = format!("amqp://{}", broker.listen_addresses()[0]);
     let connection = Connection::builder()
         .container_id("remote")
         .max_frame_size(512);
@@ -61,7 +61,7 @@ async fn exchange(broker: Broker) {
 
     // A remote publisher's key is the same key as an embedded one's.
     let mut subscriber = broker
-        .subscribe(SubscribeOptions::new("keyed.in").credit(1))
+        .subscriber(SubscribeOptions::new("keyed.in").credit(1))
         .unwrap();
     let mut local = broker.publisher("keyed.in").unwrap();
     local.publish(price("Z1")).unwrap();
@@ -98,7 +98,7 @@ fn with_remote(test: impl AsyncFn(&Broker, &mut fe2o3_amqp::session::SessionHand
     for shards in [1, 2] {
         let broker = builder().shards(shards).listen("127.0.0.1:0");
         let broker = broker.start().unwrap();
-        let url = format!("amqp://{}", broker.addresses()[0]);
+        let url = format!("amqp://{}", broker.listen_addresses()[0]);
         block_on(async {
             let mut connection = Connection::open("remote", &*url).await.unwrap();
             test(&broker, &mut Session::begin(&mut connection).await.unwrap()).await;
@@ -141,7 +141,7 @@ fn a_remote_client_answers_a_programs_request_and_sees_its_headers() {
         let mut replies = broker.consumer(ConsumeOptions::temporary_queue()).unwrap();
         let request = price("A1").with_id("first").with_group("desk");
         let request = request.with_reply_to(replies.address()).with_priority(8);
-        let request = request.with_persistence(true).with_ttl(PATIENCE * 100);
+        let request = request.with_persistent(true).with_ttl(PATIENCE * 100);
         send_all(broker, "queue://ask", [request]);
 
         let mut requests = Receiver::attach(session, "in", "queue://ask")

@@ -1,6 +1,6 @@
 //! Durable and shared subscriptions, and selectors on plain ones.
 
-use freshmq::{ConsumeOptions, Error, SubscribeOptions};
+use freshmq::{ConsumeOptions, SubscribeOptions};
 
 use crate::*;
 
@@ -19,8 +19,8 @@ fn a_durable_subscription_keeps_what_matches_until_it_is_unsubscribed() {
         let mut consumer = broker.consumer(options.clone()).unwrap();
         assert_eq!(accept(&mut consumer, 1), "A1");
         assert_eq!(take(&mut consumer).destination(), "news.eu");
-        assert!(matches!(broker.consumer(options), Err(Error::InUse(_))));
-        assert!(matches!(broker.unsubscribe("desk"), Err(Error::InUse(_))));
+        assert_eq!(kind(broker.consumer(options)), ErrorKind::InUse);
+        assert_eq!(kind(broker.unsubscribe("desk")), ErrorKind::InUse);
         drop(consumer);
 
         let [own] = &broker.counters().unwrap().subscriptions[..] else {
@@ -38,10 +38,7 @@ fn a_durable_subscription_keeps_what_matches_until_it_is_unsubscribed() {
         );
         broker.unsubscribe("desk").unwrap();
         assert_eq!(broker.counters().unwrap().subscriptions, []);
-        assert!(matches!(
-            broker.unsubscribe("desk"),
-            Err(Error::NotFound(_))
-        ));
+        assert_eq!(kind(broker.unsubscribe("desk")), ErrorKind::NotFound);
     });
 }
 
@@ -52,7 +49,8 @@ fn a_name_can_be_opened_again_at_once_on_any_shard() {
             // The names' homes differ, and some differ from the topic's.
             let name = format!("name{}", round / 20);
             let options = news(shard * (round % 2)).durable(&name);
-            assert_eq!(broker.consumer(options).err(), None, "round {round}");
+            let opened = broker.consumer(options);
+            assert!(opened.is_ok(), "round {round}: {opened:?}");
         }
     });
 }
@@ -71,7 +69,7 @@ fn consumers_of_a_shared_subscription_take_turns_and_only_a_durable_one_outlives
 
         assert_eq!(broker.counters().unwrap().subscriptions.len(), 1);
         let unshared = broker.consumer(news(shard).durable("pool"));
-        assert!(matches!(unshared, Err(Error::InUse(_))));
+        assert_eq!(kind(unshared), ErrorKind::InUse);
         let mut back = broker.consumer(news(shard).shared_durable("pool")).unwrap();
         assert_eq!(accept(&mut back, 4), "A1 A2 A3 A4");
     });
@@ -81,8 +79,8 @@ fn consumers_of_a_shared_subscription_take_turns_and_only_a_durable_one_outlives
 fn a_plain_subscriber_and_a_function_get_only_what_they_select() {
     on_every_shard("", |broker, shard| {
         let options = SubscribeOptions::new("news.eu").shard(shard);
-        let mut all = broker.subscribe(options.clone().selector(" ")).unwrap();
-        let mut some = broker.subscribe(options.selector("TICKER = 'B'")).unwrap();
+        let mut all = broker.subscriber(options.clone().selector(" ")).unwrap();
+        let mut some = broker.subscriber(options.selector("TICKER = 'B'")).unwrap();
         let (sender, called) = std::sync::mpsc::channel();
         let options = SubscribeOptions::new("news.>").selector("TICKER = 'C'");
         let _handle = broker.subscribe_on_shard(options, move |got| sender.send(got).unwrap());
@@ -91,4 +89,12 @@ fn a_plain_subscriber_and_a_function_get_only_what_they_select() {
         assert_eq!(next(&mut all), "A1");
         assert_eq!(called.recv_timeout(PATIENCE).unwrap().as_text(), Some("C1"));
     });
+}
+
+#[test]
+fn a_subscriptions_name_is_never_taken_for_options() {
+    let (broker, name) = (broker(), "desk?floor=3");
+    drop(broker.consumer(news(0).durable(name)).unwrap());
+    broker.unsubscribe(name).unwrap();
+    assert_eq!(broker.counters().unwrap().subscriptions, []);
 }

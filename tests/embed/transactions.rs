@@ -1,6 +1,6 @@
 //! Sends and acknowledgements that take effect together.
 
-use freshmq::{ConsumeOptions, Error};
+use freshmq::ConsumeOptions;
 
 use crate::*;
 
@@ -15,7 +15,7 @@ fn consumer(broker: &Broker, queue: &str, shard: usize) -> Consumer {
 #[test]
 fn a_commit_returns_once_every_destination_of_every_shard_has_applied_it() {
     on_every_shard("", |broker, shard| {
-        let mut subscriber = broker.subscribe("audit").unwrap();
+        let mut subscriber = broker.subscriber("audit").unwrap();
         let mut consumers = QUEUES.map(|queue| consumer(broker, queue, shard));
         let mut transaction = broker.transaction();
         for (queue, consumer) in QUEUES.iter().zip(&mut consumers) {
@@ -75,9 +75,9 @@ fn one_send_that_cannot_be_made_rolls_all_back() {
             transaction.accept(take(&mut consumer));
             transaction.publish("queue://a", price("B1"));
             transaction.publish(address, price("B2"));
-            transaction.commit().unwrap_err()
+            kind(transaction.commit())
         });
-        assert!(matches!(errors, [Error::NotFound(_), Error::Invalid(_)]));
+        assert_eq!(errors, [ErrorKind::NotFound, ErrorKind::Invalid]);
         assert_eq!(accept(&mut consumer, 1), "A1#3");
         assert_eq!(counters_of(broker, "a").entered, 1);
     });
@@ -95,7 +95,7 @@ fn a_delivery_that_has_gone_back_cannot_be_committed() {
         transaction.publish("queue://a", price("B1"));
         let [mut kept, dropped] = consumers;
         drop(dropped);
-        assert_eq!(transaction.commit(), Err(Error::Closed));
+        assert_eq!(kind(transaction.commit()), ErrorKind::Closed);
         assert_eq!(accept(&mut kept, 1), "A1#2");
         assert_eq!(counters_of(broker, "a").entered, 1);
         assert_eq!(counters_of(broker, "b").pending, 1);
@@ -112,11 +112,11 @@ fn consumers_that_share_a_shard_only_by_chance_are_refused_even_on_one_shard() {
         transaction.accept(take(consumer));
     }
     let error = transaction.commit().unwrap_err();
-    assert!(matches!(error, Error::Invalid(text) if text.contains("same `shard`")));
+    assert_says(&error, ErrorKind::Invalid, "same `shard`");
 
     let mut foreign = other.transaction();
     foreign.accept(take(&mut consumers[0]));
     let error = foreign.commit().unwrap_err();
-    assert!(matches!(error, Error::Invalid(text) if text.contains("another broker")));
+    assert_says(&error, ErrorKind::Invalid, "another broker");
     assert_eq!(accept(&mut consumers[0], 1), "A1#3");
 }

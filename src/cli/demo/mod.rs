@@ -20,7 +20,7 @@ use screen::Screen;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::config::{Config, is_loopback};
-use crate::{Broker, Policy, SubscribeOptions, Subscriber};
+use crate::{Broker, SubscribeOptions, Subscriber, TopicPolicy};
 
 const TOPIC: &str = "DEMO.PRICES";
 const PENDING_LIMIT: usize = 5;
@@ -60,10 +60,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn demonstrate(arguments: &Arguments) -> Result<()> {
     let broker = start_broker(arguments)?;
-    let fast = broker.subscribe(SubscribeOptions::new(TOPIC).credit(FAST_CREDIT))?;
-    let slow = broker.subscribe(SubscribeOptions::new(TOPIC).credit(SLOW_CREDIT))?;
+    let fast = broker.subscriber(SubscribeOptions::new(TOPIC).credit(FAST_CREDIT))?;
+    let slow = broker.subscriber(SubscribeOptions::new(TOPIC).credit(SLOW_CREDIT))?;
     let limited = SubscribeOptions::new(TOPIC).interval(LIMITED_INTERVAL);
-    let limited = broker.subscribe(limited.skips())?;
+    let limited = broker.subscriber(limited.skips(true))?;
     let publisher = broker.publisher(TOPIC)?;
 
     let stopping = Arc::new(AtomicBool::new(false));
@@ -84,7 +84,7 @@ fn demonstrate(arguments: &Arguments) -> Result<()> {
     spawn_reader(limited, books.limited.clone(), Duration::ZERO, started);
     let join_late = || -> Result<Duration> {
         let late = SubscribeOptions::new(TOPIC).credit(FAST_CREDIT);
-        let late = broker.subscribe(late.snapshot(true).skips())?;
+        let late = broker.subscriber(late.snapshot(true).skips(true))?;
         spawn_reader(late, books.late.clone(), Duration::ZERO, started);
         Ok(started.elapsed())
     };
@@ -97,7 +97,7 @@ fn demonstrate(arguments: &Arguments) -> Result<()> {
         books: books.snapshot(),
         elapsed,
         joined,
-        address: broker.addresses()[0],
+        address: broker.listen_addresses()[0],
     };
     let duration = arguments.duration.unwrap_or(Duration::MAX);
     let mut joined = None;
@@ -127,9 +127,14 @@ fn demonstrate(arguments: &Arguments) -> Result<()> {
 }
 
 fn start_broker(arguments: &Arguments) -> Result<Broker> {
-    let policy = Policy::by_key(KEY).pending_limit(PENDING_LIMIT).retain();
+    let policy = TopicPolicy::new()
+        .key(KEY)
+        .pending_limit(PENDING_LIMIT)
+        .retain(true);
     let builder = Broker::builder().shards(1).topic(TOPIC, policy);
-    let start = |address| builder.clone().allow_anonymous().listen(address).start();
+    let builder = builder.allow_anonymous(true);
+    // As text alone, which already has what its source says.
+    let start = |address| (builder.clone().listen(address).start()).map_err(anyhow::Error::msg);
     Ok(match arguments.listen.as_deref() {
         Some(address) if !is_loopback(address) && !arguments.allow_anonymous => anyhow::bail!(
             "whoever can reach {address} could publish and subscribe; pass --allow-anonymous"

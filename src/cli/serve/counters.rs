@@ -25,7 +25,7 @@ pub fn log_subscriptions(counters: Counters) {
             topics = own.topics,
             name = own.name,
             client = own.client,
-            received = own.received(),
+            received = own.messages.settled + own.messages.in_flight,
             evicted = own.messages.evicted,
             pending = own.messages.pending,
             oldest_pending_ms = own.oldest_pending.map(|age| age.as_millis()),

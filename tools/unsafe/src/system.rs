@@ -26,7 +26,7 @@ fn a_backlog_passes_from_sockets_through_mapped_pages_and_a_restart() {
 
         let broker = builder.clone().start().unwrap();
         for first in (0..MESSAGES).step_by(10) {
-            let mut stream = TcpStream::connect(broker.addresses()[0]).unwrap();
+            let mut stream = TcpStream::connect(broker.listen_addresses()[0]).unwrap();
             write!(stream, "CONNECT\naccept-version:1.2\nhost:x\n\n\0").unwrap();
             for body in (first..first + 10).map(body) {
                 let head = "SEND\ndestination:/queue/Q\npersistent:true\nreceipt:r";

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use freshmq::{Broker, Message, Policy, Publisher, SubscribeOptions, Subscriber, Value};
+use freshmq::{Broker, Message, Publisher, SubscribeOptions, Subscriber, TopicPolicy, Value};
 
 const TOPIC: &str = "PRD.STOCK.PRICES";
 const KEY: &str = "TICKER";
@@ -27,14 +27,14 @@ fn main() -> Result<()> {
     let broker = Broker::builder()
         .shards(2)
         .listen("127.0.0.1:0")
-        .topic(TOPIC, Policy::by_key(KEY).pending_limit(5))
+        .topic(TOPIC, TopicPolicy::new().key(KEY).pending_limit(5))
         .start()?;
-    let mut control = broker.subscribe("CONTROL")?;
+    let mut control = broker.subscriber("CONTROL")?;
     // One on each shard, so that one of them is away from the topic's home.
     let options = |credit, shard| SubscribeOptions::new(TOPIC).credit(credit).shard(shard);
-    let fast = broker.subscribe(options(rows.len() + 1, 0))?;
-    let slow = broker.subscribe(options(SLOW_CREDIT, 1))?;
-    println!("ready on {}", broker.addresses()[0]);
+    let fast = broker.subscriber(options(rows.len() + 1, 0))?;
+    let slow = broker.subscriber(options(SLOW_CREDIT, 1))?;
+    println!("ready on {}", broker.listen_addresses()[0]);
 
     control.recv()?;
     thread::scope(|scope| {
