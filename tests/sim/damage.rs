@@ -126,7 +126,7 @@ pub fn damage(random: &mut Rng, mut steps: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
 }
 
 fn survives_damage_to(conversations: &[Vec<Vec<u8>>]) {
-    for seed in seeds(0..60) {
+    for seed in seeds(0..sized(8, 60)) {
         println!("seed {seed}");
         let (mut random, mut sim) = (Rng::with_seed(seed), broker());
         for conversation in conversations.iter().cycle().take(18) {

@@ -286,17 +286,18 @@ fn flood(sim: &mut Sim, feed: PeerId, updates: usize) -> Vec<usize> {
 }
 
 #[test]
-fn a_million_updates_past_a_stalled_subscriber_leave_memory_flat() {
+fn any_number_of_updates_past_a_stalled_subscriber_leave_memory_flat() {
     let mut sim = Sim::with_config(2, 1024, &format!("[[topic]]\nmatch = '>'\n{KEYED}"));
     let feed = sim.publisher(TOPIC);
     let slow = sim.attach(1, &receiver(TOPIC, SenderSettleMode::Settled));
-    let held = flood(&mut sim, feed, 1_000_000);
+    let updates = sized(50_000, 1_000_000);
+    let held = flood(&mut sim, feed, updates);
     assert!(held[0] < 100 * 400 && held.iter().all(|&bytes| bytes == held[0]));
     sim.grant(slow, AMPLE);
     assert_eq!(sim[slow].received.len(), 100);
     assert_eq!(
         (sim.counters().evicted, sim.totals().held_bytes),
-        (999_900, 0)
+        (updates as u64 - 100, 0)
     );
 }
 

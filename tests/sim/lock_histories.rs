@@ -225,7 +225,7 @@ impl History {
 
 #[test]
 fn each_message_is_completed_or_dead_lettered_exactly_once() {
-    for seed in seeds(0..6) {
+    for seed in seeds(0..sized(2, 6)) {
         println!("seed {seed}");
         let mut history = History::new(seed);
         (0..400).for_each(|_| history.step());

@@ -1,7 +1,7 @@
 //! The broker's rules, shown on real shards that run on one thread with a virtual clock.
 //!
 //! The random tests print their seeds. `FRESHMQ_SEEDS=17..18` replays one, and a wider range
-//! searches further.
+//! searches further. `FRESHMQ_FULL_SIZE=1` runs as many as CI does.
 
 mod access;
 mod admin;

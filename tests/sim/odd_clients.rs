@@ -417,7 +417,7 @@ fn any_price(random: &mut Rng) -> Price<'static> {
 
 #[test]
 fn odd_clients_are_answered_and_leave_nothing_behind() {
-    for seed in seeds(0..75) {
+    for seed in seeds(0..sized(8, 75)) {
         println!("seed {seed}");
         let mut crowd = Crowd::new(seed);
         for _ in 0..6 {

@@ -294,7 +294,7 @@ impl Subscriber {
 #[test]
 fn random_histories_keep_the_promises() {
     let mut evicted = 0;
-    for seed in seeds(0..80) {
+    for seed in seeds(0..sized(10, 80)) {
         println!("seed {seed}");
         let mut history = History::new(seed);
         (0..600).for_each(|_| history.step());
@@ -310,7 +310,7 @@ fn random_histories_keep_the_promises() {
 /// One subscriber from the start, so that what it must account for is known exactly.
 #[test]
 fn every_message_is_received_or_counted_as_lost_under_each_way_to_evict() {
-    for seed in seeds(0..200) {
+    for seed in seeds(0..sized(30, 200)) {
         let mut random = Rng::with_seed(seed);
         let evictions = ["key = 'TICKER'", "eviction = 'oldest-lowest-priority'", ""];
         let (eviction, limit) = (random.choice(evictions).unwrap(), random.u64(..6));

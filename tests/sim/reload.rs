@@ -236,7 +236,7 @@ fn random_config(random: &mut Rng, may_lose: bool) -> String {
 #[test]
 fn no_message_is_lost_or_accepted_twice_whenever_reloads_come() {
     let mut closed = 0;
-    for seed in seeds(0..60) {
+    for seed in seeds(0..sized(12, 60)) {
         println!("seed {seed}");
         let mut random = Rng::with_seed(seed);
         let (want, may_lose) = (random.choice(EVERY_KIND).unwrap(), random.bool());

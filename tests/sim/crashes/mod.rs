@@ -424,11 +424,12 @@ fn number_of(delivery: &Received) -> Number {
     delivery.label[1..].parse().unwrap()
 }
 
+/// At the usual size, it tries every seventh.
 #[test]
 fn what_was_confirmed_survives_a_crash_at_every_disk_operation() {
     const STEPS: usize = 250;
     for seed in seeds(0..1) {
-        for operations in 0.. {
+        for operations in (0..).step_by(sized(7, 1)) {
             println!("seed {seed}, after {operations} operations");
             let mut history = History::new(seed);
             history.sim.disk().crash_after(operations);
@@ -448,7 +449,7 @@ fn what_was_confirmed_survives_a_crash_at_every_disk_operation() {
 #[test]
 fn what_was_confirmed_survives_crash_after_crash() {
     let (mut found, mut has_paged) = (0, false);
-    for seed in seeds(0..10) {
+    for seed in seeds(0..sized(3, 10)) {
         println!("seed {seed}");
         let mut history = History::new(seed);
         for _ in 0..5 {

@@ -33,7 +33,7 @@ impl Joiner {
 
 #[test]
 fn each_has_every_key_and_the_fast_ones_an_unbroken_sequence() {
-    for seed in seeds(0..4) {
+    for seed in seeds(0..sized(1, 4)) {
         println!("seed {seed}");
         let mut random = Rng::with_seed(seed);
         let entry = |shard| {

@@ -107,15 +107,16 @@ fn a_slow_subscriber_is_told_how_many_updates_each_delivery_replaced() {
     );
 }
 
-/// One key updates 10,000 times a second and 99 once a second, to a reader of 200 a second.
+/// One key updates thousands of times a second and 99 once a second, to a reader of 200 a second.
 #[test]
 fn a_hot_key_does_not_crowd_out_the_quiet_ones() {
+    let per_step = sized(10, 50);
     for (options, is_slow) in [("?rate=200&skips=true", false), ("?skips=true", true)] {
         let (mut sim, feed) = broker(&format!("{KEYED}\npending-limit = 1\neviction-grace = 0"));
         let peer = subscribe(&mut sim, options, if is_slow { 0 } else { AMPLE });
         let mut hot = 0..;
         for step in 0..800 {
-            let updates = hot.by_ref().take(50);
+            let updates = hot.by_ref().take(per_step);
             updates.for_each(|update| sim[feed].send(&Price::new(&label(0, update)).presettled()));
             if step % 200 == 0 {
                 (1..100).for_each(|key| sim[feed].publish(&label(key, step / 200)));
@@ -134,8 +135,8 @@ fn a_hot_key_does_not_crowd_out_the_quiet_ones() {
         assert!((got.windows(101)).all(|pass| pass.iter().any(|own| parse(&own.label).0 == 0)));
         let seen: i64 = hot.iter().map(|own| 1 + skipped(own).unwrap()).sum();
         assert_eq!(
-            (seen, hot.last().unwrap().label.as_str()),
-            (40_000, "0k39999")
+            (seen as usize, &hot.last().unwrap().label),
+            (800 * per_step, &label(0, 800 * per_step - 1))
         );
     }
 }

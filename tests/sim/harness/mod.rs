@@ -3,16 +3,22 @@
 //! A shard turns only when a driver would have woken it: by its doorbell, a socket or a timer. So a
 //! lost wake-up shows as a message that never comes.
 
+mod attaches;
 mod bus;
 mod connection;
 mod crossings;
 mod disk;
+mod handles;
 mod net;
 mod operator;
 mod peer;
 mod pipe;
 mod price;
 mod received;
+#[path = "../../support/seeds.rs"]
+mod seeds;
+#[path = "../../support/size.rs"]
+mod size;
 mod steps;
 pub mod transcript;
 mod want;
@@ -27,17 +33,18 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::Wake;
 use std::time::Duration;
 
+pub use attaches::*;
 pub use bus::{Node, encode_request, token};
 pub use crossings::Crossings;
 use disk::DiskThread;
 pub use disk::{DISK_BYTES, IDLE_MS};
-use freshmq::codec::amqp::{Attach, Role, SenderSettleMode, Source, Symbols, Target, TargetKind};
+use freshmq::codec::amqp::{Attach, SenderSettleMode};
 use freshmq::config::Config;
 use freshmq::engine::{Attempt, ClientId, Counters, Now, Restored, Tally, Tick, Totals};
 use freshmq::federation::Dial;
-use freshmq::message::{Name, Pattern, UnixMillis};
-use freshmq::ring::{Doorbell, Inbox, Sender, channel};
-use freshmq::shard::{self, Delivered, Flow, Item, Mesh, Request, Shard, Status};
+use freshmq::message::UnixMillis;
+use freshmq::ring::Doorbell;
+use freshmq::shard::{Mesh, Shard};
 use freshmq::store::{Keeper, SimDisk};
 pub use net::{Net, Wan};
 pub use operator::queue;
@@ -45,6 +52,8 @@ pub use peer::{Peer, TransactionId};
 use pipe::{Pipe, Wire};
 pub use price::{Price, key_of};
 pub use received::Received;
+pub use seeds::seeds;
+pub use size::sized;
 pub use steps::*;
 pub use want::*;
 
@@ -67,15 +76,6 @@ pub fn ms(count: u64) -> Duration {
 
 pub fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
-}
-
-/// Those that `FRESHMQ_SEEDS` names, or else the usual ones.
-pub fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var("FRESHMQ_SEEDS") else {
-        return usual;
-    };
-    let (first, end) = text.split_once("..").expect("a range such as 17..18");
-    first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -305,59 +305,6 @@ impl Sim {
         peer
     }
 
-    /// An embedding program's subscriber: its ring, and what it drops in order to leave.
-    pub fn embedded_subscriber(
-        &mut self,
-        topic: &str,
-        credit: usize,
-    ) -> (Inbox<Delivered>, Inbox<()>) {
-        let core = &mut self.cores[SUBSCRIBERS];
-        let (ring, far) = Inbox::new(credit, core.doorbell.ringer());
-        let (handle, answers) = Inbox::new(1, core.doorbell.ringer());
-        let (name, kind) = (
-            Pattern::new(topic).unwrap(),
-            Some(freshmq::message::Kind::Topic),
-        );
-        let (route, filter) = (freshmq::engine::Route { name, kind }, Default::default());
-        let flow = Flow::Out(
-            freshmq::engine::Selection { route, filter },
-            Default::default(),
-            shard::Target::Ring(far),
-        );
-        let ended = Arc::default();
-        let status = Status { answers, ended };
-        core.shard.open(Request { flow, status });
-        core.awake.0.store(true, Relaxed);
-        self.run();
-        (ring, handle)
-    }
-
-    /// An embedding program's publisher: its ring, and what it drops in order to leave.
-    pub fn embedded_publisher(
-        &mut self,
-        queue: &str,
-        capacity: usize,
-    ) -> (Sender<Item>, Inbox<()>) {
-        let core = &mut self.cores[PUBLISHERS];
-        let (ring, far) = channel(
-            capacity,
-            Doorbell::default().ringer(),
-            core.doorbell.ringer(),
-        );
-        let (handle, answers) = Inbox::new(1, core.doorbell.ringer());
-        let route = freshmq::engine::Route {
-            name: Name::new(queue).unwrap(),
-            kind: Some(freshmq::message::Kind::Queue),
-        };
-        let flow = Flow::In(route, shard::Origin::Ring(far), Arc::default());
-        let ended = Arc::default();
-        let status = Status { answers, ended };
-        core.shard.open(Request { flow, status });
-        core.awake.0.store(true, Relaxed);
-        self.run();
-        (ring, handle)
-    }
-
     /// Sends a message for each word, each in a turn of its own.
     pub fn publish(&mut self, publisher: PeerId, labels: &str) {
         for label in labels.split_whitespace() {
@@ -555,54 +502,6 @@ fn assert_adds_up(counters: Counters) {
     } = counters;
     let gone = settled + evicted + expired + dead_lettered + discarded;
     assert_eq!(entered, in_flight + pending + gone, "{counters:?}");
-}
-
-pub fn sender(address: Option<&str>) -> Attach<'_> {
-    let target = Target {
-        address,
-        ..Target::default()
-    };
-    Attach {
-        role: Role::Sender,
-        source: Some(Source::default()),
-        target: Some(TargetKind::Node(target)),
-        initial_delivery_count: Some(0),
-        ..Attach::default()
-    }
-}
-
-pub fn coordinator() -> Attach<'static> {
-    Attach {
-        target: Some(TargetKind::Coordinator(Default::default())),
-        ..sender(None)
-    }
-}
-
-/// Creates a temporary destination, which lasts as long as the link. JMS does it this way.
-pub fn creator(capability: &str) -> Attach<'_> {
-    let target = Target {
-        dynamic: true,
-        capabilities: Symbols::One(capability),
-        ..Target::default()
-    };
-    Attach {
-        target: Some(TargetKind::Node(target)),
-        ..sender(None)
-    }
-}
-
-pub fn receiver(address: &str, sender_settle_mode: SenderSettleMode) -> Attach<'_> {
-    let source = Source {
-        address: Some(address),
-        ..Source::default()
-    };
-    Attach {
-        role: Role::Receiver,
-        sender_settle_mode,
-        source: Some(source),
-        target: Some(TargetKind::Node(Target::default())),
-        ..Attach::default()
-    }
 }
 
 /// Asserts that the broker gave an error with this condition, and these words in its description.

@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
-use std::io;
+use std::io::{self, Read};
 use std::ops::{Index, IndexMut};
 use std::path::Path;
 use std::rc::Rc;
@@ -56,6 +56,8 @@ pub struct Net {
     /// By the broker that sent them and the one that they were for.
     bytes: BTreeMap<(usize, usize), usize>,
     pub now_ms: u64,
+    /// How often `advance` moves what is on the lines. A busy line costs turns at each step.
+    pub step_ms: u64,
     /// When each connection was asked for.
     pub dialled_at: Vec<u64>,
     /// Hides the property by which freshmq brokers know each other, so a link finds plain AMQP.
@@ -84,6 +86,7 @@ impl Net {
             lines: Vec::new(),
             bytes: BTreeMap::new(),
             now_ms: 0,
+            step_ms: 1,
             dialled_at: Vec::new(),
             is_foreign: false,
             recording: None,
@@ -198,7 +201,7 @@ impl Net {
     pub fn advance(&mut self, duration: Duration) {
         let end_ms = self.now_ms + duration.as_millis() as u64;
         while self.now_ms < end_ms {
-            self.step(1);
+            self.step(self.step_ms.min(end_ms - self.now_ms));
         }
     }
 
@@ -237,7 +240,8 @@ impl Net {
             let count = (line.queued.len()).min(wan.bytes_per_second * step_ms as usize / 1000);
             if count > 0 {
                 *self.bytes.entry(line.brokers).or_default() += count;
-                let bytes = line.queued.drain(..count).collect();
+                let mut bytes = vec![0; count];
+                line.queued.read_exact(&mut bytes).unwrap();
                 line.flying
                     .push_back((self.now_ms + wan.delay_ms - 1, bytes));
             }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::mpsc;
 
 use freshmq::engine::{ConsumerRow, DestinationRow, Holder, JobId, Progress, Reply, Subject, Task};
+use freshmq::message::Name;
 use freshmq::shard::Inquiry;
 
 use super::*;

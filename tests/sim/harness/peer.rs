@@ -119,11 +119,11 @@ impl Peer {
         self.connection.session(self.channel)
     }
 
-    /// Whether the broker has let go of the socket.
     pub(super) fn shared_wire(&self) -> Rc<RefCell<Wire>> {
         self.connection.wire.clone()
     }
 
+    /// Whether the broker has let go of the socket.
     pub fn is_dropped(&self) -> bool {
         Rc::strong_count(&self.connection.wire) == 1
     }
@@ -162,12 +162,12 @@ impl Peer {
         self.sent.len() - self.presettled - self.outcomes.len()
     }
 
-    /// Of a sender, what the broker has granted; of a receiver, what it has.
     #[allow(dead_code, reason = "only `tests/system` uses it")]
     pub fn has_part_of_a_message(&self) -> bool {
         self.arriving.is_some()
     }
 
+    /// Of a sender, what the broker has granted; of a receiver, what it has.
     pub fn credit(&self) -> u32 {
         self.credit_limit - self.delivery_count
     }
@@ -413,6 +413,9 @@ impl Peer {
     /// Takes up to `bytes_max` from the socket. Returns whether there was anything.
     pub fn read(&mut self, bytes_max: usize) -> bool {
         let has_read = self.connection.read(bytes_max);
+        if self.connection.input(self.handle).is_empty() {
+            return has_read;
+        }
         let input = std::mem::take(&mut *self.connection.input(self.handle));
         let mut rest = &input[..];
         while rest.len() >= 8 {

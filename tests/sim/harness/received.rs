@@ -17,7 +17,7 @@ impl Received {
     pub(super) fn new(id: u32, tag: Vec<u8>, encoded: Vec<u8>) -> Self {
         let sections = scan(&encoded).unwrap();
         let label = match bodies(&encoded[sections.body.clone()]).next() {
-            Some(Ok(Body::Value(Value::String(text)))) => text.trim_end().to_owned(),
+            Some(Ok(Body::Value(Value::String(text)))) => unpadded(text).to_owned(),
             _ => String::new(),
         };
         Self {
@@ -50,6 +50,15 @@ impl Received {
         let map = scan(&self.encoded).unwrap().application_properties;
         find_property(&self.encoded[map], name)
     }
+}
+
+/// Without optimisation, `trim_end` alone takes longer than the broker over a large message.
+fn unpadded(mut text: &str) -> &str {
+    const SPACES: &str = "                                ";
+    while let Some(rest) = text.strip_suffix(SPACES) {
+        text = rest;
+    }
+    text.trim_end()
 }
 
 /// `A1`, or `A1#2` once its delivery count is 2. A dead letter is `A1:Rejected`.

@@ -339,7 +339,7 @@ fn number_of(delivery: &Received) -> model::Number {
 #[test]
 fn random_histories_agree_with_the_model() {
     let mut all = Counters::default();
-    for seed in seeds(0..100) {
+    for seed in seeds(0..sized(12, 100)) {
         println!("seed {seed}");
         let mut history = History::new(seed);
         (0..400).for_each(|_| history.step());

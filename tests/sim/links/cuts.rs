@@ -217,7 +217,7 @@ fn a_link_to_itself_carries_nothing() {
 /// A queue and a durable subscription two hops away get each confirmed message once and in order.
 #[test]
 fn no_cut_or_crash_loses_doubles_or_reorders_a_confirmed_message() {
-    for seed in seeds(0..4) {
+    for seed in seeds(0..sized(1, 4)) {
         println!("seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
         let lists = random.choice(["", "send = '>'"]).unwrap();

@@ -173,7 +173,12 @@ fn adverts_are_held_to_what_a_broker_would_send() {
         link.advertise(&mut sim, origins.map(|own| advert("Topic", ">", None, own)));
     }
     link.assert_closed(&sim, "more than a link may");
+}
 
+#[test]
+#[ignore = "it sends 32 MiB of selectors"]
+fn the_bytes_of_a_links_adverts_are_bounded_too() {
+    let mut sim = Sim::with_queue("");
     let mut link = Impostor::new(&mut sim, hello("y", 100, Json::Null));
     for first in (0..8704).step_by(32) {
         let advert = |own| advert("Topic", "x", Some(&format!("){own:03900}")), 9);
@@ -211,7 +216,7 @@ fn no_extreme_value_panics_a_shard_or_leaks() {
             random.u64(..),
         ][random.usize(..7)]
     }
-    for seed in seeds(0..40) {
+    for seed in seeds(0..sized(8, 40)) {
         println!("seed {seed}");
         let (mut random, mut sim) = (Rng::with_seed(seed), Sim::with_queue("").stored());
         let random = &mut random;
@@ -298,7 +303,7 @@ fn no_damage_to_a_links_conversation_does() {
     net.advance(ms(600));
     assert_eq!(net.crossed(B), (3, 3, 0));
     let steps = net.recording.take().unwrap();
-    for seed in seeds(0..60) {
+    for seed in seeds(0..sized(10, 60)) {
         println!("seed {seed}");
         let (mut random, mut sim) = (Rng::with_seed(seed), Sim::with_queue(""));
         let (consumer, feed) = take_part(&mut sim, QUEUE, TOPIC);

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_queue_delivers_each_message_once_and_comes_to_rest() {
-    for seed in seeds(0..8) {
+    for seed in seeds(0..sized(2, 8)) {
         println!("seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
         // A tree, and then loops and second links.

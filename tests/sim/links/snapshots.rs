@@ -235,7 +235,7 @@ fn a_deletion_is_kept_for_as_long_as_a_link_is_waited_for() {
 /// since what a broker retains does not outlast it.
 #[test]
 fn every_subscriber_ends_with_the_newest_prices_whatever_befalls_the_links() {
-    for seed in seeds(0..12) {
+    for seed in seeds(0..sized(2, 12)) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut pairs: Vec<_> = (B..=D).map(|own| (own, random.usize(..own))).collect();
         for _ in 0..random.usize(..4) {

@@ -4,7 +4,6 @@ use super::*;
 
 const RATE: usize = 400_000;
 const SLOW: Wan = Wan::new(150, RATE);
-const BODY_BYTES: usize = 1000;
 const TTL_MS: u32 = 2000;
 const ADAPTIVE: &str = "duplex = true\nexpiry-threshold = 'adaptive'";
 
@@ -14,9 +13,9 @@ struct Trial {
     feed: (usize, PeerId),
     consumer: (usize, PeerId),
     ttl_ms: u32,
-    /// Out of each five milliseconds' six messages, how many are sent.
+    /// Messages in each five milliseconds.
     pace: usize,
-    sent: usize,
+    body_bytes: usize,
     start_ms: u64,
     /// In each second.
     alive: Vec<usize>,
@@ -34,7 +33,7 @@ impl Trial {
             consumer: (far, consumer),
             ttl_ms: TTL_MS,
             pace: 6,
-            sent: 0,
+            body_bytes: 1000,
             alive: Vec::new(),
         }
     }
@@ -43,6 +42,12 @@ impl Trial {
         let mut net = net(rests);
         net.set_wan(A, B, wan);
         Self::new(net, QUEUE, way)
+    }
+
+    /// The same bytes a second, at the usual size in fewer messages and longer steps.
+    fn coarse(mut self) -> Self {
+        (self.pace, self.body_bytes, self.net.step_ms) = sized((2, 3000, 5), (6, 1000, 1));
+        self
     }
 
     fn run(&mut self, seconds: u64) {
@@ -55,13 +60,12 @@ impl Trial {
         for _ in 0..seconds * 200 {
             let label = format!("A{}", net.now_ms);
             let price = Price::new(&label)
-                .padding(BODY_BYTES)
+                .padding(self.body_bytes)
                 .ttl_ms(self.ttl_ms)
                 .presettled();
             for _ in 0..self.pace {
                 net[feed.0][feed.1].send(&price);
             }
-            self.sent += self.pace;
             net.advance(ms(5));
             let (now_ms, second) = (
                 net.now_ms,
@@ -96,7 +100,7 @@ impl Trial {
 
 #[test]
 fn without_a_threshold_a_full_link_delivers_next_to_nothing() {
-    let mut trial = Trial::over(&[&duplex(B), ""], SLOW, (A, B));
+    let mut trial = Trial::over(&[&duplex(B), ""], SLOW, (A, B)).coarse();
     trial.run(8);
     assert!(trial.share(4, RATE) < 0.05);
     assert_eq!(trial.net.crossed(A).2, 0);
@@ -109,10 +113,11 @@ fn a_fixed_threshold_keeps_the_link_alive_in_each_direction() {
             &[&link(B, "duplex = true\nexpiry-threshold = '300ms'"), ""],
             SLOW,
             way,
-        );
+        )
+        .coarse();
         trial.run(10);
         assert!(trial.share(3, RATE) >= 0.9);
-        assert!(trial.net.crossed(way.0).2 > 4000);
+        assert!(trial.net.crossed(way.0).2 as usize * trial.body_bytes > 10 * RATE);
     }
 }
 
@@ -121,7 +126,7 @@ fn an_adaptive_one_does_within_four_seconds_for_queues_and_topics() {
     for (address, way) in [(QUEUE, (A, B)), (TOPIC, (B, A))] {
         let mut net = net(&[&link(B, ADAPTIVE), ""]);
         net.set_wan(A, B, SLOW);
-        let mut trial = Trial::new(net, address, way);
+        let mut trial = Trial::new(net, address, way).coarse();
         trial.run(4);
         assert!(trial.share(3, RATE) >= 0.9);
         trial.run(8);
@@ -130,6 +135,7 @@ fn an_adaptive_one_does_within_four_seconds_for_queues_and_topics() {
 }
 
 #[test]
+#[ignore = "a long trial of the estimate on a full link"]
 fn it_follows_a_delay_that_triples_and_falls_back() {
     let mut trial = Trial::over(&[&link(B, ADAPTIVE), ""], SLOW, (A, B));
     for delay_ms in [150, 450, 150] {
@@ -140,6 +146,7 @@ fn it_follows_a_delay_that_triples_and_falls_back() {
 }
 
 #[test]
+#[ignore = "a long trial of the estimate on a full link"]
 fn it_follows_a_rate_that_falls_and_comes_back() {
     let mut trial = Trial::over(&[&link(B, ADAPTIVE), ""], SLOW, (A, B));
     trial.run(4);
@@ -158,6 +165,7 @@ fn it_follows_a_rate_that_falls_and_comes_back() {
 }
 
 #[test]
+#[ignore = "a long trial of the estimate on a full link"]
 fn it_fills_the_slower_of_two_links_with_live_messages() {
     for address in [QUEUE, TOPIC] {
         let mut net = net(&[&link(B, ADAPTIVE), &link(C, ADAPTIVE), ""]);
@@ -197,6 +205,7 @@ fn what_would_die_on_a_second_link_stays_off_the_first_until_that_recovers() {
 }
 
 #[test]
+#[ignore = "a long trial of the estimate on a full link"]
 fn it_never_locks_itself_out_after_a_spike_beyond_the_time_to_live() {
     let mut trial = Trial::over(&[&link(B, ADAPTIVE), ""], SLOW, (A, B));
     for (delay_ms, seconds) in [(150, 2), (2500, 7), (150, 12)] {
@@ -207,6 +216,7 @@ fn it_never_locks_itself_out_after_a_spike_beyond_the_time_to_live() {
 }
 
 #[test]
+#[ignore = "a long trial of the estimate on a full link"]
 fn clocks_that_are_an_hour_apart_change_nothing() {
     let clock = "[[queue]]\nmatch = '>'\nttl-clock = 'broker'\n";
     let alive = [0, 3_600_000, -3_600_000].map(|ahead_ms| {
@@ -258,13 +268,13 @@ fn a_link_with_room_skips_nothing_that_has_time_to_spare() {
 
 #[test]
 fn little_more_is_in_flight_than_the_link_holds() {
-    let mut trial = Trial::over(&[&duplex(B), ""], SLOW, (A, B));
+    let mut trial = Trial::over(&[&duplex(B), ""], SLOW, (A, B)).coarse();
     trial.run(4);
     for _ in 0..6 {
         trial.run(1);
         let on_the_way = (trial.net.crossed(A).0 - trial.net.crossed(B).1) as usize;
         // One way holds 60 kB, and the other 60 kB are reports on their way back.
-        assert!(on_the_way * BODY_BYTES < 110_000, "{on_the_way}");
+        assert!(on_the_way * trial.body_bytes < 110_000, "{on_the_way}");
     }
 }
 

@@ -110,13 +110,14 @@ fn a_congested_link_conflates_and_the_far_side_ends_with_every_newest_price() {
         let mut net = net(&[&(link(B, lists) + keyed), &(link(C, "") + keyed), keyed]);
         net.set_wan(A, B, Wan::new(50, 100_000));
         net.set_wan(B, C, Wan::new(50, 30_000));
+        net.step_ms = sized(5, 1);
         let (subscriber, local) = (
             net[C].subscriber(TOPIC, AMPLE),
             net[A].subscriber(TOPIC, AMPLE),
         );
         net.advance(seconds(1));
         let (feed, mut newest) = (net[A].publisher(TOPIC), BTreeMap::new());
-        for number in 0..8000 {
+        for number in 0..8000_u32 {
             // Z is priced once, at the start of the congestion.
             let key = if number == 2500 {
                 'Z'
@@ -129,8 +130,8 @@ fn a_congested_link_conflates_and_the_far_side_ends_with_every_newest_price() {
                     .padding(100)
                     .presettled(),
             );
-            if number % 2 == 0 {
-                net.advance(ms(1));
+            if u64::from(number) % (2 * net.step_ms) == 0 {
+                net.advance(ms(net.step_ms));
             }
         }
         // An outbox that had just caught up conflates again only after its grace.

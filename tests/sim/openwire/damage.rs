@@ -68,7 +68,7 @@ fn converse(sim: &mut Sim, (address, name): (&str, Option<&str>)) -> Client {
 
 #[test]
 fn no_damage_to_a_conversation_panics_a_shard_or_leaks() {
-    for seed in seeds(0..75) {
+    for seed in seeds(0..sized(8, 75)) {
         println!("seed {seed}");
         let mut random = Rng::with_seed(seed);
         for kind in KINDS {

@@ -109,7 +109,7 @@ fn a_repeat_is_not_confirmed_before_the_first_is_on_disk() {
 fn across_a_crash_a_persistent_message_enters_once_whether_or_not_it_had_been_written() {
     for (want, seed) in LASTING
         .into_iter()
-        .flat_map(|want| seeds(0..8).map(move |seed| (want, seed)))
+        .flat_map(|want| seeds(0..sized(4, 8)).map(move |seed| (want, seed)))
     {
         let mut sim = Sim::with_queue("").stored_on(seed, DISK_BYTES);
         sim.collect(want);

@@ -64,7 +64,7 @@ impl Worker {
 
 #[test]
 fn every_message_is_consumed_once_whatever_crosses_it() {
-    for seed in seeds(0..30) {
+    for seed in seeds(0..sized(4, 30)) {
         println!("seed {seed}");
         let (random, sim) = (&mut Rng::with_seed(seed), &mut Sim::with_config(3, 2, ""));
         let mut workers = [

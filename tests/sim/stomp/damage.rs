@@ -80,7 +80,7 @@ fn the_conversation_is_sound_before_it_is_damaged() {
 
 #[test]
 fn no_damage_to_a_stomp_conversation_panics_a_shard_or_leaks() {
-    for seed in seeds(0..30) {
+    for seed in seeds(0..sized(4, 30)) {
         println!("seed {seed}");
         let (mut random, mut sim) = (Rng::with_seed(seed), Sim::with_handling(""));
         for round in 0..12 {
