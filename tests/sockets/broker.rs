@@ -2,15 +2,12 @@
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
 pub use crate::patience::{PATIENCE, until};
 
@@ -39,6 +36,13 @@ pub fn serve(binary: impl AsRef<OsStr>, address: &str) -> Command {
     command.args(["serve", "--no-data", "--shards", "2", "--listen", address]);
     command.arg("--no-admin");
     command
+}
+
+/// What a command that must refuse to start says.
+pub fn refusal(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    String::from_utf8(output.stderr).unwrap()
 }
 
 impl Broker {
@@ -78,12 +82,8 @@ impl Broker {
         self.address = rest.split(' ').next().unwrap().to_owned();
     }
 
-    pub fn url(&self) -> String {
-        format!("amqp://{}", self.address)
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.child.id()
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
     }
 
     /// The next line of the log that has these words.
@@ -123,7 +123,7 @@ impl Broker {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub fn terminate(&self) {
@@ -151,32 +151,4 @@ impl Drop for Broker {
 pub fn field<'a>(status: &'a str, name: &str) -> &'a str {
     let value = |line: &'a str| line.strip_prefix(name)?.strip_prefix(":\t");
     status.lines().find_map(value).unwrap()
-}
-
-/// A user whom limits bind, with a working directory and a copy of the binary. The build directory
-/// may be one that only its owner can enter.
-pub struct Unprivileged(TempDir);
-
-impl Unprivileged {
-    pub fn new() -> Self {
-        let own = Self(tempfile::tempdir().unwrap());
-        fs::set_permissions(&own.0, fs::Permissions::from_mode(0o777)).unwrap();
-        // Copied by another process: one that this process forks meanwhile could keep the file busy.
-        let copied = Command::new("cp").arg(BINARY).arg(own.binary()).status();
-        assert!(copied.unwrap().success());
-        own
-    }
-
-    pub fn binary(&self) -> PathBuf {
-        self.0.path().join("freshmq")
-    }
-
-    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(&self.0);
-        if rustix::process::geteuid().is_root() {
-            command.uid(65534).gid(65534);
-        }
-        command
-    }
 }

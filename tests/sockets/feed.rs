@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use fe2o3_amqp::connection::ConnectionHandle;
-use fe2o3_amqp::link::receiver::CreditMode;
-use fe2o3_amqp::sasl_profile::SaslProfile;
-use fe2o3_amqp::session::SessionHandle;
-use fe2o3_amqp::{Connection, Receiver, Sender, Session};
-use fe2o3_amqp_types::messaging::{AmqpValue, ApplicationProperties, Message, Properties, Target};
+use fe2o3_amqp::Receiver;
+use fe2o3_amqp_types::messaging::{AmqpValue, ApplicationProperties, Message, Properties};
 use socket2::{Domain, Socket, Type};
 
 use crate::broker::Broker;
+use crate::client::Client;
 use crate::on_both_drivers;
 
 on_both_drivers![
@@ -32,46 +29,6 @@ const FRAGMENT: &str = r#"
 </policyEntries></policyMap></destinationPolicy>"#;
 
 const PRICES: &str = "topic://PRD.STOCK.PRICES";
-
-pub struct Client {
-    pub connection: ConnectionHandle<()>,
-    session: SessionHandle<()>,
-}
-
-impl Client {
-    pub async fn connect(broker: &Broker, name: &str) -> Self {
-        let builder = Connection::builder()
-            .container_id(name)
-            .max_frame_size(1024);
-        let builder = builder.sasl_profile(SaslProfile::Plain {
-            username: name.into(),
-            password: "unchecked".into(),
-        });
-        Self::begin(builder.open(&*broker.url()).await.unwrap()).await
-    }
-
-    async fn begin(mut connection: ConnectionHandle<()>) -> Self {
-        let session = Session::begin(&mut connection).await.unwrap();
-        Self {
-            connection,
-            session,
-        }
-    }
-
-    pub async fn sender(&mut self, address: &str) -> Sender {
-        Sender::attach(&mut self.session, "out", address)
-            .await
-            .unwrap()
-    }
-
-    pub async fn receiver(&mut self, address: &str, credit: u32) -> Receiver {
-        let builder = Receiver::builder().name(address).source(address);
-        let builder = builder.credit_mode(CreditMode::Manual).auto_accept(true);
-        let mut receiver = builder.attach(&mut self.session).await.unwrap();
-        receiver.set_credit(credit).await.unwrap();
-        receiver
-    }
-}
 
 async fn text(receiver: &mut Receiver) -> String {
     receiver.recv::<String>().await.unwrap().into_body()
@@ -100,7 +57,7 @@ async fn read_feed(receiver: &mut Receiver) -> (usize, BTreeMap<String, usize>) 
 /// A client whose connection passes a relay that reads nothing from the broker while it is locked.
 async fn behind_valve(broker: &Broker) -> (Client, std::sync::Arc<tokio::sync::Mutex<()>>) {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("amqp://{}", listener.local_addr().unwrap());
+    let entrance = listener.local_addr().unwrap().to_string();
     let far = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
     far.set_recv_buffer_size(16 << 10).unwrap();
     let address: std::net::SocketAddr = broker.address.parse().unwrap();
@@ -118,29 +75,29 @@ async fn behind_valve(broker: &Broker) -> (Client, std::sync::Arc<tokio::sync::M
             }
         });
     });
-    let connection = Connection::open("deaf", &*url).await.unwrap();
-    (Client::begin(connection).await, valve)
+    (Client::open(&entrance, "deaf", None).await, valve)
 }
 
 async fn every_subscriber_ends_with_the_newest_price_of_every_instrument(driver: &str) {
-    const UPDATES: usize = 2000;
+    // A mebibyte in all, which is many times what the sockets on the way can hold.
+    const UPDATES: usize = 256;
     let broker = Broker::start(driver, FRAGMENT);
     let mut clients = Vec::new();
     for name in ["feed", "fast", "stalled\nclient"] {
-        clients.push(Client::connect(&broker, name).await);
+        clients.push(Client::log_in(&broker, name).await);
     }
     let (mut deaf_client, valve) = behind_valve(&broker).await;
     let mut feed = clients[0].sender(PRICES).await;
-    let mut fast = clients[1].receiver(PRICES, 1 << 20).await;
-    let mut stalled = clients[2].receiver(PRICES, 0).await;
-    let mut deaf = deaf_client.receiver(PRICES, 1 << 20).await;
+    let mut fast = clients[1].subscriber(PRICES, 1 << 20).await;
+    let mut stalled = clients[2].subscriber(PRICES, 0).await;
+    let mut deaf = deaf_client.subscriber(PRICES, 1 << 20).await;
     let shut = valve.lock().await;
 
     let mut newest = BTreeMap::new();
     for number in 0..UPDATES {
-        // Some instruments have one update, and some have hundreds.
+        // Some instruments have one update, and one has half of them.
         let ticker = format!("T{}", (number + 1).trailing_zeros());
-        let body = format!("{ticker} {number:<500}");
+        let body = format!("{ticker} {number:<4096}");
         let outcome = feed.send(price(&ticker, body.clone())).await.unwrap();
         assert!(outcome.is_accepted());
         assert_eq!(text(&mut fast).await, body);
@@ -164,10 +121,10 @@ async fn every_subscriber_ends_with_the_newest_price_of_every_instrument(driver:
 
 async fn large_messages_cross_in_small_frames(driver: &str) {
     let broker = Broker::start(driver, "");
-    let mut from = Client::connect(&broker, "from").await;
-    let mut to = Client::connect(&broker, "to").await;
+    let mut from = Client::log_in(&broker, "from").await;
+    let mut to = Client::log_in(&broker, "to").await;
     let mut sender = from.sender(PRICES).await;
-    let mut receiver = to.receiver(PRICES, 10).await;
+    let mut receiver = to.subscriber(PRICES, 10).await;
     for bytes in [0, 990, 1024, 70_000, 3_000_000] {
         let body: String = ('a'..='z').cycle().take(bytes).collect();
         sender.send(body.clone()).await.unwrap();
@@ -177,11 +134,10 @@ async fn large_messages_cross_in_small_frames(driver: &str) {
 
 async fn one_connection_can_relay_to_many_topics_and_subscribe_to_them(driver: &str) {
     let broker = Broker::start(driver, "");
-    let mut client = Client::connect(&broker, "both").await;
-    let mut all = client.receiver("topic://P.>", 100).await;
-    let mut one = client.receiver("topic://P.3", 100).await;
-    let relay = Sender::builder().name("relay").target(Target::default());
-    let mut relay = relay.attach(&mut client.session).await.unwrap();
+    let mut client = Client::log_in(&broker, "both").await;
+    let mut all = client.subscriber("topic://P.>", 100).await;
+    let mut one = client.subscriber("topic://P.3", 100).await;
+    let mut relay = client.relay().await;
     for number in 0..8 {
         let to = Properties::builder().to(format!("topic://P.{number}"));
         let message = Message::builder().properties(to.build());
@@ -198,9 +154,9 @@ async fn one_connection_can_relay_to_many_topics_and_subscribe_to_them(driver: &
 async fn a_bad_frame_is_answered_with_an_error_and_disturbs_nobody(driver: &str) {
     let broker = Broker::start(driver, "[limits]\nlogin-timeout = '2s'");
     let oversized = [b"AMQP\0\x01\0\0", &[0x7f; 100_000][..]].concat();
-    let mut client = Client::connect(&broker, "healthy").await;
+    let mut client = Client::log_in(&broker, "healthy").await;
     let mut sender = client.sender(PRICES).await;
-    let mut receiver = client.receiver(PRICES, 10).await;
+    let mut receiver = client.subscriber(PRICES, 10).await;
     for (bytes, words) in [
         (&oversized[..], "exceeds the limit"),
         (&oversized[..8], "login-timeout"),
@@ -231,8 +187,8 @@ async fn a_flood_between_shards_does_not_starve_a_new_client(driver: &str) {
         driver,
         "[[topic]]\nmatch = '>'\nshard = 0\npending-limit = 1",
     );
-    let mut witness = Client::connect(&broker, "witness").await;
-    let mut first = witness.receiver("topic://flood", 1).await;
+    let mut witness = Client::log_in(&broker, "witness").await;
+    let mut first = witness.subscriber("topic://flood", 1).await;
     let mut command = std::process::Command::new(crate::broker::BINARY);
     command.args([
         "pub",
@@ -241,14 +197,14 @@ async fn a_flood_between_shards_does_not_starve_a_new_client(driver: &str) {
         "--count",
         "100000000",
         "--url",
-        &broker.url(),
+        &format!("amqp://{}", broker.address),
     ]);
     let mut flood = Flood(command.spawn().unwrap());
     assert_eq!(text(&mut first).await, "x");
 
-    let mut client = Client::connect(&broker, "newcomer").await;
+    let mut client = Client::log_in(&broker, "newcomer").await;
     let mut sender = client.sender(PRICES).await;
-    let mut receiver = client.receiver(PRICES, 100).await;
+    let mut receiver = client.subscriber(PRICES, 100).await;
     for _ in 0..20 {
         sender.send("through").await.unwrap();
         assert_eq!(text(&mut receiver).await, "through");

@@ -8,10 +8,12 @@ use std::process::Command;
 use rustix::process::Signal;
 use socket2::{Domain, SockRef, Socket, Type};
 
-use crate::broker::{Broker, PATIENCE, Unprivileged, field, until};
+use crate::broker::{Broker, PATIENCE, field, until};
+use crate::client::Client;
 use crate::denial::{apart, deny};
-use crate::numbered::{Client, drain, padded, send_all};
+use crate::numbered::{drain, padded, send_all};
 use crate::store::Store;
+use crate::unprivileged::Unprivileged;
 use crate::{block_on, on_both_drivers};
 
 on_both_drivers![
@@ -157,9 +159,7 @@ fn at_the_limit_on_threads_the_journal_still_grows() {
         "127.0.0.1:0",
     ]);
     let broker = Broker::spawn(&mut command);
-    let mut limit = user.command("prlimit");
-    limit.args(["--nproc=1", "--pid", &broker.pid().to_string()]);
-    assert!(limit.status().unwrap().success());
+    user.forbid_threads(broker.pid());
     block_on(pass_160_kib(&broker));
 }
 

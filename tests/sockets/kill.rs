@@ -12,11 +12,12 @@ use tokio::time::sleep;
 
 use crate::block_on;
 use crate::broker::{Broker, has_uring};
-use crate::numbered::{Client, drain, message, number, send_all, subscribe};
+use crate::client::Client;
+use crate::numbered::{drain, message, number, send_all, subscribe};
+use crate::size::sized;
 use crate::store::Store;
 use crate::tap::Settlements;
 
-const ROUNDS_DEFAULT: u64 = 4;
 /// Each round has numbers of its own, so that a message from an earlier one is recognised.
 const NUMBERS_PER_ROUND: u64 = 1_000_000_000;
 const BATCH: u64 = 25;
@@ -96,7 +97,7 @@ fn assert_none<'a>(address: &str, fault: &str, numbers: impl Iterator<Item = &'a
 #[test]
 fn no_kill_loses_a_message_or_a_settlement_or_splits_a_transaction() {
     let rounds = std::env::var("FRESHMQ_KILL_ROUNDS");
-    let rounds = rounds.map_or(ROUNDS_DEFAULT, |text| text.parse().unwrap());
+    let rounds = rounds.map_or(sized(2, 4), |text| text.parse().unwrap());
     let mut store = Store::new("epoll", CONFIG);
     let mut broker = store.start(2);
     block_on(subscribe(&broker, NEWS));

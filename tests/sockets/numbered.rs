@@ -1,83 +1,21 @@
-//! A client that sends durable messages with a number each, and reads the numbers back.
+//! Durable messages with a number each, and reading the numbers back.
 
-use fe2o3_amqp::connection::ConnectionHandle;
 use fe2o3_amqp::link::delivery::Delivery;
-use fe2o3_amqp::link::receiver::CreditMode;
-use fe2o3_amqp::session::SessionHandle;
-use fe2o3_amqp::{Connection, Receiver, Sender, Session};
-use fe2o3_amqp_types::definitions::ReceiverSettleMode;
-use fe2o3_amqp_types::messaging::{
-    AmqpValue, Header, Message, Source, TerminusDurability, TerminusExpiryPolicy,
-};
-use tokio::net::TcpStream;
+use fe2o3_amqp::{Receiver, Sender};
+use fe2o3_amqp_types::messaging::{AmqpValue, Header, Message};
 
 use crate::broker::Broker;
-use crate::tap::{Settlements, Tap};
+use crate::client::Client;
 
 /// Follows all other messages, to show that there are no more.
 const END: u64 = u64::MAX;
 
-pub struct Client {
-    pub connection: ConnectionHandle<()>,
-    pub session: SessionHandle<()>,
-    pub settlements: Settlements,
-}
-
 impl Client {
-    pub async fn connect(broker: &Broker, name: &str) -> Self {
-        let stream = TcpStream::connect(&broker.address).await.unwrap();
-        stream.set_nodelay(true).unwrap();
-        let (tap, settlements) = Tap::new(stream);
-        let builder = Connection::builder().container_id(name);
-        let mut connection = builder.open_with_stream(tap).await.unwrap();
-        let session = Session::begin(&mut connection).await.unwrap();
-        Self {
-            connection,
-            session,
-            settlements,
-        }
-    }
-
-    pub async fn sender(&mut self, address: &str) -> Sender {
-        let attach = Sender::attach(&mut self.session, format!("to {address}"), address);
-        attach.await.unwrap()
-    }
-
-    /// It settles second. On a topic it is this client's durable subscription, which closing ends.
-    pub async fn receiver(&mut self, address: &str) -> Receiver {
-        self.receiver_with(address, CreditMode::default()).await
-    }
-
-    /// With credit for a single delivery.
-    pub async fn receiver_of_one(&mut self, address: &str) -> Receiver {
-        let mut receiver = self.receiver_with(address, CreditMode::Manual).await;
-        receiver.set_credit(1).await.unwrap();
-        receiver
-    }
-
-    async fn receiver_with(&mut self, address: &str, credit: CreditMode) -> Receiver {
-        let mut source = Source::builder().address(address).build();
-        if address.starts_with("topic://") {
-            source.durable = TerminusDurability::UnsettledState;
-            source.expiry_policy = TerminusExpiryPolicy::Never;
-        }
-        let builder = Receiver::builder().name(address).source(source);
-        let builder = builder.receiver_settle_mode(ReceiverSettleMode::Second);
-        let builder = builder.credit_mode(credit);
-        builder.attach(&mut self.session).await.unwrap()
-    }
-
     /// Returns once the broker has confirmed them all.
     pub async fn send(&mut self, address: &str, numbers: impl IntoIterator<Item = u64>) {
         let mut sender = self.sender(address).await;
         send_all(&mut sender, numbers.into_iter().map(message)).await;
         sender.close().await.unwrap();
-    }
-
-    /// Returns once the broker has synced this connection's settlements.
-    pub async fn close(mut self) {
-        self.session.end().await.unwrap();
-        self.connection.close().await.unwrap();
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::net::TcpStream;
-use std::process::Command;
 
-use crate::broker::{BINARY, Broker, Unprivileged, field, serve};
+use crate::broker::{BINARY, Broker, field, refusal, serve};
+use crate::client::Client;
 use crate::denial::{apart, deny};
-use crate::feed::Client;
 use crate::on_both_drivers;
+use crate::unprivileged::Unprivileged;
 
 on_both_drivers![
     sigterm_closes_clients_with_a_reason_and_accounts_for_every_message,
@@ -16,17 +16,10 @@ on_both_drivers![
     it_starts_without_root_under_a_memlock_limit_of_8_mib,
 ];
 
-/// What a command that must refuse to start says.
-pub fn refusal(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    String::from_utf8(output.stderr).unwrap()
-}
-
 async fn sigterm_closes_clients_with_a_reason_and_accounts_for_every_message(driver: &str) {
     let mut broker = Broker::start(driver, "[[topic]]\nmatch = '>'\npending-limit = 2");
     let mut client = Client::connect(&broker, "client").await;
-    let _stalled = client.receiver("topic://T", 0).await;
+    let _stalled = client.subscriber("topic://T", 0).await;
     let mut sender = client.sender("topic://T").await;
     for _ in 0..5 {
         sender.send("x").await.unwrap();

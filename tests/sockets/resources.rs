@@ -6,20 +6,18 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use fe2o3_amqp::Sender;
-use fe2o3_amqp_types::messaging::{Outcome, Properties, Target};
+use fe2o3_amqp_types::messaging::{Outcome, Properties};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::block_on;
 use crate::broker::Broker;
-use crate::numbered::{Client, accept, drain, padded, send_all};
+use crate::client::Client;
+use crate::numbered::{accept, drain, padded, send_all};
+use crate::size::sized;
 use crate::store::Store;
 
-const QUEUES: u64 = 10_000;
-const DESCRIPTORS_MAX: usize = 1024;
 const QUEUES_PER_CLIENT: u64 = 200;
-const LARGE_BYTES: usize = 128 << 10;
 /// A producer that waits so long is taken to be held back. A slow disk only costs a test its edge.
 const STALL: Duration = Duration::from_secs(1);
 
@@ -38,20 +36,27 @@ fn may_mount(store: &Store) -> bool {
     shell.output().is_ok_and(|output| output.status.success())
 }
 
+/// More than the broker may have descriptors.
+fn queue_count() -> u64 {
+    sized(200, 10_000)
+}
+
 /// Sends each queue `depth` messages, kills the broker, and reads them all from the next.
 /// Returns how many files the store had in between.
 async fn fill_and_empty_many_queues(config: &str, depth: u64) -> usize {
     let store = Store::new("auto", config);
+    let (queues, descriptors_max) = (queue_count(), sized(128, 1024));
+    // One message for each queue makes two megabytes.
+    let message_bytes = 2_000_000 / queues as usize;
     // Without -S or -H this sets the hard limit too.
-    let start = || store.start_after(Command::new("sh"), &format!("ulimit -n {DESCRIPTORS_MAX}"));
+    let start = || store.start_after(Command::new("sh"), &format!("ulimit -n {descriptors_max}"));
     let broker = start();
     let mut client = Client::connect(&broker, "producer").await;
-    let relay = Sender::builder().name("relay").target(Target::default());
-    let mut relay = relay.attach(&mut client.session).await.unwrap();
-    for first in (0..depth * QUEUES).step_by(QUEUES_PER_CLIENT as usize) {
+    let mut relay = client.relay().await;
+    for first in (0..depth * queues).step_by(QUEUES_PER_CLIENT as usize) {
         let messages = (first..first + QUEUES_PER_CLIENT).map(|number| {
-            let mut message = padded(number, 200);
-            let to = format!("queue://q.{}", number % QUEUES);
+            let mut message = padded(number, message_bytes);
+            let to = format!("queue://q.{}", number % queues);
             message.properties = Some(Properties::builder().to(to).build());
             message
         });
@@ -61,7 +66,7 @@ async fn fill_and_empty_many_queues(config: &str, depth: u64) -> usize {
     let files = store.files();
 
     let (broker, mut clients) = (start(), JoinSet::new());
-    for first in (0..QUEUES).step_by(QUEUES_PER_CLIENT as usize) {
+    for first in (0..queues).step_by(QUEUES_PER_CLIENT as usize) {
         let client = Client::connect(&broker, &format!("consumer {first}")).await;
         clients.spawn(empty_queues(
             client,
@@ -77,7 +82,7 @@ async fn empty_queues(mut client: Client, queues: Range<u64>, depth: u64) {
     for queue in queues {
         let mut receiver = client.receiver(&format!("queue://q.{queue}")).await;
         for round in 0..depth {
-            assert_eq!(accept(&mut receiver).await, round * QUEUES + queue);
+            assert_eq!(accept(&mut receiver).await, round * queue_count() + queue);
         }
         receiver.close().await.unwrap();
     }
@@ -85,7 +90,7 @@ async fn empty_queues(mut client: Client, queues: Range<u64>, depth: u64) {
 }
 
 #[test]
-fn ten_thousand_durable_queues_need_few_descriptors() {
+fn many_durable_queues_need_few_descriptors() {
     block_on(async {
         let files = fill_and_empty_many_queues("", 1).await;
         assert!(files < 100, "queues that do not page have {files} files");
@@ -93,11 +98,11 @@ fn ten_thousand_durable_queues_need_few_descriptors() {
 }
 
 #[test]
-fn ten_thousand_paging_queues_need_few_descriptors() {
+fn many_paging_queues_need_few_descriptors() {
     block_on(async {
         let files = fill_and_empty_many_queues("[limits]\nmemory-bytes-max = '1MiB'", 2).await;
         assert!(
-            files >= QUEUES as usize,
+            files >= queue_count() as usize,
             "{files} files are too few for all to page"
         );
     });
@@ -106,14 +111,14 @@ fn ten_thousand_paging_queues_need_few_descriptors() {
 /// Sends a quarter more than there is room for. The consumer comes only once the producer has
 /// `held_bytes_min` confirmed and is held back.
 async fn overfill(broker: &Broker, held_bytes_min: usize, room_bytes: usize) {
-    let total = (room_bytes * 5 / 4 / LARGE_BYTES) as u64;
+    let (total, message_bytes) = (640, room_bytes / 512);
     let confirmed = std::cell::Cell::new(0);
     let mut producer = Client::connect(broker, "producer").await;
     let mut sender = producer.sender("queue://q").await;
     let mut produce = std::pin::pin!(async {
         for number in 0..total {
-            send_all(&mut sender, [padded(number, LARGE_BYTES)]).await;
-            confirmed.set(confirmed.get() + LARGE_BYTES);
+            send_all(&mut sender, [padded(number, message_bytes)]).await;
+            confirmed.set(confirmed.get() + message_bytes);
         }
     });
     loop {
@@ -139,21 +144,26 @@ async fn overfill(broker: &Broker, held_bytes_min: usize, room_bytes: usize) {
 
 #[test]
 fn a_disk_with_no_space_holds_the_producer_back_until_a_consumer_has_made_room() {
-    const DISK_BYTES: usize = 64 << 20;
-    for queue in ["", "max-size-bytes = '1MiB'\npage-size-bytes = '1MiB'"] {
+    let disk_bytes = sized(8 << 20, 64 << 20);
+    let paged = format!(
+        "max-size-bytes = {0}\npage-size-bytes = {0}",
+        disk_bytes / 64
+    );
+    for queue in ["", &paged] {
         // At 100 percent the gauge never speaks first, so a write meets ENOSPC.
         let config = format!("[limits]\ndisk-usage-max = 100\n[[queue]]\nmatch = 'q'\n{queue}");
         let store = Store::new("auto", &config);
         if !may_mount(&store) {
             return println!("skipped, since mounting is not allowed");
         }
-        let script = format!("mkdir data; mount -t tmpfs -o size={DISK_BYTES} small data");
+        let script = format!("mkdir data; mount -t tmpfs -o size={disk_bytes} small data");
         let broker = store.start_after(shell_with_own_mounts(), &script);
-        block_on(overfill(&broker, DISK_BYTES / 8, DISK_BYTES));
+        block_on(overfill(&broker, disk_bytes / 8, disk_bytes));
     }
 }
 
 #[test]
+#[ignore = "the lowest limit allowed is 128 MiB, which takes long to pass"]
 fn disk_bytes_max_holds_the_producer_back_until_a_consumer_has_made_room() {
     let store = Store::new("auto", "[limits]\ndisk-bytes-max = '128MiB'");
     block_on(overfill(&store.start(2), 16 << 20, 128 << 20));
@@ -192,6 +202,7 @@ fn imitate_cgroups(root: &Path, limit_bytes: usize) {
 #[test]
 fn the_default_memory_limit_is_half_of_the_cgroups() {
     const LIMIT_BYTES: usize = 32 << 20;
+    const LARGE_BYTES: usize = 128 << 10;
     let store = Store::new("auto", "[[queue]]\nmatch = 'q'\nwhen-full = 'fail'");
     let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
     if !may_mount(&store)

@@ -2,10 +2,10 @@
 
 use fe2o3_amqp_types::messaging::Modified;
 
-use crate::broker::Broker;
-use crate::numbered::{Client, accept, drain, message, number, subscribe};
+use crate::broker::{Broker, refusal};
+use crate::client::Client;
+use crate::numbered::{accept, drain, message, number, subscribe};
 use crate::on_both_drivers;
-use crate::process::refusal;
 use crate::store::Store;
 
 on_both_drivers![
