@@ -1,6 +1,8 @@
 //! Loom runs each model under every interleaving within a bound on preemptions. It reports a slot
 //! touched by both sides as a data race, and a lost wake-up as a deadlock.
 
+#[path = "../../tests/support/size.rs"]
+mod size;
 mod support;
 
 use std::sync::Arc;
@@ -11,6 +13,7 @@ use loom::thread;
 use loom_tests::channel::{Receiver, Sender, channel};
 use loom_tests::doorbell::Doorbell;
 use loom_tests::spsc::ring;
+use size::sized;
 use support::model;
 
 struct Alarm(Notify);
@@ -53,7 +56,7 @@ fn receive(bell: &mut Doorbell, receivers: &mut [Receiver<u32>]) -> u32 {
 
 #[test]
 fn items_cross_in_order_while_the_ring_wraps() {
-    model(3, || {
+    model(sized(2, 3), || {
         let (mut producer, mut consumer) = ring(2);
         let sender = thread::spawn(move || {
             for item in 0..4 {
@@ -112,12 +115,12 @@ fn a_receiver_that_parks_is_woken_for_every_batch() {
 
 #[test]
 fn a_sender_that_parks_on_a_full_ring_is_woken_when_there_is_room() {
-    model(3, || stream(1, 2));
+    model(sized(2, 3), || stream(1, 2));
 }
 
 #[test]
 fn two_senders_can_share_one_doorbell() {
-    model(2, || {
+    model(sized(1, 2), || {
         let mut near = Doorbell::default();
         let [(one, first), (two, second)] = [1, 2].map(|item| {
             let mut far = Doorbell::default();

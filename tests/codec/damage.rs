@@ -6,6 +6,7 @@ use proptest::sample::{Index, select};
 
 use crate::encoded;
 use crate::messages::our_message;
+use crate::size::sized;
 use crate::values::{any_value, to_theirs};
 
 /// Frame bodies and messages, well formed.
@@ -103,7 +104,7 @@ fn damaged() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(4000))]
+    #![proptest_config(ProptestConfig::with_cases(sized(1000, 4000)))]
 
     #[test]
     fn every_decoder_survives_and_keeps_within_its_input(bytes in damaged()) {

@@ -5,6 +5,8 @@ mod forms;
 mod frames;
 mod messages;
 mod openwire;
+#[path = "../support/size.rs"]
+mod size;
 mod stomp;
 mod values;
 

@@ -4,6 +4,8 @@ use freshmq::codec::openwire::*;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
+use crate::size::sized;
+
 /// Each with its name, and without its size.
 pub fn java_frames() -> Vec<(&'static str, Vec<u8>)> {
     let lines = include_str!("openwire-frames.txt").lines().skip(1);
@@ -358,6 +360,8 @@ proptest! {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig::with_cases(sized(48, 256)))]
+
     #[test]
     fn any_string_comes_back(string in any::<String>(), times in select(vec![1, 3000])) {
         let (string, mut out) = (string.repeat(times), Vec::new());

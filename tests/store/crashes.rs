@@ -5,19 +5,21 @@ use freshmq::store::{self, StoreError};
 
 use crate::harness::{self, files};
 use crate::model::{SHARDS_MAX, World};
+use crate::seeds::seeds;
+use crate::size::sized;
 
 fn run(world: &mut World, steps: usize) -> Result<(), StoreError> {
     (0..steps).try_for_each(|_| world.step())
 }
 
-/// `FRESHMQ_STORE_SEEDS` makes the random tests longer.
-fn seeds(count: u64) -> std::ops::Range<u64> {
-    0..std::env::var("FRESHMQ_STORE_SEEDS").map_or(count, |it| it.parse().unwrap())
+/// Every operation, or at the usual size every third.
+fn crash_points() -> impl Iterator<Item = u64> {
+    (0..).step_by(sized(3, 1))
 }
 
 #[test]
 fn a_power_cut_at_any_operation_keeps_whole_batches_and_all_that_was_synced() {
-    for operations in 0.. {
+    for operations in crash_points() {
         let mut world = World::new(3, 2);
         world.disk.crash_after(operations);
         if run(&mut world, 45).is_ok() {
@@ -35,7 +37,7 @@ fn a_power_cut_at_any_operation_keeps_whole_batches_and_all_that_was_synced() {
 #[test]
 fn a_power_cut_at_any_operation_of_recovery_or_of_changing_the_shards_loses_nothing() {
     for (before, after) in [(2, 2), (2, 3), (3, 1)] {
-        for operations in 0.. {
+        for operations in crash_points() {
             let mut world = World::new(5, before);
             run(&mut world, 25).unwrap();
             world.disk.cut_power();
@@ -52,7 +54,7 @@ fn a_power_cut_at_any_operation_of_recovery_or_of_changing_the_shards_loses_noth
 
 #[test]
 fn a_store_survives_a_life_of_kills_power_cuts_and_failed_syncs() {
-    for seed in seeds(25) {
+    for seed in seeds(0..sized(10, 25)) {
         println!("seed {seed}");
         let (mut world, mut rng) = (World::new(seed, 2), Rng::with_seed(!seed));
         let mut shards = 2;
@@ -79,7 +81,7 @@ fn a_store_survives_a_life_of_kills_power_cuts_and_failed_syncs() {
 
 #[test]
 fn running_out_of_space_or_descriptors_only_delays_the_work() {
-    for seed in seeds(20) {
+    for seed in seeds(0..sized(8, 20)) {
         println!("seed {seed}");
         let (mut world, mut rng) = (World::new(seed, 2), Rng::with_seed(!seed));
         for _ in 0..6 {

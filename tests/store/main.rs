@@ -9,3 +9,7 @@ mod journal;
 mod model;
 mod pages;
 mod real_disk;
+#[path = "../support/seeds.rs"]
+mod seeds;
+#[path = "../support/size.rs"]
+mod size;

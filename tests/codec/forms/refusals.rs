@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::openwire::{damaged, java_frame, java_frames};
+use crate::size::sized;
 
 /// Each receiver's decoder takes it, and so does the broker if the receiver sends it on.
 fn assert_deliverable(message: &Message) {
@@ -135,7 +136,7 @@ fn samples() -> impl Iterator<Item = Message> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(2048))]
+    #![proptest_config(ProptestConfig::with_cases(sized(512, 2048)))]
 
     #[test]
     fn a_damaged_openwire_message_is_refused_or_deliverable(frame in damaged(openwire_samples())) {
