@@ -266,18 +266,4 @@ impl Engine {
         }
         rest.next().is_none() || values.messages.len() >= LAST_VALUES_MAX
     }
-
-    pub fn start_measuring(&mut self) {
-        self.cx.meter.start();
-    }
-
-    #[inline]
-    pub fn is_measuring(&self) -> bool {
-        self.cx.meter.readings().is_some()
-    }
-
-    /// Comes after `end_turn`, with the time that it is then.
-    pub fn note_turn_end(&mut self, end: Tick) {
-        self.cx.meter.note_turn(self.cx.now.tick, end);
-    }
 }

@@ -314,6 +314,10 @@ pub enum Order {
     },
 }
 
+/// What may wait on a consumer's shard for its socket, in messages and in bytes.
+pub const WINDOW: u64 = 4096;
+pub const WINDOW_BYTES: u64 = 512 << 10;
+
 /// All in running totals, so that one that crosses messages on their way is still right.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Credit {

@@ -103,6 +103,23 @@ impl Errands {
     }
 }
 
+impl Engine {
+    /// Comes before a Service Bus client's producer or consumer. A refusal is told as `Closed`.
+    pub fn create_entity(&mut self, owner: Owner, name: Name, right: Right) {
+        let permit = self.cx.permit(owner, right, (None, &name));
+        let home = self.cx.home_of(None, &name);
+        (self.cx).ask(
+            home,
+            Envelope::CreateEntity {
+                owner,
+                name,
+                may_be_topic: right == Right::Send,
+                permit,
+            },
+        );
+    }
+}
+
 /// Each errand is answered by `Answered`, and must be ended by `take_answer`.
 impl Engine {
     pub fn ask_entity(&mut self, owner: Owner, name: Name, errand: Errand) -> ErrandId {

@@ -8,12 +8,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use super::Refusal;
 
 const STEP_BYTES: usize = 64 << 10;
+/// How often whatever waits for room looks again. It can come from another shard, which wakes nobody.
+pub const REVIEW_INTERVAL: Duration = Duration::from_millis(10);
 
 /// In a full broker, a backlog that would evict starts to at this size. A subscriber that keeps up
 /// stays below it, and so loses nothing because of somebody else's queue.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 
 use super::envelope::Post;
-use super::{Envelope, ShardId, Tick};
+use super::{Engine, Envelope, ShardId, Tick};
 
 const NANOS_MIN: u64 = 128;
 const NANOS_MAX: u64 = Duration::from_hours(30 * 24).as_nanos() as u64;
@@ -135,5 +135,21 @@ impl Meter {
 fn record(histogram: &mut Histogram<u64>, age: Duration, count: u64) {
     if count > 0 {
         histogram.saturating_record_n(age.as_nanos().try_into().unwrap_or(u64::MAX), count);
+    }
+}
+
+impl Engine {
+    pub fn start_measuring(&mut self) {
+        self.cx.meter.start();
+    }
+
+    #[inline]
+    pub fn is_measuring(&self) -> bool {
+        self.cx.meter.readings().is_some()
+    }
+
+    /// Comes after `end_turn`, with the time that it is then.
+    pub fn note_turn_end(&mut self, end: Tick) {
+        self.cx.meter.note_turn(self.cx.now.tick, end);
     }
 }

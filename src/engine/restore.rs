@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::envelope::Sink;
+use super::ShardId;
+use super::definition::{Definition, durable_name};
 use super::network::{Change, Record};
 use super::placement::{home_of, home_of_subscription};
-use super::{Filter, Origin, Route, Selection, ShardId, SubscriptionName};
 use crate::config::Config;
-use crate::message::{Kind, UnixMillis};
-use crate::selector::{Selector, SelectorError};
+use crate::message::Kind;
+use crate::selector::SelectorError;
 use crate::store::{self, Disk, Holder, Keeper, Key, Log, Options, Placed, Recovered, StoreError};
 
 /// One shard's part of a store.
@@ -27,14 +27,6 @@ pub(super) struct StoredSubscription {
     pub home: ShardId,
     pub key: Key,
     pub definition: Definition,
-}
-
-/// What a named subscription is.
-#[derive(Clone)]
-pub(super) struct Definition {
-    pub name: SubscriptionName,
-    pub selection: Selection,
-    pub is_shared: bool,
 }
 
 pub struct OpenedStore<D: Disk> {
@@ -111,65 +103,4 @@ pub fn open_store<D: Disk>(
         shards: shards.collect(),
         notes: opened.notes,
     })
-}
-
-fn durable_name(client_id: &Option<smol_str::SmolStr>, name: &str) -> SubscriptionName {
-    SubscriptionName {
-        client_id: client_id.clone(),
-        name: name.into(),
-        is_durable: true,
-    }
-}
-
-impl Definition {
-    fn of_stored(holder: &Holder) -> Result<Option<Self>, RestoreError> {
-        let Holder::Subscription {
-            client_id,
-            name,
-            pattern,
-            selector,
-            not_from,
-            is_shared,
-            ..
-        } = holder
-        else {
-            return Ok(None);
-        };
-        let name = durable_name(client_id, name);
-        let selector = selector.as_deref().map(Selector::parse).transpose();
-        let selector = selector.map_err(|error| RestoreError::Selector(name.to_string(), error))?;
-        let selection = Selection {
-            route: Route {
-                name: pattern.clone(),
-                kind: Some(Kind::Topic),
-            },
-            filter: Filter {
-                selector: selector.map(Arc::new),
-                not_from: not_from.map(Origin),
-            },
-        };
-        Ok(Some(Self {
-            name,
-            selection,
-            is_shared: *is_shared,
-        }))
-    }
-
-    pub fn sink(&self, key: Key) -> Sink {
-        let is_durable = self.name.is_durable;
-        Sink::Named { key, is_durable }
-    }
-
-    pub fn to_stored(&self, created: UnixMillis) -> Holder {
-        let filter = &self.selection.filter;
-        Holder::Subscription {
-            client_id: self.name.client_id.clone(),
-            name: self.name.name.clone(),
-            pattern: self.selection.route.name.clone(),
-            selector: filter.selector.as_ref().map(|own| own.as_str().to_owned()),
-            not_from: filter.not_from.map(|origin| origin.0),
-            is_shared: self.is_shared,
-            created,
-        }
-    }
 }

@@ -11,7 +11,7 @@ use slotmap::{SlotMap, new_key_type};
 use super::context::{Context, Waiter};
 use super::round::Lane;
 use super::{Engine, Envelope, Event, Owner, ShardId};
-use crate::message::{Kind, Name};
+use crate::message::{Kind, Name, TEMPORARY_PREFIX};
 
 new_key_type! {
     pub struct WatcherId;
@@ -100,7 +100,40 @@ impl Context {
     }
 }
 
-/// Temporary destinations whose names their clients choose.
+/// Temporary destinations whose names the broker chooses.
+impl Engine {
+    /// The name can be used at once. If there is no room for it, the owner is told `Closed`.
+    /// What the owner opens next is `Opened` only when every shard knows of the destination.
+    pub fn create_temporary(&mut self, owner: Owner, kind: Kind) -> Name {
+        // Random, so that a reply meant for an earlier run of the broker finds no queue.
+        let name = format!("{TEMPORARY_PREFIX}{:032x}", self.cx.random.u128(..));
+        let name = Name::new(&name).expect("it is a name");
+        if let Err(reason) = self.cx.check_temporary(owner, kind, &name) {
+            self.cx.tell(owner, Event::Closed(reason));
+            return name;
+        }
+        self.cx.note_temporary(owner, (kind, name.clone()), true);
+        let home = self.cx.home_of(Some(kind), &name);
+        (self.cx).ask_for_temporary(
+            owner,
+            home,
+            Envelope::CreateTemporary {
+                owner,
+                kind,
+                name: name.clone(),
+            },
+        );
+        name
+    }
+
+    pub fn delete_temporary(&mut self, owner: Owner, kind: Kind, name: Name) {
+        self.cx.note_temporary(owner, (kind, name.clone()), false);
+        let home = self.cx.home_of(Some(kind), &name);
+        self.cx.ask(home, Envelope::DeleteTemporary { kind, name });
+    }
+}
+
+/// Those whose names their clients choose.
 impl Engine {
     /// Answered by `Opened` or `Closed`. The name must be a temporary one.
     pub fn claim_temporary(&mut self, owner: Owner, kind: Kind, name: Name) {

@@ -12,7 +12,7 @@ use super::context::{Context, Waiter};
 use super::fanout::Fanout;
 use super::keeping::AfterSync;
 use super::round::Lane;
-use super::{Envelope, Event, Owner, Refusal, ShardId, SubscriptionId, TransactionId};
+use super::{Engine, Envelope, Event, Owner, Refusal, ShardId, SubscriptionId, TransactionId};
 use crate::store::Intent;
 
 /// What a message takes at its home, beside its bytes.
@@ -192,5 +192,22 @@ impl Transaction {
                 Party::Subscription(id) => fanout.discharge(cx, id, transaction, commits),
             }
         }
+    }
+}
+
+/// An id may be used from `declare` until `discharge`, which is in `pledges`.
+impl Engine {
+    pub fn declare(&mut self, owner: Owner) -> TransactionId {
+        self.transactions.declare(owner)
+    }
+
+    /// Says that one of its sends never reached the engine, so that it cannot commit.
+    pub fn spoil(&mut self, transaction: TransactionId) {
+        self.transactions.spoil(transaction, Refusal::BadSend);
+    }
+
+    /// Says that it settles a message that may have gone to another consumer, so that it cannot commit.
+    pub fn note_late_outcome(&mut self, transaction: TransactionId) {
+        self.transactions.spoil(transaction, Refusal::LateOutcome);
     }
 }

@@ -1,6 +1,8 @@
 //! The consumers whose sockets or handles this shard owns. Each is a plain subscription in the
 //! `Fanout` or a queue's `Taker`; which, only a home may be able to say.
 
+mod census;
+mod commands;
 mod governor;
 mod locks;
 mod losses;
@@ -24,7 +26,6 @@ use reading::Cap;
 use slotmap::SlotMap;
 use smol_str::SmolStr;
 use taker::Taker;
-pub use taker::{WINDOW, WINDOW_BYTES};
 use watch::Watch;
 
 use super::context::Context;

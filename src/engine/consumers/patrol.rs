@@ -5,16 +5,14 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::{info, warn};
 
 use super::{Consumer, Consumers, End};
-use crate::engine::census::{ConsumerRow, Footprint, Holder};
+use crate::engine::census::{ConsumerRow, Holder};
 use crate::engine::context::{Alarm, Context};
-use crate::engine::{ConsumerId, Owner, Source, Tick, Timer};
-use crate::message::Kind;
+use crate::engine::{ConsumerId, Tick, Timer};
 
 const PERIOD: Duration = Duration::from_secs(1);
 const LOOKS_PER_TURN: usize = 64;
@@ -54,8 +52,8 @@ impl fmt::Display for Hindrance {
 /// What every consumer notes, once for each batch.
 #[derive(Default)]
 pub struct Pulse {
-    delivered: u64,
-    sent_at: Tick,
+    pub delivered: u64,
+    pub sent_at: Tick,
     /// When it last acknowledged, or was sent something while it held nothing.
     moved_at: Tick,
     /// When its queue last said that messages wait for it, and when that may next be asked.
@@ -188,7 +186,7 @@ impl Consumers {
     }
 
     /// What holds it up and since when, if that has gone on for too long.
-    fn spell(&self, consumer: &Consumer, now: Tick) -> Option<(Hindrance, Tick)> {
+    pub(super) fn spell(&self, consumer: &Consumer, now: Tick) -> Option<(Hindrance, Tick)> {
         let has_lasted = |since: Tick, max| since.max(self.deaf_until) + max <= now;
         let (pulse, held) = (&consumer.pulse, consumer.end.window(&self.fanout).1);
         let (behind_since, is_awaited) = match &consumer.end {
@@ -276,82 +274,6 @@ impl Consumers {
 
     pub fn departed(&self) -> impl Iterator<Item = &ConsumerRow> {
         self.patrol.departed.iter()
-    }
-
-    pub fn work_for_row(&self, id: ConsumerId) -> usize {
-        match self.consumers[id].end {
-            End::Plain(subscription) => self.fanout.work_for_row(subscription).max(1),
-            _ => 1,
-        }
-    }
-
-    /// `None` until it has opened.
-    pub fn row(&self, id: ConsumerId, now: Tick) -> Option<ConsumerRow> {
-        let consumer = &self.consumers[id];
-        let (source, selection) = match &consumer.source {
-            Source::Plain(selection) => {
-                let route = &selection.route;
-                let source = match (route.kind?, route.name.exact()) {
-                    (Kind::Queue, name) => Holder::Queue(name?),
-                    (Kind::Topic, Some(name)) => Holder::Topic(name),
-                    (Kind::Topic, None) => Holder::Wildcard(route.name.clone()),
-                };
-                (source, selection)
-            }
-            Source::Named {
-                name, selection, ..
-            } => {
-                let topics = selection.route.name.clone();
-                (
-                    Holder::Subscription(Arc::new(name.clone()), topics),
-                    selection,
-                )
-            }
-            Source::Existing(_) => return None,
-        };
-        let (credit, unacknowledged) = consumer.end.window(&self.fanout);
-        let connection = match consumer.owner {
-            Owner::Link(connection, _) => Some(connection),
-            Owner::Handle(_) => None,
-        };
-        let mut row = ConsumerRow {
-            id,
-            connection,
-            client: consumer.client.name.clone(),
-            user: consumer.user.clone(),
-            address: consumer.client.address,
-            source,
-            selector: selection.filter.selector.clone(),
-            credit,
-            delivered: consumer.pulse.delivered,
-            unacknowledged,
-            waiting: 0,
-            counters: None,
-            footprint: Footprint::default(),
-            oldest_pending: None,
-            starved: None,
-            slow: (self.spell(consumer, now)).map(|(why, since)| (why, now.since(since))),
-            left_at: None,
-        };
-        let behind_since = match &consumer.end {
-            &End::Plain(subscription) => {
-                let counters = self.fanout.counters(subscription);
-                (row.waiting, row.counters) = (counters.pending, Some(counters));
-                row.footprint = self.fanout.footprint(subscription);
-                let oldest = (row.waiting > 0).then(|| self.fanout.oldest_pending(subscription));
-                row.oldest_pending = oldest.flatten().map(|since| now.since(since));
-                self.fanout.behind_since(subscription)
-            }
-            End::Taker(taker) => {
-                let vitals = taker.vitals();
-                row.waiting = vitals.waiting();
-                vitals.handed.map(|(_, since)| since)
-            }
-            End::Closed if row.slow.is_some() => None,
-            End::Joining { .. } | End::Closed | End::Left(_) => return None,
-        };
-        row.starved = behind_since.map(|since| now.since(since.max(consumer.pulse.sent_at)));
-        Some(row)
     }
 }
 

@@ -6,7 +6,7 @@ use super::tap::Joint;
 use crate::config::{Eviction, WhenFull};
 use crate::engine::context::Context;
 use crate::engine::envelope::Sink;
-use crate::engine::home::REVIEW_INTERVAL;
+use crate::engine::memory::REVIEW_INTERVAL;
 use crate::engine::spool::Spool;
 use crate::engine::{Envelope, Refusal, Room};
 use crate::store::{Item, Items, Position};

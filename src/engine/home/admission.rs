@@ -2,10 +2,8 @@
 //!
 //! A producer that is held back still has some credit. What it sends with that is let into memory,
 //! but not onto a disk that is full or behind, where it would take the room that settlements need.
-//! Such messages wait here, unconfirmed. So does the very first message of an anonymous producer
+//! Such messages are left to `parking`. So is the very first message of an anonymous producer
 //! that is held, or a client could get round the hold with a new producer for each.
-
-use std::collections::VecDeque;
 
 use super::creation::Cause;
 use super::queues::Queues;
@@ -15,17 +13,17 @@ use super::{Home, Target};
 use crate::engine::context::Context;
 use crate::engine::queue::PULLED_MAX;
 use crate::engine::transactions::STAGED_BYTES;
-use crate::engine::{Envelope, Origin, ProducerId, Refusal, Room, Route, ShardId};
+use crate::engine::{Origin, ProducerId, Refusal, Room, Route, ShardId};
 use crate::message::{Message, Name};
 use crate::store::Key;
 
 /// What may be parked at a home before the first messages of further producers are refused.
 const PARKED_BYTES_MAX: usize = 64 << 20;
 
-type Producer = (ShardId, ProducerId);
+pub type Producer = (ShardId, ProducerId);
 
 /// A message's number at its producer, and its place among its sender's if it may be repeated.
-type Numbers = (u32, Option<Numbered>);
+pub type Numbers = (u32, Option<Numbered>);
 
 /// A message that enters later than it came. Its destination may be gone by then.
 pub struct Deferred {
@@ -34,9 +32,6 @@ pub struct Deferred {
     pub origin: Origin,
     pub message: Message,
 }
-
-/// One producer's messages that wait for room, with their numbers. It is never empty.
-pub type Parked = VecDeque<(Numbers, Deferred)>;
 
 #[derive(PartialEq)]
 pub enum Admission {
@@ -108,7 +103,11 @@ impl Home {
     }
 
     #[inline]
-    fn check_inlet(&mut self, producer: Producer, message: &Message) -> Result<(), Refusal> {
+    pub(super) fn check_inlet(
+        &mut self,
+        producer: Producer,
+        message: &Message,
+    ) -> Result<(), Refusal> {
         match message.has_journey() {
             true => self.inlets.admit(producer),
             false => Ok(()),
@@ -247,36 +246,6 @@ impl Home {
         }
     }
 
-    #[cold]
-    fn park(
-        &mut self,
-        cx: &mut Context,
-        producer: Producer,
-        numbers: Numbers,
-        target: Target,
-        message: Message,
-    ) {
-        self.parked_bytes += STAGED_BYTES + message.bytes();
-        let deferred = self.defer(cx, producer, target, message);
-        let parked = self.parked.entry(producer).or_insert_with(|| {
-            cx.post.send(producer.0, Envelope::Parked(producer.1));
-            Parked::new()
-        });
-        parked.push_back((numbers, deferred));
-    }
-
-    /// For a link's connection that has ended. Its broker still has these messages.
-    pub(super) fn drop_parked(&mut self, cx: &Context, producer: Producer) {
-        for (_, deferred) in self.parked.remove(&producer).into_iter().flatten() {
-            self.uncharge_parked(cx, &deferred);
-        }
-    }
-
-    fn uncharge_parked(&mut self, cx: &Context, deferred: &Deferred) {
-        self.parked_bytes -= STAGED_BYTES + deferred.message.bytes();
-        cx.memory.release(STAGED_BYTES + deferred.message.bytes());
-    }
-
     pub fn review_holds(&mut self, cx: &mut Context) {
         for (producer, parked) in std::mem::take(&mut self.parked) {
             self.unpark(cx, producer, parked);
@@ -285,40 +254,6 @@ impl Home {
         (self.holds).review(cx, has_parked, |cx, target, load| {
             room(&mut self.topics, &self.queues, cx, target, load)
         });
-    }
-
-    fn unpark(&mut self, cx: &mut Context, producer: Producer, mut parked: Parked) {
-        while let Some(((number, numbered), deferred)) = parked.pop_front() {
-            let admission = self
-                .check_inlet(producer, &deferred.message)
-                .and_then(|()| {
-                    self.admit_message(cx, (producer, number), deferred.target, &deferred.message)
-                });
-            if admission == Ok(Admission::Later) {
-                parked.push_front(((number, numbered), deferred));
-                self.parked.insert(producer, parked);
-                return;
-            }
-            self.uncharge_parked(cx, &deferred);
-            match admission {
-                Ok(_) => {
-                    if numbered.is_none_or(|own| self.note_late_entry(cx, own, &deferred)) {
-                        self.put_deferred(cx, deferred);
-                    }
-                }
-                Err(reason) => {
-                    numbered.inspect(|&own| self.repeats.refused(own));
-                    let refused = Envelope::Refused {
-                        producer: producer.1,
-                        number,
-                        transaction: None,
-                        reason,
-                    };
-                    cx.post.send(producer.0, refused);
-                }
-            }
-        }
-        cx.post.send(producer.0, Envelope::Unparked(producer.1));
     }
 }
 

@@ -7,8 +7,8 @@ use smol_str::SmolStr;
 
 use crate::config::Right;
 use crate::engine::context::Context;
+use crate::engine::definition::Definition;
 use crate::engine::envelope::{Joining, Notice};
-use crate::engine::restore::Definition;
 use crate::engine::{
     Envelope, Event, Owner, Refusal, Selection, ShardId, Source, SubscriptionName,
 };

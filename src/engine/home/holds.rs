@@ -8,12 +8,10 @@ use slotmap::SecondaryMap;
 use super::Target;
 use super::admission::Load;
 use crate::engine::context::{Alarm, Context};
+use crate::engine::memory::REVIEW_INTERVAL;
 use crate::engine::{
     Blocked, Envelope, ProducerId, QueueId, Refusal, Room, ShardId, Tick, Timer, TopicId,
 };
-
-/// Room can come from another shard's memory, which wakes nobody here.
-pub const REVIEW_INTERVAL: Duration = Duration::from_millis(10);
 
 /// So few are also looked at in every turn, and resume at once.
 const FEW: usize = 16;

@@ -11,6 +11,7 @@ mod inlets;
 mod jobs;
 mod joining;
 mod links;
+mod parking;
 mod queues;
 mod recovery;
 mod reload;
@@ -24,13 +25,12 @@ mod topics;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use admission::Parked;
 use arrivals::Arrivals;
 pub use creation::Cause;
 use directory::Directory;
 use holds::Holds;
-pub use holds::REVIEW_INTERVAL;
 use inlets::Inlets;
+use parking::Parked;
 use queues::Queues;
 use repeats::Repeats;
 use slotmap::SecondaryMap;
@@ -223,6 +223,13 @@ impl Home {
         (self.topics.get_mut(id)).filter(|topic| {
             topic.is_plain_for(message) && !message.has_journey() && self.parked.is_empty()
         })
+    }
+
+    fn exists(&self, kind: Kind, name: &Name) -> bool {
+        match kind {
+            Kind::Queue => self.queues.find(name).is_some(),
+            Kind::Topic => self.topics.find(name).is_some(),
+        }
     }
 
     #[inline]

@@ -54,11 +54,4 @@ impl Home {
             self.delete_temporary(cx, key.0, &key.1);
         }
     }
-
-    pub(super) fn exists(&self, kind: Kind, name: &Name) -> bool {
-        match kind {
-            Kind::Queue => self.queues.find(name).is_some(),
-            Kind::Topic => self.topics.find(name).is_some(),
-        }
-    }
 }

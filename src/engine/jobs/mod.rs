@@ -15,6 +15,7 @@ use transfer::{Mode, Transfer};
 
 use super::context::{Alarm, Context, Waiter};
 use super::home::Home;
+use super::round::Lane;
 use super::{Engine, Envelope, QueueId, Refusal, ShardId, SubscriptionName, Timer};
 use crate::message::{Kind, Message, Name};
 use crate::selector::Selector;
@@ -313,7 +314,7 @@ impl Job {
 
     fn end(&mut self, cx: &mut Context, id: JobId, result: Result<(), JobError>) {
         let lane = match std::mem::replace(&mut self.stage, Stage::Concluding) {
-            Stage::Browsing(..) => super::Lane::Taken,
+            Stage::Browsing(..) => Lane::Taken,
             _ => cx.kept_lane(),
         };
         self.progress.error = result.err().or(self.progress.error.take());

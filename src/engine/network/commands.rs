@@ -3,21 +3,12 @@
 use std::time::Duration;
 
 use super::{Inlet, InletNews, LinkNews, Report};
-use crate::config::Config;
 use crate::engine::{ConsumerId, Engine, Envelope, Origin, Owner, ProducerId, Route};
 use crate::message::BrokerId;
 
 impl Engine {
     pub fn identity(&self) -> BrokerId {
         self.cx.identity()
-    }
-
-    pub fn config(&self) -> &Config {
-        &self.cx.config
-    }
-
-    pub fn has_store(&self) -> bool {
-        self.cx.keeping.is_some()
     }
 
     pub fn report(&mut self, report: Report) {

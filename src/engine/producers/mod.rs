@@ -1,6 +1,7 @@
 //! The publisher's end of the path: sends messages to their homes, and learns when every
 //! subscriber's shard has taken them. That, and never a subscriber, is what holds a producer back.
 
+mod commands;
 mod copies;
 mod window;
 

@@ -10,17 +10,13 @@ use std::sync::Arc;
 use super::Vitals;
 use super::locks::Locks;
 use crate::engine::context::Context;
-use crate::engine::envelope::{Credit, Lent, Order, SeatAddress};
+use crate::engine::envelope::{Credit, Lent, Order, SeatAddress, WINDOW, WINDOW_BYTES};
 use crate::engine::unsettled::Unsettled;
 use crate::engine::{
     Drained, Envelope, Event, Leaving, Outcome, Outgoing, Outlet, Owner, Settlement, ShardId,
     Terms, Tick, TransactionId,
 };
 use crate::message::{Amendment, Name, Serial};
-
-/// What may wait here for one consumer's socket, in messages and in bytes.
-pub const WINDOW: u64 = 4096;
-pub const WINDOW_BYTES: u64 = 512 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Supply {

@@ -5,10 +5,10 @@ use tracing::warn;
 use super::supply::Supply;
 use super::{Hosted, Queues, Role};
 use crate::engine::context::Context;
+use crate::engine::definition::Definition;
 use crate::engine::envelope::Sink;
 use crate::engine::network::{Interest, Report};
 use crate::engine::queue::{Queue, Rules, Shelf};
-use crate::engine::restore::Definition;
 use crate::engine::{QueueId, Refusal, SubscriptionName};
 use crate::store::Key;
 

@@ -3,7 +3,7 @@
 
 use crate::engine::context::Context;
 use crate::engine::envelope::Sink;
-use crate::engine::home::REVIEW_INTERVAL;
+use crate::engine::memory::REVIEW_INTERVAL;
 use crate::engine::queue::Queue;
 use crate::engine::{Envelope, Room, ShardId, Tick};
 use crate::message::Pattern;

@@ -1,7 +1,6 @@
 //! How messages get into a queue's memory: from producers, from its pages, and from the journal.
 
 use tracing::warn;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Stock;
 use crate::engine::context::Context;
@@ -203,27 +202,6 @@ impl Stock {
             Some(due_at) => self.put_off(cx, cx.now.tick_at(due_at), entry),
             None => self.backlog.insert(entry),
         }
-    }
-
-    /// A price that came by a link may go on by another before it is on disk. A crash then brings
-    /// back the one before, and the next broker would take that and drop this one as a repeat. So it
-    /// waits for the disk. In an older place a busy key would wait for ever, so there it gets a
-    /// number that it will not have again.
-    #[inline(never)]
-    fn guard_successor(&mut self, cx: &Context, entry: &mut Entry) {
-        let mut journey = entry.message.journey();
-        if journey.crossing == 0 || self.subscription.is_some() || !self.shelf.keeps(&entry.message)
-        {
-            return;
-        }
-        if entry.place.sequence() == self.next_sequence {
-            return self.note_replayable();
-        }
-        journey.crossing =
-            xxh3_64_with_seed(&self.next_sequence.to_le_bytes(), journey.crossing).max(1);
-        self.uncharge(cx, entry);
-        entry.message = entry.message.with_journey(&journey);
-        self.charge(cx, entry);
     }
 
     /// Copies what a dispatch has left behind out of the buffers that it arrived in.

@@ -1,6 +1,7 @@
 //! A queue's messages, from when they enter until they are accounted for. Those in flight are lent
 //! to the consumers' seats, and come back through `settle`.
 
+mod crossing;
 mod intake;
 mod returning;
 
@@ -277,15 +278,6 @@ impl Stock {
         self.run_through = self.next_sequence;
     }
 
-    pub fn note_replayable(&mut self) {
-        self.renumbering.note(self.next_sequence);
-    }
-
-    /// Whether a restart could give it another sequence.
-    pub fn is_unsure(&self, entry: &Entry) -> bool {
-        self.renumbering.is_unsure(entry.place.sequence()) && self.shelf.keeps(&entry.message)
-    }
-
     fn scene(&self, entry: &Entry) -> Scene<'_> {
         Scene {
             handling: &self.rules.handling,
@@ -323,22 +315,6 @@ impl Stock {
         // A scheduled message has no say about its key until it is due.
         if let Some(keys) = self.keys.as_mut().filter(|_| !entry.message.is_scheduled()) {
             keys.leave(&entry);
-        }
-    }
-
-    /// The next broker knows a repeat by its place. So of a key's messages that may have crossed,
-    /// the last stays where it is, and no message is moved to the place of an earlier one.
-    fn conflate_crossed(&mut self, cx: &mut Context) {
-        let (after, through) = (self.conflated_through, self.crossed_through);
-        let has_any = after < through && self.subscription.is_none();
-        let Some(keys) = self.keys.as_ref().filter(|_| has_any) else {
-            return;
-        };
-        let entries = (self.backlog.ranks_from(after + 1))
-            .flat_map(|rank| rank.take_while(move |own| own.place.sequence() <= through));
-        for place in keys.overtaken(entries) {
-            self.renumbering.note_all(self.next_sequence);
-            self.evict(cx, place);
         }
     }
 
