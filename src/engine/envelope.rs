@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 
 use super::access::{Caller, Permit, Share};
 use super::consumers::Backlog;
+use super::context::Context;
 use super::errand::{Addressee, Answered, Errand};
 use super::jobs::Word;
 use super::lock::Locking;
@@ -285,6 +286,16 @@ pub struct Joining {
     pub caller: Caller,
 }
 
+impl Joining {
+    pub fn refuse(&self, cx: &mut Context, reason: Refusal) {
+        let refusal = Envelope::Consumer(self.consumer, Notice::Ended(reason));
+        cx.post.send(self.shard, refusal);
+    }
+}
+
+/// An id is unique only on its own shard, so a home knows these two by both.
+pub type ProducerAddress = (ShardId, ProducerId);
+pub type TransactionAddress = (ShardId, TransactionId);
 pub type SeatAddress = (QueueId, SeatId);
 
 /// What a consumer's shard tells its queue. Both count the messages handed over: that is a ticket.

@@ -66,6 +66,9 @@ pub enum NameError {
 pub struct Name(Pattern);
 
 impl Name {
+    /// Stands for a name that a damaged store has lost.
+    pub const SALVAGED: Self = Self(Pattern(SmolStr::new_static("salvaged")));
+
     pub fn new(text: &str) -> Result<Self, NameError> {
         Pattern::new(text)?.exact().ok_or(NameError::Wildcard)
     }

@@ -5,6 +5,8 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use rustix::io::Errno;
+
 use super::disk::{Disk, Space};
 use super::error::{Damage, StoreError};
 use super::file_name::FileName;
@@ -51,6 +53,10 @@ impl<D: Disk> Directory<D> {
             file: (name.into()).map_or_else(|| self.root(), |name| self.path(name)),
             cause,
         }
+    }
+
+    pub fn out_of_space(&self, action: &'static str) -> StoreError {
+        self.failure(action, None)(Errno::NOSPC.into())
     }
 
     pub fn list(&self) -> Result<Listing, StoreError> {

@@ -6,7 +6,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::header::Le;
-use crate::message::{Kind, Message, Name, Pattern, UnixMillis};
+use crate::message::{Kind, Message, Name, Parts, Pattern, UnixMillis};
 
 /// A message, with what its holder knows about it.
 #[derive(Clone, Debug)]
@@ -33,6 +33,13 @@ impl Item {
             deliveries: 0,
             attempts: 0,
         }
+    }
+
+    /// Something that the broker keeps for itself, as the body of a durable message.
+    pub fn of_bytes(bytes: Vec<u8>) -> Self {
+        let mut parts = Parts::of_body(bytes.into());
+        parts.is_persistent = true;
+        Self::new(parts.into())
     }
 }
 

@@ -11,16 +11,15 @@ use super::repeats::Numbered;
 use super::topics::Topics;
 use super::{Home, Target};
 use crate::engine::context::Context;
+use crate::engine::envelope::ProducerAddress;
 use crate::engine::queue::PULLED_MAX;
 use crate::engine::transactions::STAGED_BYTES;
-use crate::engine::{Origin, ProducerId, Refusal, Room, Route, ShardId};
+use crate::engine::{Origin, Refusal, Room, Route};
 use crate::message::{Message, Name};
 use crate::store::Key;
 
 /// What may be parked at a home before the first messages of further producers are refused.
 const PARKED_BYTES_MAX: usize = 64 << 20;
-
-pub type Producer = (ShardId, ProducerId);
 
 /// A message's number at its producer, and its place among its sender's if it may be repeated.
 pub type Numbers = (u32, Option<Numbered>);
@@ -77,7 +76,7 @@ impl Home {
     pub fn publish(
         &mut self,
         cx: &mut Context,
-        producer: Producer,
+        producer: ProducerAddress,
         (number, numbered): Numbers,
         message: Message,
     ) -> Result<(), Refusal> {
@@ -105,7 +104,7 @@ impl Home {
     #[inline]
     pub(super) fn check_inlet(
         &mut self,
-        producer: Producer,
+        producer: ProducerAddress,
         message: &Message,
     ) -> Result<(), Refusal> {
         match message.has_journey() {
@@ -118,7 +117,7 @@ impl Home {
     pub(super) fn target_of(
         &mut self,
         cx: &mut Context,
-        (from, id): Producer,
+        (from, id): ProducerAddress,
     ) -> Result<Target, Refusal> {
         if let Some(target) = self.still_there(self.bindings[from.index()][id].target) {
             return Ok(target);
@@ -135,7 +134,7 @@ impl Home {
     pub(super) fn admit_message(
         &mut self,
         cx: &mut Context,
-        (producer, number): (Producer, u32),
+        (producer, number): (ProducerAddress, u32),
         target: Target,
         message: &Message,
     ) -> Result<Admission, Refusal> {
@@ -176,7 +175,7 @@ impl Home {
     pub(super) fn hold_if_full(
         &mut self,
         cx: &mut Context,
-        producer: Producer,
+        producer: ProducerAddress,
         target: Target,
     ) -> Result<(), Refusal> {
         let load = Load {
@@ -192,7 +191,7 @@ impl Home {
     fn hold(
         &mut self,
         cx: &mut Context,
-        held: (Producer, Target),
+        held: (ProducerAddress, Target),
         load: Load,
         reason: Refusal,
     ) -> Result<(), Refusal> {
@@ -216,7 +215,7 @@ impl Home {
     pub(super) fn defer(
         &self,
         cx: &Context,
-        (from, id): Producer,
+        (from, id): ProducerAddress,
         target: Target,
         message: Message,
     ) -> Deferred {

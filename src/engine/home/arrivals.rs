@@ -4,12 +4,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use bytes::Bytes;
-
 use crate::engine::context::{Alarm, Context};
 use crate::engine::network::names::Internal;
 use crate::engine::{Tick, Timer};
-use crate::message::{Kind, Message, Name, Parts};
+use crate::message::{Kind, Name};
 use crate::store::{Held, Holder, Item, Key};
 
 /// For one destination. It is four times what a link may have unconfirmed.
@@ -60,9 +58,7 @@ impl Arrivals {
         }
         let (sequence, at) = (seen.last_sequence + 1, cx.now.tick);
         if let (true, Some(key), Some(log)) = (is_kept, seen.key, cx.log()) {
-            let mut record = Parts::of_body(Bytes::copy_from_slice(&number.to_le_bytes()));
-            record.is_persistent = true;
-            log.put(key, sequence, &Item::new(Message::from(record)));
+            log.put(key, sequence, &Item::of_bytes(number.to_le_bytes().into()));
         }
         seen.insert(
             sequence,

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use crate::config::Right;
 use crate::engine::context::Context;
 use crate::engine::definition::Definition;
-use crate::engine::envelope::{Joining, Notice};
+use crate::engine::envelope::Joining;
 use crate::engine::{
     Envelope, Event, Owner, Refusal, Selection, ShardId, Source, SubscriptionName,
 };
@@ -90,10 +90,7 @@ impl Directory {
         let allowed = self.check_rights(cx, &joining);
         match allowed.and_then(|()| self.admit(cx, &mut joining.source)) {
             Ok(home) => cx.pass_on(home, Envelope::Admit(joining)),
-            Err(reason) => {
-                let refusal = Envelope::Consumer(joining.consumer, Notice::Ended(reason));
-                cx.post.send(joining.shard, refusal);
-            }
+            Err(reason) => joining.refuse(cx, reason),
         }
     }
 

@@ -8,10 +8,9 @@ use slotmap::SecondaryMap;
 use super::Target;
 use super::admission::Load;
 use crate::engine::context::{Alarm, Context};
+use crate::engine::envelope::ProducerAddress;
 use crate::engine::memory::REVIEW_INTERVAL;
-use crate::engine::{
-    Blocked, Envelope, ProducerId, QueueId, Refusal, Room, ShardId, Tick, Timer, TopicId,
-};
+use crate::engine::{Blocked, Envelope, QueueId, Refusal, Room, Tick, Timer, TopicId};
 
 /// So few are also looked at in every turn, and resume at once.
 const FEW: usize = 16;
@@ -25,7 +24,7 @@ struct Hold {
 
 #[derive(Default)]
 pub struct Holds {
-    holds: BTreeMap<((ShardId, ProducerId), Target), Hold>,
+    holds: BTreeMap<(ProducerAddress, Target), Hold>,
     timer: Timer,
     spells: Spells,
 }
@@ -63,7 +62,7 @@ impl Holds {
     pub fn hold(
         &mut self,
         cx: &mut Context,
-        (producer, target): ((ShardId, ProducerId), Target),
+        (producer, target): (ProducerAddress, Target),
         load: Load,
         (reason, timeout): (Refusal, Option<Duration>),
     ) -> Result<(), Refusal> {
@@ -84,7 +83,7 @@ impl Holds {
         Ok(())
     }
 
-    pub fn forget(&mut self, now: Tick, producer: (ShardId, ProducerId), target: Target) {
+    pub fn forget(&mut self, now: Tick, producer: ProducerAddress, target: Target) {
         if (self.holds.remove(&(producer, target))).is_some_and(|hold| !hold.has_timed_out) {
             self.spells.release(now, target);
         }

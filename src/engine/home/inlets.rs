@@ -5,26 +5,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::engine::{Inlet, ProducerId, Refusal, ShardId};
-
-type Producer = (ShardId, ProducerId);
+use crate::engine::envelope::ProducerAddress;
+use crate::engine::{Inlet, Refusal};
 
 #[derive(Default)]
 pub struct Inlets {
     /// In the order in which they came.
-    open: BTreeMap<Inlet, Vec<Producer>>,
+    open: BTreeMap<Inlet, Vec<ProducerAddress>>,
     /// Those that have yet to bring a message.
-    unused: BTreeMap<Producer, Inlet>,
-    replaced: BTreeSet<Producer>,
+    unused: BTreeMap<ProducerAddress, Inlet>,
+    replaced: BTreeSet<ProducerAddress>,
 }
 
 impl Inlets {
-    pub fn open(&mut self, inlet: Inlet, producer: Producer) {
+    pub fn open(&mut self, inlet: Inlet, producer: ProducerAddress) {
         self.unused.insert(producer, inlet.clone());
         self.open.entry(inlet).or_default().push(producer);
     }
 
-    pub fn close(&mut self, inlet: &Inlet, producer: Producer) {
+    pub fn close(&mut self, inlet: &Inlet, producer: ProducerAddress) {
         self.unused.remove(&producer);
         self.replaced.remove(&producer);
         let open = self.open.get_mut(inlet).expect("it was opened");
@@ -40,7 +39,7 @@ impl Inlets {
 
     /// A message replaces the connections that came earlier. Merely coming does not: a stalled
     /// shard can open one late that its sender has long given up.
-    pub fn admit(&mut self, producer: Producer) -> Result<(), Refusal> {
+    pub fn admit(&mut self, producer: ProducerAddress) -> Result<(), Refusal> {
         if self.replaced.contains(&producer) {
             return Err(Refusal::Reconnected);
         }

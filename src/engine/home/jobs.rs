@@ -2,11 +2,12 @@
 
 use super::creation::Cause;
 use super::{Home, Target};
+use crate::engine::access::Permit;
 use crate::engine::context::Context;
 use crate::engine::forwarding::is_topic_only;
-use crate::engine::jobs::{Goal, Permit};
+use crate::engine::jobs::{Clearance, Goal};
 use crate::engine::network::names::is_reserved;
-use crate::engine::{Holder, JobError, QueueId, Refusal, Subject, SubscriptionName, access};
+use crate::engine::{Holder, JobError, QueueId, Refusal, Subject, SubscriptionName};
 use crate::message::{Kind, Message, Name};
 
 impl Home {
@@ -76,16 +77,16 @@ impl Home {
 
     /// A queue that a dead letter came from may have been deleted for being idle, so a retry
     /// creates it as a producer would.
-    pub fn permit(
+    pub fn clearance(
         &mut self,
         cx: &mut Context,
         goal: &Goal,
         is_retry: bool,
-    ) -> Result<Permit, JobError> {
+    ) -> Result<Clearance, JobError> {
         let found = match goal {
             Goal::Queue(name) if name.is_temporary() || is_reserved(name) => None,
             Goal::Queue(name) if is_retry => {
-                match self.resolve(cx, Some(Kind::Queue), name, Cause::Use(access::Permit::ALL)) {
+                match self.resolve(cx, Some(Kind::Queue), name, Cause::Use(Permit::ALL)) {
                     Ok(Target::Queue(id)) => Some(id),
                     Ok(Target::Topic(_)) | Err(_) => None,
                 }
@@ -106,7 +107,7 @@ impl Home {
         if is_retry && queue.rules().key().is_some() {
             return Err(JobError::Keyed(goal.clone()));
         }
-        Ok(Permit {
+        Ok(Clearance {
             home: cx.shard,
             key: queue.shelf().key,
             is_kept: queue.shelf().is_kept,

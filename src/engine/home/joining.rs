@@ -42,14 +42,14 @@ impl Home {
         selection.route.kind = Some(Kind::Queue);
         joining.source = Source::Plain(selection.clone());
         if is_reserved(&name) && joining.terms.carrier.is_none() {
-            return refuse(cx, &joining, Refusal::Reserved);
+            return joining.refuse(cx, Refusal::Reserved);
         }
         match self.queue(cx, &name, Cause::Use(joining.permit)) {
             Ok(id) => {
                 let address = self.seat(id, &joining);
                 self.welcome(cx, address, joining.source);
             }
-            Err(reason) => refuse(cx, &joining, reason),
+            Err(reason) => joining.refuse(cx, reason),
         }
     }
 
@@ -87,7 +87,7 @@ impl Home {
             }
             Err(reason) => {
                 tell_left(cx, name, true);
-                refuse(cx, &joining, reason);
+                joining.refuse(cx, reason);
             }
         }
     }
@@ -144,9 +144,4 @@ impl Home {
         self.link_new_topics(cx);
         Ok(id)
     }
-}
-
-fn refuse(cx: &mut Context, joining: &Joining, reason: Refusal) {
-    let refusal = Envelope::Consumer(joining.consumer, Notice::Ended(reason));
-    cx.post.send(joining.shard, refusal);
 }

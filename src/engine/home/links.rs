@@ -9,10 +9,11 @@ use super::creation::Cause;
 use super::{Home, Target};
 use crate::engine::access::Permit;
 use crate::engine::context::Context;
+use crate::engine::envelope::ProducerAddress;
 use crate::engine::forwarding::virtual_topic;
 use crate::engine::network::names::Internal;
 use crate::engine::network::{Change, Inlet, InletNews, Onward};
-use crate::engine::{Origin, ProducerId, Rest, ShardId, Tick, TopicId};
+use crate::engine::{Origin, Rest, ShardId, Tick, TopicId};
 use crate::message::{Kind, Message, Name};
 
 impl Home {
@@ -165,7 +166,7 @@ impl Home {
         }
     }
 
-    pub fn rest_for(&mut self, now: Tick, producer: (ShardId, ProducerId)) -> Rest {
+    pub fn rest_for(&mut self, now: Tick, producer: ProducerAddress) -> Rest {
         let queues = match self.attached.get(&producer) {
             Some(&Target::Queue(id)) => vec![id],
             Some(&Target::Topic(id)) => {

@@ -40,12 +40,10 @@ use topics::Topics;
 
 use super::access::Permit;
 use super::context::Context;
+use super::envelope::{ProducerAddress, TransactionAddress};
 use super::forwarding::is_topic_only;
 use super::network::names::is_reserved;
-use super::{
-    Origin, Owner, ProducerId, QueueId, Refusal, Room, Route, ShardId, TopicId, Totals,
-    TransactionId,
-};
+use super::{Origin, Owner, ProducerId, QueueId, Refusal, Room, Route, ShardId, TopicId, Totals};
 use crate::message::{Kind, Message, Name};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,10 +76,10 @@ pub struct Home {
     /// Per shard. A new producer overwrites its slot's entry.
     bindings: Box<[SecondaryMap<ProducerId, Binding>]>,
     /// The destinations that attached producers keep in use.
-    attached: BTreeMap<(ShardId, ProducerId), Target>,
-    staged: BTreeMap<(ShardId, TransactionId), Staged>,
+    attached: BTreeMap<ProducerAddress, Target>,
+    staged: BTreeMap<TransactionAddress, Staged>,
     staged_bytes: usize,
-    parked: BTreeMap<(ShardId, ProducerId), Parked>,
+    parked: BTreeMap<ProducerAddress, Parked>,
     parked_bytes: usize,
     refused: u64,
 }
@@ -167,7 +165,7 @@ impl Home {
     pub fn bind(
         &mut self,
         cx: &mut Context,
-        producer: (ShardId, ProducerId),
+        producer: ProducerAddress,
         route: Route<Name>,
         (origin, permit): (Origin, Permit),
         attaches: bool,
@@ -191,7 +189,7 @@ impl Home {
         Ok(())
     }
 
-    pub fn unbind(&mut self, cx: &mut Context, producer: (ShardId, ProducerId)) {
+    pub fn unbind(&mut self, cx: &mut Context, producer: ProducerAddress) {
         if let Some(target) = self.attached.remove(&producer) {
             self.count_producer(cx, target, -1);
             self.holds.forget(cx.now.tick, producer, target);

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::admission::{Admission, Deferred, Numbers, Producer};
+use super::admission::{Admission, Deferred, Numbers};
 use super::{Home, Target};
 use crate::engine::Envelope;
 use crate::engine::context::Context;
+use crate::engine::envelope::ProducerAddress;
 use crate::engine::transactions::STAGED_BYTES;
 use crate::message::Message;
 
@@ -17,7 +18,7 @@ impl Home {
     pub(super) fn park(
         &mut self,
         cx: &mut Context,
-        producer: Producer,
+        producer: ProducerAddress,
         numbers: Numbers,
         target: Target,
         message: Message,
@@ -32,7 +33,7 @@ impl Home {
     }
 
     /// For a link's connection that has ended. Its broker still has these messages.
-    pub(super) fn drop_parked(&mut self, cx: &Context, producer: Producer) {
+    pub(super) fn drop_parked(&mut self, cx: &Context, producer: ProducerAddress) {
         for (_, deferred) in self.parked.remove(&producer).into_iter().flatten() {
             self.uncharge_parked(cx, &deferred);
         }
@@ -43,7 +44,12 @@ impl Home {
         cx.memory.release(STAGED_BYTES + deferred.message.bytes());
     }
 
-    pub(super) fn unpark(&mut self, cx: &mut Context, producer: Producer, mut parked: Parked) {
+    pub(super) fn unpark(
+        &mut self,
+        cx: &mut Context,
+        producer: ProducerAddress,
+        mut parked: Parked,
+    ) {
         while let Some(((number, numbered), deferred)) = parked.pop_front() {
             let admission = self
                 .check_inlet(producer, &deferred.message)

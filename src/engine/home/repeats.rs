@@ -14,7 +14,7 @@ use crate::engine::context::Context;
 use crate::engine::envelope::Stamped;
 use crate::engine::network::names::Internal;
 use crate::engine::{Refusal, Route, ShardId, Stamp};
-use crate::message::{Kind, Message, Name, Parts};
+use crate::message::{Kind, Message, Name};
 use crate::store::{Held, Holder, Item, Key};
 
 /// Pairs of a sender and a destination that one home remembers. The longest unused gives way.
@@ -163,7 +163,7 @@ impl Repeats {
         let Some(destination) = kept else {
             return;
         };
-        let item = Item::new(mark.encode(numbered.mark));
+        let item = Item::of_bytes(mark.encode(numbered.mark));
         let Some(ledger) = self.ledger(cx, &destination) else {
             return;
         };
@@ -242,15 +242,13 @@ impl Mark {
         self.recent |= bit(self.highest - sequence).unwrap_or(0);
     }
 
-    fn encode(&self, id: u64) -> Message {
+    fn encode(&self, id: u64) -> Vec<u8> {
         let mut body = Vec::with_capacity(40);
         for number in [id, self.highest, self.sure_from] {
             body.put_u64_le(number);
         }
         body.put_u128_le(self.recent);
-        let mut record = Parts::of_body(body.into());
-        record.is_persistent = true;
-        record.into()
+        body
     }
 
     fn decode(mut body: &[u8]) -> Option<(u64, Self)> {

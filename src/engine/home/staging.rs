@@ -5,18 +5,16 @@ use std::collections::BTreeSet;
 use super::admission::Deferred;
 use super::{Home, Target};
 use crate::engine::context::Context;
-use crate::engine::envelope::{Order, SeatAddress};
+use crate::engine::envelope::{Order, SeatAddress, TransactionAddress};
 use crate::engine::memory::SQUEEZED_BYTES_MAX;
 use crate::engine::transactions::STAGED_BYTES;
-use crate::engine::{ProducerId, QueueId, Refusal, ShardId, TransactionId};
+use crate::engine::{ProducerId, QueueId, Refusal, ShardId};
 use crate::message::Message;
 use crate::store::Intent;
 
 /// In a full broker, once a home's open transactions have this much, each is held to an equal share
 /// of it. A small one then still gets through, and n of them add at most 1 + ln n times as much.
 const SHARED_BYTES: usize = 8 * SQUEEZED_BYTES_MAX;
-
-type Transaction = (ShardId, TransactionId);
 
 #[derive(Default)]
 pub struct Staged {
@@ -30,7 +28,7 @@ impl Home {
     pub fn stage(
         &mut self,
         cx: &mut Context,
-        transaction: Transaction,
+        transaction: TransactionAddress,
         (producer, number): (ProducerId, u32),
         message: Message,
     ) -> Result<(), Refusal> {
@@ -75,7 +73,7 @@ impl Home {
     }
 
     /// What recovery must do here if the transaction commits and this home's journal misses it.
-    pub fn intents(&mut self, transaction: Transaction) -> Vec<Intent> {
+    pub fn intents(&mut self, transaction: TransactionAddress) -> Vec<Intent> {
         let Some(staged) = self.staged.get(&transaction) else {
             return Vec::new();
         };
@@ -110,7 +108,7 @@ impl Home {
         intents
     }
 
-    pub fn discharge(&mut self, cx: &mut Context, transaction: Transaction, commits: bool) {
+    pub fn discharge(&mut self, cx: &mut Context, transaction: TransactionAddress, commits: bool) {
         let staged = self.staged.remove(&transaction).unwrap_or_default();
         cx.memory.release(staged.bytes);
         self.staged_bytes -= staged.bytes;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use browse::Browse;
 pub use browse::{Peeked, Whereabouts};
-pub use transfer::{Goal, Permit};
+pub use transfer::{Clearance, Goal};
 use transfer::{Mode, Transfer};
 
 use super::context::{Alarm, Context, Waiter};
@@ -147,7 +147,7 @@ pub enum JobError {
 pub enum Word {
     /// With the job's shard, since the question can be passed on.
     AskRoom((ShardId, JobId), Goal, Mode),
-    Room(JobId, Goal, Result<Permit, JobError>),
+    Room(JobId, Goal, Result<Clearance, JobError>),
     ToQueue(Name, Message),
     /// With its topic.
     ToSubscription(Key, Name, Message),
@@ -246,18 +246,21 @@ impl Jobs {
     pub fn hear(&mut self, cx: &mut Context, home: &mut Home, from: ShardId, word: Word) {
         match word {
             Word::AskRoom(job, goal, mode) => {
-                let permit = home.permit(cx, &goal, mode == Mode::Retry);
-                match (&permit, goal.other_home(cx).filter(|&own| own != cx.shard)) {
+                let clearance = home.clearance(cx, &goal, mode == Mode::Retry);
+                match (
+                    &clearance,
+                    goal.other_home(cx).filter(|&own| own != cx.shard),
+                ) {
                     (Err(JobError::NoGoal(_)), Some(other)) => cx
                         .post
                         .send(other, Word::AskRoom(job, goal, mode).envelope()),
-                    _ => (cx.post).send(job.0, Word::Room(job.1, goal, permit).envelope()),
+                    _ => (cx.post).send(job.0, Word::Room(job.1, goal, clearance).envelope()),
                 }
             }
-            Word::Room(id, goal, permit) => {
+            Word::Room(id, goal, clearance) => {
                 let stage = self.jobs.get_mut(&id).map(|job| &mut job.stage);
                 if let Some(Stage::Transferring(_, transfer)) = stage {
-                    transfer.note_room(cx.now.tick, goal, permit);
+                    transfer.note_room(cx.now.tick, goal, clearance);
                     self.stir();
                 }
             }

@@ -94,7 +94,7 @@ impl fmt::Display for Goal {
 
 /// A goal's promise of room.
 #[derive(Clone, Copy, Debug)]
-pub struct Permit {
+pub struct Clearance {
     pub home: ShardId,
     pub key: Key,
     pub is_kept: bool,
@@ -118,7 +118,7 @@ pub struct Transfer {
     last: u64,
     /// Until so many have been read back from the pages, `last` is not known.
     paged_until: Option<u64>,
-    permits: HashMap<Goal, Result<Permit, JobError>>,
+    clearances: HashMap<Goal, Result<Clearance, JobError>>,
     is_asking: bool,
     /// Since when a goal's disk has had no room, and when to ask again.
     strain: Option<(Tick, Tick)>,
@@ -154,24 +154,25 @@ impl Transfer {
             choice,
             next: 0,
             last: queue.last_sequence(),
-            permits: HashMap::new(),
+            clearances: HashMap::new(),
             is_asking: false,
             strain: None,
         }
     }
 
-    pub fn note_room(&mut self, now: Tick, goal: Goal, permit: Result<Permit, JobError>) {
+    pub fn note_room(&mut self, now: Tick, goal: Goal, clearance: Result<Clearance, JobError>) {
         self.is_asking = false;
         let since = self.strain.take().map_or(now, |(since, _)| since);
-        if matches!(permit, Err(JobError::NoRoom(_, Refusal::Disk))) && now < since + DISK_PATIENCE
+        if matches!(clearance, Err(JobError::NoRoom(_, Refusal::Disk)))
+            && now < since + DISK_PATIENCE
         {
             self.strain = Some((since, now + PAUSE));
             return;
         }
-        if self.permits.len() >= GOALS_MAX {
-            self.permits.clear();
+        if self.clearances.len() >= GOALS_MAX {
+            self.clearances.clear();
         }
-        self.permits.insert(goal, permit);
+        self.clearances.insert(goal, clearance);
     }
 
     pub(super) fn step(
@@ -281,20 +282,22 @@ impl Transfer {
             Purpose::Move(goal) => (goal.clone(), Mode::Move),
             Purpose::Retry(_) => (Goal::of_letter(message)?, Mode::Retry),
         };
-        let permit = match self.permits.get_mut(&goal) {
+        let clearance = match self.clearances.get_mut(&goal) {
             Some(Err(error)) => return Err(error.clone()),
-            Some(Ok(permit)) if permit.allowance.messages > 0 && permit.allowance.bytes > 0 => {
-                permit
+            Some(Ok(clearance))
+                if clearance.allowance.messages > 0 && clearance.allowance.bytes > 0 =>
+            {
+                clearance
             }
             _ => return self.ask(cx, id, goal, mode).map(|()| None),
         };
-        permit.allowance.messages -= 1;
-        permit.allowance.bytes = permit.allowance.bytes.saturating_sub(found.bytes());
+        clearance.allowance.messages -= 1;
+        clearance.allowance.bytes = clearance.allowance.bytes.saturating_sub(found.bytes());
         let message = match mode {
             Mode::Move => message.moved(),
             Mode::Retry => message.revived(&LETTER_STAMPS),
         };
-        let (key, is_kept) = (permit.key, permit.is_kept && message.is_durable());
+        let (key, is_kept) = (clearance.key, clearance.is_kept && message.is_durable());
         let copy = is_kept.then(|| message.clone());
         let (intent, word) = match goal {
             Goal::Queue(name) => {
@@ -315,7 +318,7 @@ impl Transfer {
                 (intent, Word::ToSubscription(key, topic, message))
             }
         };
-        cx.pass_message(permit.home, word.envelope(), intent);
+        cx.pass_message(clearance.home, word.envelope(), intent);
         Ok(Some(true))
     }
 
@@ -324,8 +327,8 @@ impl Transfer {
         if matches!(&self.purpose, Purpose::Retry(may_send) if !may_send(kind, name)) {
             return Err(JobError::Forbidden(goal));
         }
-        let home = match self.permits.get(&goal) {
-            Some(Ok(permit)) => permit.home,
+        let home = match self.clearances.get(&goal) {
+            Some(Ok(clearance)) => clearance.home,
             _ => cx.home_of(Some(kind), name),
         };
         self.is_asking = true;

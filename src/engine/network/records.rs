@@ -11,7 +11,7 @@ use super::names::Internal;
 use super::table::{Change, Reach};
 use super::{Demand, LinkKey, Scope, Way};
 use crate::engine::context::Context;
-use crate::message::{BrokerId, Message, Parts};
+use crate::message::BrokerId;
 use crate::store::{Held, Holder, Item, Key};
 
 /// It is stored as JSON, so its fields and theirs are part of the store's format.
@@ -93,11 +93,9 @@ impl Records {
             log.settle(key, sequence);
         }
         if let Some(record) = record {
-            let mut parts =
-                Parts::of_body(serde_json::to_vec(&record).expect("it has no maps").into());
-            parts.is_persistent = true;
+            let json = serde_json::to_vec(&record).expect("it has no maps");
             self.last_sequence += 1;
-            log.put(key, self.last_sequence, &Item::new(Message::from(parts)));
+            log.put(key, self.last_sequence, &Item::of_bytes(json));
             self.sequences.insert(link, self.last_sequence);
         }
         log.sync();

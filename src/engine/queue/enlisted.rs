@@ -6,10 +6,9 @@ use super::Queue;
 use super::backlog::Entry;
 use super::locks::Holder;
 use crate::engine::context::Context;
-use crate::engine::{Outcome, SeatId, ShardId, Tick, TransactionId};
+use crate::engine::envelope::TransactionAddress;
+use crate::engine::{Outcome, SeatId, Tick};
 use crate::store::Intent;
-
-type Transaction = (ShardId, TransactionId);
 
 #[derive(Default)]
 pub struct Enlisted {
@@ -27,7 +26,7 @@ impl Enlisted {
 impl Queue {
     pub(super) fn enlist(
         &mut self,
-        transaction: Transaction,
+        transaction: TransactionAddress,
         (id, tickets): (SeatId, RangeInclusive<u64>),
         outcome: &Outcome,
         now: Tick,
@@ -42,17 +41,17 @@ impl Queue {
             enlisted.outcomes.push((entry, outcome.clone(), id))
         });
         if let Some(end) = end.filter(|&end| enlisted.lock_end.is_none_or(|first| end < first)) {
-            let holder = Holder::Transaction(transaction.0, transaction.1);
+            let holder = Holder::Transaction(transaction);
             let before = enlisted.lock_end.replace(end);
             before.map(|before| self.seats.lock_ends.remove(&(before, holder)));
             self.seats.lock_ends.insert((end, holder));
         }
     }
 
-    pub fn discharge(&mut self, cx: &mut Context, transaction: Transaction, commits: bool) {
+    pub fn discharge(&mut self, cx: &mut Context, transaction: TransactionAddress, commits: bool) {
         let Enlisted { outcomes, lock_end } =
             self.enlisted.remove(&transaction).unwrap_or_default();
-        let holder = Holder::Transaction(transaction.0, transaction.1);
+        let holder = Holder::Transaction(transaction);
         let has_lapsed = lock_end.is_some_and(|end| !self.seats.lock_ends.remove(&(end, holder)));
         for (entry, outcome, seat) in outcomes {
             if has_lapsed && !commits {
@@ -66,7 +65,7 @@ impl Queue {
     }
 
     /// What recovery must do here if the transaction commits.
-    pub fn intents(&self, transaction: Transaction) -> impl Iterator<Item = Intent> {
+    pub fn intents(&self, transaction: TransactionAddress) -> impl Iterator<Item = Intent> {
         let (shelf, enlisted) = (self.stock.shelf, self.enlisted.get(&transaction));
         let outcomes = enlisted.into_iter().flat_map(|own| &own.outcomes);
         outcomes.filter_map(move |(entry, outcome, _)| {

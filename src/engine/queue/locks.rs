@@ -5,16 +5,14 @@ use super::leases::Leases;
 use super::seats::Seats;
 use super::{Queue, TIMED_WORK_MAX};
 use crate::engine::context::Context;
-use crate::engine::envelope::Notice;
+use crate::engine::envelope::{Notice, TransactionAddress};
 use crate::engine::lock::Locking;
-use crate::engine::{
-    Envelope, LockToken, Outcome, SeatId, Settlement, ShardId, Tick, TransactionId,
-};
+use crate::engine::{Envelope, LockToken, Outcome, SeatId, Settlement, Tick};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holder {
     Seat(SeatId),
-    Transaction(ShardId, TransactionId),
+    Transaction(TransactionAddress),
     Fetch(LockToken),
 }
 
@@ -99,7 +97,7 @@ impl Queue {
                     }
                     self.seats.arm(id);
                 }
-                Holder::Transaction(shard, id) => cx.post.send(shard, Envelope::Lapse(id)),
+                Holder::Transaction((shard, id)) => cx.post.send(shard, Envelope::Lapse(id)),
                 Holder::Fetch(token) => {
                     let (entry, _) = self.fetched.remove(&token).expect("settling disarms it");
                     self.stock.returns.abandoned_by_lock += 1;

@@ -43,11 +43,11 @@ use stock::Stock;
 use waits::Waits;
 
 use super::context::Context;
-use super::envelope::Notice;
+use super::envelope::{Notice, TransactionAddress};
 use super::memory::REVIEW_INTERVAL;
 use super::{
     Counters, Envelope, Footprint, LinkKey, LockToken, Outcome, Owner, Refusal, Returns, Room,
-    SeatId, ShardId, SubscriptionName, Tick, TransactionId,
+    SeatId, ShardId, SubscriptionName, Tick,
 };
 use crate::message::{Message, Name};
 use crate::store::{Held, Items, Position};
@@ -74,7 +74,7 @@ pub struct Queue {
     bookmark: Option<Box<Bookmark>>,
     /// The links that carry its messages or have been asked to, each with the connection that was.
     called: BTreeMap<LinkKey, Option<(ShardId, Owner)>>,
-    enlisted: BTreeMap<(ShardId, TransactionId), Enlisted>,
+    enlisted: BTreeMap<TransactionAddress, Enlisted>,
     /// Deferred messages that a client has, each with the end of its lock.
     fetched: BTreeMap<LockToken, (Entry, Tick)>,
 }

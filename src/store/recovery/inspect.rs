@@ -1,7 +1,5 @@
 //! Reads all of a store without changing it, to report on it or to salvage it into a copy.
 
-use std::io;
-
 use super::findings::Findings;
 use super::open::open;
 use super::runs;
@@ -77,9 +75,7 @@ fn flush<D: Disk>(
     keeper.work(batch.into_iter(), |report| drop(log.receive(report)))?;
     match log.synced() >= mark {
         true => Ok(()),
-        false => Err(dir.failure("write to", None)(io::Error::from_raw_os_error(
-            libc::ENOSPC,
-        ))),
+        false => Err(dir.out_of_space("write to")),
     }
 }
 

@@ -1,7 +1,6 @@
 //! Starts on a store: recovers it, and gives each shard its part.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io;
 use std::sync::Arc;
 
 use super::findings::Findings;
@@ -239,8 +238,7 @@ fn settle_accounts<D: Disk>(
         let batch = log.take_batch();
         keeper.start(batch, |report| drop(log.receive(report)))?;
         if mark.is_some_and(|mark| log.synced() < mark) {
-            let cause = io::Error::from_raw_os_error(libc::ENOSPC);
-            return Err(dir.failure("finish recovery in", None)(cause));
+            return Err(dir.out_of_space("finish recovery in"));
         }
     }
     Ok(())

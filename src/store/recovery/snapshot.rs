@@ -1,7 +1,5 @@
 //! Writes a state as the records that would rebuild it.
 
-use std::io;
-
 use super::findings::Findings;
 use super::replay::Replay;
 use super::sources::{Place, Sources};
@@ -39,8 +37,7 @@ pub fn compact<D: Disk>(
     let bytes_min: u64 = state.slots().map(|slot| u64::from(slot.record_bytes)).sum();
     let space = dir.space()?;
     if space.total_bytes > 0 && space.free_bytes < bytes_min {
-        let cause = io::Error::from_raw_os_error(libc::ENOSPC);
-        return Err(dir.failure("compact the journal in", None)(cause));
+        return Err(dir.out_of_space("compact the journal in"));
     }
     let bytes = write(dir, series, plan.numbers.end, &state, &mut sources, &[])?;
     drop(sources);

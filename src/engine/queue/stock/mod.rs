@@ -6,7 +6,6 @@ mod intake;
 mod returning;
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 
@@ -148,9 +147,8 @@ impl Stock {
 
     /// A store can give a wildcard's subscription a message that names no topic.
     pub fn source(&self, number: u32) -> &Name {
-        static UNNAMED: LazyLock<Name> =
-            LazyLock::new(|| Name::new("salvaged").expect("it is a plain name"));
-        (self.sources.get(number as usize)).unwrap_or_else(|| &UNNAMED)
+        static UNNAMED: Name = Name::SALVAGED;
+        (self.sources.get(number as usize)).unwrap_or(&UNNAMED)
     }
 
     fn next_place(&mut self) -> Place {
