@@ -8,6 +8,8 @@ use super::letters::Reason;
 use crate::config::{Handling, Redelivery, Undeliverable};
 use crate::message::Message;
 
+const REASON_BYTES_MAX: usize = 1024;
+
 /// What a consumer made of a delivery.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -30,6 +32,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// With as much of a client's text as its dead letter keeps.
+    pub fn rejected(text: Option<&str>) -> Self {
+        Self::Rejected(text.map(|text| text[..text.floor_char_boundary(REASON_BYTES_MAX)].into()))
+    }
+
     pub fn rejects(&self) -> bool {
         matches!(self, Self::Rejected(_) | Self::RejectedAs(_))
     }

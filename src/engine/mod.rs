@@ -85,6 +85,7 @@ pub use network::{
 };
 pub use placement::home_of;
 use pledges::Pledges;
+pub use producers::Manner;
 #[cfg(feature = "internals")]
 pub use producers::PRODUCER_WINDOW;
 use producers::Producers;

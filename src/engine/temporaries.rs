@@ -102,12 +102,16 @@ impl Context {
 
 /// Temporary destinations whose names the broker chooses.
 impl Engine {
+    /// It is random, so that a reply meant for an earlier run of the broker finds no queue.
+    pub fn temporary_name(&mut self) -> Name {
+        let name = format!("{TEMPORARY_PREFIX}{:032x}", self.cx.random.u128(..));
+        Name::new(&name).expect("it is a name")
+    }
+
     /// The name can be used at once. If there is no room for it, the owner is told `Closed`.
     /// What the owner opens next is `Opened` only when every shard knows of the destination.
     pub fn create_temporary(&mut self, owner: Owner, kind: Kind) -> Name {
-        // Random, so that a reply meant for an earlier run of the broker finds no queue.
-        let name = format!("{TEMPORARY_PREFIX}{:032x}", self.cx.random.u128(..));
-        let name = Name::new(&name).expect("it is a name");
+        let name = self.temporary_name();
         if let Err(reason) = self.cx.check_temporary(owner, kind, &name) {
             self.cx.tell(owner, Event::Closed(reason));
             return name;

@@ -18,17 +18,6 @@ impl Engine {
         client: Rc<Client>,
         source: Source,
         terms: Terms,
-    ) -> ConsumerId {
-        self.open_fresh_consumer(owner, client, source, terms, Freshness::default())
-    }
-
-    /// The same for one that has options.
-    pub fn open_fresh_consumer(
-        &mut self,
-        owner: Owner,
-        client: Rc<Client>,
-        source: Source,
-        terms: Terms,
         freshness: Freshness,
     ) -> ConsumerId {
         (self.consumers).open(&mut self.cx, (owner, client), source, terms, freshness)

@@ -9,9 +9,11 @@ use crate::message::{Message, Name};
 
 /// How a message is to enter its destination.
 #[derive(Clone, Copy)]
-enum Manner {
+pub enum Manner {
     Plain,
+    /// A destination that has had a message with this stamp confirms and drops it.
     Once(Stamp),
+    /// Only if the transaction commits.
     Staged(TransactionId),
 }
 
@@ -56,20 +58,6 @@ impl Engine {
         number
     }
 
-    /// The same, but a destination that has had a message with this stamp confirms and drops it.
-    pub fn publish_once(
-        &mut self,
-        producer: ProducerId,
-        message: Message,
-        confirm: bool,
-        stamp: Stamp,
-    ) -> u32 {
-        if message.is_durable() {
-            self.producers.note_durable(&mut self.cx, producer);
-        }
-        self.publish_as(Manner::Once(stamp), producer, message, confirm)
-    }
-
     /// The same, but the message enters its destination only if the transaction commits.
     pub fn publish_in(
         &mut self,
@@ -78,10 +66,29 @@ impl Engine {
         message: Message,
         confirm: bool,
     ) -> u32 {
-        self.publish_as(Manner::Staged(transaction), producer, message, confirm)
+        self.publish_by_post(Manner::Staged(transaction), producer, message, confirm)
     }
 
-    fn publish_as(
+    /// The same, in any manner.
+    #[inline]
+    pub fn publish_as(
+        &mut self,
+        manner: Manner,
+        producer: ProducerId,
+        message: Message,
+        confirm: bool,
+    ) -> u32 {
+        match manner {
+            Manner::Plain => return self.publish(producer, message, confirm),
+            Manner::Once(_) if message.is_durable() => {
+                self.producers.note_durable(&mut self.cx, producer)
+            }
+            Manner::Once(_) | Manner::Staged(_) => {}
+        }
+        self.publish_by_post(manner, producer, message, confirm)
+    }
+
+    fn publish_by_post(
         &mut self,
         manner: Manner,
         producer: ProducerId,

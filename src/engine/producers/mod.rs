@@ -7,6 +7,7 @@ mod window;
 
 use std::collections::BTreeSet;
 
+pub use commands::Manner;
 use slotmap::SlotMap;
 use window::{window, window_max_for};
 

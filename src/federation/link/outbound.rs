@@ -9,8 +9,8 @@ use super::{Link, RETRY, Stream, Verdict, address_of};
 use crate::codec::amqp::TransferHead;
 use crate::config::Threshold;
 use crate::engine::{
-    self, Carrier, ConsumerId, Drained, Engine, Event, Filter, Leaving, LinkId, Now, Outcome,
-    Outgoing, Outlet, Refusal, Rest, Route, Selection, Source, Terms, Tick,
+    self, Carrier, ConsumerId, Drained, Engine, Event, Filter, Freshness, Leaving, LinkId, Now,
+    Outcome, Outgoing, Outlet, Refusal, Rest, Route, Selection, Source, Terms, Tick,
 };
 use crate::federation::wire;
 use crate::message::{Kind, Name, Pattern};
@@ -131,7 +131,8 @@ impl Link {
             carrier,
             ..Terms::default()
         };
-        outbound.consumer = Some(engine.open_consumer(owner, who, source, terms));
+        outbound.consumer =
+            Some(engine.open_consumer(owner, who, source, terms, Freshness::default()));
         let link =
             (self.client).attach_sender(Some(address_of(&outbound.to)), Settle::Acknowledged);
         outbound.link = Some(link);

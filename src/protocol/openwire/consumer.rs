@@ -20,9 +20,6 @@ use crate::message::openwire::Dispatcher;
 use crate::protocol::evictions;
 use crate::protocol::prefetch::Prefetch;
 
-/// Of the text that a consumer poisons a message with. Its dead letter keeps that.
-const REASON_BYTES_MAX: usize = 1024;
-
 /// What it reads of one destination. A composite has several, which share its prefetch.
 pub struct Leg {
     pub id: ConsumerId,
@@ -337,8 +334,7 @@ pub fn only_reads(ack: &MessageAck<'_>) -> bool {
 #[cold]
 fn poisoned(ack: &MessageAck<'_>) -> Outcome {
     let text = ack.poison_cause.and_then(|cause| cause.message);
-    let text = text.map(wire::Text::to_str);
-    Outcome::Rejected(text.map(|text| text[..text.floor_char_boundary(REASON_BYTES_MAX)].into()))
+    Outcome::rejected(text.map(wire::Text::to_str).as_deref())
 }
 
 struct Dispatches<'a> {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::destination::Routes;
 use super::fault::{Fault, Reply};
 use crate::codec::openwire::{self as wire, Destination, DestinationKind, Frame, ProducerAck};
-use crate::engine::{Engine, Origin, Owner, ProducerId, Stamp, TransactionId};
+use crate::engine::{Engine, Manner, Origin, Owner, ProducerId};
 use crate::message::{Message, Name};
 
 #[derive(Clone, Copy)]
@@ -40,14 +40,6 @@ impl Answer {
             }
         }
     }
-}
-
-/// How a message is to enter.
-#[derive(Clone, Copy)]
-pub enum Entry {
-    Plain,
-    Once(Stamp),
-    In(TransactionId),
 }
 
 pub struct Producer {
@@ -145,20 +137,22 @@ impl Producer {
     }
 
     #[inline]
-    pub fn publish(&mut self, engine: &mut Engine, message: Message, entry: Entry, answer: Answer) {
+    pub fn publish(
+        &mut self,
+        engine: &mut Engine,
+        message: Message,
+        manner: Manner,
+        answer: Answer,
+    ) {
         let (id, first) = (self.id, self.next_number);
         for (route, message) in self.routes.iter().zip(repeat_n(message, self.routes.len())) {
             if !self.is_attached {
                 engine.redirect(id, route.clone());
             }
-            let number = match entry {
-                Entry::Plain => engine.publish(id, message, answer.is_owed()),
-                Entry::Once(stamp) => engine.publish_once(id, message, answer.is_owed(), stamp),
-                Entry::In(within) => engine.publish_in(within, id, message, answer.is_owed()),
-            };
+            let number = engine.publish_as(manner, id, message, answer.is_owed());
             self.next_number = number.wrapping_add(1);
         }
-        self.is_transacted = matches!(entry, Entry::In(_));
+        self.is_transacted = matches!(manner, Manner::Staged(_));
         if answer.is_owed() {
             self.owed.push_back((first..self.next_number, answer));
         }

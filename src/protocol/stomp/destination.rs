@@ -146,12 +146,7 @@ impl Names {
 
     /// Answered by `Opened` or `Closed`. It lasts as long as the connection.
     pub fn create(&mut self, engine: &mut Engine, owner: Owner, kind: Kind, written: SmolStr) {
-        let name = format!(
-            "{TEMPORARY_PREFIX}{:016x}{:016x}",
-            engine.random(),
-            engine.random()
-        );
-        let name = Name::new(&name).expect("it is a name");
+        let name = engine.temporary_name();
         engine.claim_temporary(owner, kind, name.clone());
         self.temporaries.insert(written, (kind, name));
     }

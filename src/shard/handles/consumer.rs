@@ -67,7 +67,7 @@ impl Consumer {
         let client = Client::EMBEDDED.into();
         let mut consumer = Self {
             owner,
-            id: Some(engine.open_fresh_consumer(owner, client, source, terms, freshness)),
+            id: Some(engine.open_consumer(owner, client, source, terms, freshness)),
             temporary,
             errands: BTreeMap::new(),
             is_ready: false,

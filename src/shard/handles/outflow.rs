@@ -62,7 +62,7 @@ impl Outflow {
                 target,
                 has_panicked: false,
             },
-            subscription: engine.open_fresh_consumer(
+            subscription: engine.open_consumer(
                 owner,
                 Client::EMBEDDED.into(),
                 Source::Plain(selection),

@@ -14,9 +14,6 @@ use crate::protocol::amqp::window::allowance_left;
 use crate::protocol::evictions;
 use crate::protocol::gather::Gather;
 
-/// Of the text that a consumer rejects a message with. Its dead letter keeps that.
-const REASON_BYTES_MAX: usize = 1024;
-
 pub struct Consumer {
     pub id: ConsumerId,
     /// For a delivery that is settled without an outcome.
@@ -47,7 +44,7 @@ impl Consumer {
         let default_outcome = attach.source.and_then(|source| source.default_outcome);
         let message_bytes_max = attach.message_bytes_max.filter(|&max| max > 0);
         Self {
-            id: engine.open_fresh_consumer(owner, client, source, terms, freshness),
+            id: engine.open_consumer(owner, client, source, terms, freshness),
             default_outcome: (default_outcome.and_then(outcome)).unwrap_or(Outcome::Accepted),
             listed: false,
             dialect: Dialect::Standard,
@@ -150,9 +147,7 @@ pub fn outcome(state: DeliveryState<'_>) -> Option<Outcome> {
         DeliveryState::Accepted => Outcome::Accepted,
         DeliveryState::Rejected(rejected) => {
             let text = (rejected.error).map(|error| error.description.unwrap_or(error.condition.0));
-            Outcome::Rejected(
-                text.map(|text| text[..text.floor_char_boundary(REASON_BYTES_MAX)].into()),
-            )
+            Outcome::rejected(text)
         }
         DeliveryState::Modified(modified) if modified.undeliverable_here => Outcome::Undeliverable,
         DeliveryState::Modified(modified) if modified.delivery_failed => Outcome::Failed,

@@ -4,7 +4,7 @@
 use super::{Party, Pause};
 use crate::codec::openwire::{DestinationInfo, DestinationOperation, RemoveSubscriptionInfo};
 use crate::engine::{
-    ConsumerId, Engine, Event, Leaving, ProducerId, Refusal, Route, Source, Terms,
+    ConsumerId, Engine, Event, Freshness, Leaving, ProducerId, Refusal, Route, Source, Terms,
 };
 use crate::message::{Kind, Name};
 use crate::protocol::openwire::destination;
@@ -75,7 +75,13 @@ impl Party {
         }
         let source = Source::Existing(self.subscription_name(&info.name.to_str()));
         let (owner, client) = (self.owner(self.errands), self.client.clone());
-        let consumer = engine.open_consumer(owner, client, source, Terms::default());
+        let consumer = engine.open_consumer(
+            owner,
+            client,
+            source,
+            Terms::default(),
+            Freshness::default(),
+        );
         self.pause = Some(Pause::Errand(Errand::Unsubscribe(consumer), reply));
         Ok(None)
     }

@@ -102,7 +102,7 @@ impl Party {
             consumer.has_home |= (kind == Kind::Queue || consumer.is_durable) && !info.is_browser;
             let source = self.source_of(info, route, filter.clone());
             let (owner, client) = (self.owner(link), self.client.clone());
-            let id = engine.open_fresh_consumer(owner, client, source, terms, freshness.clone());
+            let id = engine.open_consumer(owner, client, source, terms, freshness.clone());
             engine.extend_prefetch(id);
             if let Ok(max @ 1..) = usize::try_from(info.pending_max) {
                 engine.limit_pending(id, max);

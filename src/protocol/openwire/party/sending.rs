@@ -6,12 +6,12 @@ use bytes::Bytes;
 
 use super::{End, Key, Party, Pause, Progress};
 use crate::codec::openwire::{self as wire, Destination};
-use crate::engine::{Engine, Event, LinkId, Owner, Stamp};
+use crate::engine::{Engine, Event, LinkId, Manner, Owner, Stamp};
 use crate::message::{Message, Name, NameError, Storage};
 use crate::protocol::EXCESS_BYTES_MAX;
 use crate::protocol::openwire::destination::Routes;
 use crate::protocol::openwire::fault::{Fault, Reply, class};
-use crate::protocol::openwire::producer::{Answer, Entry, Producer};
+use crate::protocol::openwire::producer::{Answer, Producer};
 use crate::protocol::openwire::tokens::fingerprint;
 
 impl Party {
@@ -117,15 +117,15 @@ impl Party {
         (encoded, decoded): (Bytes, &wire::Message<'_>),
     ) -> Result<(), Fault> {
         let id = decoded.message_id;
-        let entry = match (decoded.transaction_id, self.instance) {
+        let manner = match (decoded.transaction_id, self.instance) {
             // A failover rolls a transaction back, so what is repeated of one has never entered.
-            (Some(transaction), _) => Entry::In(self.transactions.find(transaction)?),
-            (None, Some(connection)) => Entry::Once(Stamp {
+            (Some(transaction), _) => Manner::Staged(self.transactions.find(transaction)?),
+            (None, Some(connection)) => Manner::Once(Stamp {
                 sender: fingerprint(id.producer_id, 0),
                 sequence: id.producer_sequence.cast_unsigned(),
                 connection,
             }),
-            (None, None) => Entry::Plain,
+            (None, None) => Manner::Plain,
         };
         let (bytes, bytes_max) = (encoded.len(), engine.limits().message_bytes_max);
         if bytes > bytes_max {
@@ -143,7 +143,7 @@ impl Party {
         let now = engine.now().wall;
         let message =
             Message::from_openwire(encoded, decoded, Storage::ReadBuffer, now, bytes_max)?;
-        self.producer(link).publish(engine, message, entry, answer);
+        self.producer(link).publish(engine, message, manner, answer);
         Ok(())
     }
 

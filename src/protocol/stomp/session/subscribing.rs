@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 use super::{Progress, Session, Wait, check_count};
 use crate::codec::stomp::Headers;
 use crate::engine::{
-    Engine, Leaving, LinkId, Owner, Refusal, Selection, Settlement, Snapshot, Source,
+    Engine, Freshness, Leaving, LinkId, Owner, Refusal, Selection, Settlement, Snapshot, Source,
     SubscriptionName, Terms,
 };
 use crate::message::{Kind, Pattern};
@@ -74,7 +74,7 @@ impl Session {
             };
             let (owner, client) = (Owner::Link(self.id, link), self.client.clone());
             let (terms, freshness) = (wishes.terms, wishes.freshness.clone());
-            let consumer = engine.open_fresh_consumer(owner, client, source, terms, freshness);
+            let consumer = engine.open_consumer(owner, client, source, terms, freshness);
             if wishes.terms.settlement == Settlement::OnOutcome {
                 engine.extend_prefetch(consumer);
             }
@@ -170,7 +170,13 @@ impl Session {
         match name.filter(|_| named.is_none()) {
             Some(name) => {
                 let (client, source) = (self.client.clone(), Source::Existing(name));
-                let consumer = engine.open_consumer(self.owner(), client, source, Terms::default());
+                let consumer = engine.open_consumer(
+                    self.owner(),
+                    client,
+                    source,
+                    Terms::default(),
+                    Freshness::default(),
+                );
                 self.wait = Wait::Deletion(consumer);
             }
             None if has_home => self.sync(engine),
