@@ -13,7 +13,7 @@ use crate::engine::envelope::ProducerAddress;
 use crate::engine::forwarding::virtual_topic;
 use crate::engine::network::names::Internal;
 use crate::engine::network::{Change, Inlet, InletNews, Onward};
-use crate::engine::{Origin, Rest, ShardId, Tick, TopicId};
+use crate::engine::{Rest, ShardId, Tick, TopicId};
 use crate::message::{Kind, Message, Name};
 
 impl Home {
@@ -124,15 +124,9 @@ impl Home {
             }
             // A connection that has been replaced may still have copies, unread or parked. So these
             // are left to age, like those of a cut.
-            InletNews::Settled(_)
-                if self.inlets.has_several(&inlet) || self.has_parked_crossings(&inlet.to.1) => {}
+            InletNews::Settled(_) if self.inlets.has_several(&inlet) => {}
             InletNews::Settled(crossings) => self.arrivals.forget(cx, inlet.to, &crossings),
         }
-    }
-
-    fn has_parked_crossings(&self, name: &Name) -> bool {
-        let mut firsts = self.parked.values().filter_map(|parked| parked.front());
-        firsts.any(|(_, own)| own.origin == Origin::LINK && own.name == *name)
     }
 
     /// Whether a link has brought this message before.
