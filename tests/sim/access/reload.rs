@@ -36,6 +36,9 @@ fn a_consumer_that_loses_its_right_is_closed_and_gives_its_messages_back() {
             assert!(client.ending(&mut sim).is_some(), "{way:?}");
             assert_eq!(client.received(&mut sim), "A1");
             assert_eq!(sim.totals().queues.in_flight, 0);
+            if address == TOPIC {
+                assert_eq!(sim.row("prices").counters.entered, 1, "{way:?}");
+            }
         }
     }
 }
