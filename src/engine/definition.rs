@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::envelope::Sink;
-use super::{Filter, Origin, RestoreError, Route, Selection, SubscriptionName};
+use super::{Filter, Origin, Route, Selection, SubscriptionName};
 use crate::message::{Kind, UnixMillis};
 use crate::selector::Selector;
 use crate::store::{Holder, Key};
@@ -18,7 +18,7 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn of_stored(holder: &Holder) -> Result<Option<Self>, RestoreError> {
+    pub fn of_stored(holder: &Holder) -> Option<Self> {
         let Holder::Subscription {
             client_id,
             name,
@@ -29,11 +29,11 @@ impl Definition {
             ..
         } = holder
         else {
-            return Ok(None);
+            return None;
         };
         let name = durable_name(client_id, name);
-        let selector = selector.as_deref().map(Selector::parse).transpose();
-        let selector = selector.map_err(|error| RestoreError::Selector(name.to_string(), error))?;
+        let parse = |text| Selector::parse(text).expect("recovery has parsed it");
+        let selector = selector.as_deref().map(parse);
         let selection = Selection {
             route: Route {
                 name: pattern.clone(),
@@ -44,11 +44,11 @@ impl Definition {
                 not_from: not_from.map(Origin),
             },
         };
-        Ok(Some(Self {
+        Some(Self {
             name,
             selection,
             is_shared: *is_shared,
-        }))
+        })
     }
 
     pub fn sink(&self, key: Key) -> Sink {

@@ -91,7 +91,7 @@ pub use producers::PRODUCER_WINDOW;
 use producers::Producers;
 pub use refusal::{Refusal, Room};
 pub use request::*;
-pub use restore::{RestoreError, Restored, open_store};
+pub use restore::{Restored, open_store};
 pub use roster::Roster;
 use round::Lane;
 pub use temporaries::{Turnover, WatcherId};

@@ -8,7 +8,6 @@ use super::network::{Change, Record};
 use super::placement::{home_of, home_of_subscription};
 use crate::config::Config;
 use crate::message::Kind;
-use crate::selector::SelectorError;
 use crate::store::{self, Disk, Holder, Keeper, Key, Log, Options, Placed, Recovered, StoreError};
 
 /// One shard's part of a store.
@@ -34,20 +33,12 @@ pub struct OpenedStore<D: Disk> {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum RestoreError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("the stored subscription {0:?} has a selector that cannot be used: {1}")]
-    Selector(String, SelectorError),
-}
-
 pub fn open_store<D: Disk>(
     disk: D,
     config: &Config,
     shards: usize,
     seed: u64,
-) -> Result<OpenedStore<D>, RestoreError> {
+) -> Result<OpenedStore<D>, StoreError> {
     let options = Options {
         usage_max: f64::from(config.limits.disk_usage_max) / 100.0,
         bytes_max: config.limits.disk_bytes_max.map(|bytes| bytes as u64),
@@ -76,7 +67,7 @@ pub fn open_store<D: Disk>(
     for (home, (_, _, recovered)) in ShardId::all(shards).zip(&opened.shards) {
         for held in &recovered.holders {
             network.extend(Record::changes_in(held));
-            let (key, definition) = (held.key, Definition::of_stored(&held.holder)?);
+            let (key, definition) = (held.key, Definition::of_stored(&held.holder));
             subscriptions.extend(definition.map(|definition| StoredSubscription {
                 home,
                 key,

@@ -44,7 +44,7 @@ use worker::Setup;
 pub use worker::is_shard_thread;
 
 use crate::config::{AccessError, Config, Io};
-use crate::engine::{RestoreError, Totals, open_store};
+use crate::engine::{Totals, open_store};
 use crate::ring::Doorbell;
 use crate::shard::Mesh;
 use crate::store::{self, Lock, RealDisk, StoreError};
@@ -74,8 +74,6 @@ pub enum StartError {
     Access(#[from] AccessError),
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error(transparent)]
-    Restore(#[from] RestoreError),
     #[error("cannot start the broker's threads: {0}")]
     System(#[from] io::Error),
 }

@@ -65,6 +65,14 @@ pub enum Holder {
     },
 }
 
+impl Holder {
+    /// For the messages of a key whose own holder is lost, or of no use.
+    pub(super) fn salvaged(key: Key) -> Self {
+        let name = format!("{}.{:016x}", Name::SALVAGED, key.0);
+        Self::Queue(Name::new(&name).expect("it is a plain name"))
+    }
+}
+
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,6 +1,7 @@
 //! Torn tails, damage, and salvage.
 
-use freshmq::store::{self, Disk, Options, SimDisk, StoreError};
+use freshmq::message::{Pattern, UnixMillis};
+use freshmq::store::{self, Disk, Holder, Options, SimDisk, StoreError};
 
 use crate::harness::*;
 
@@ -172,6 +173,38 @@ fn messages_whose_queue_was_lost_are_salvaged_into_a_new_one() {
         shard.held(Q0).holder.to_string(),
         "queue salvaged.0000000000000000"
     );
+    assert_eq!(texts(shard.held(Q0)), ["first", "second", "third"]);
+}
+
+#[test]
+fn a_selector_that_does_not_parse_is_damage_and_its_messages_are_salvaged() {
+    let (disk, mut shard) = three();
+    let holder = Holder::Subscription {
+        client_id: None,
+        name: "prices".into(),
+        pattern: Pattern::new("t0").unwrap(),
+        selector: Some("size >".into()),
+        not_from: None,
+        is_shared: true,
+        created: UnixMillis(1),
+    };
+    shard.log.declare(Q1, &holder);
+    shard.log.put(Q1, 1, &item("selected"));
+    shard.sync();
+    let refusal = refusal(&disk).to_string();
+    for part in [
+        JOURNAL,
+        "selector of \"subscription prices to t0",
+        "store repair",
+    ] {
+        assert!(refusal.contains(part), "{refusal}");
+    }
+    let shard = repaired(&disk);
+    assert_eq!(
+        shard.held(Q1).holder.to_string(),
+        "queue salvaged.0000000000000001"
+    );
+    assert_eq!(texts(shard.held(Q1)), ["selected"]);
     assert_eq!(texts(shard.held(Q0)), ["first", "second", "third"]);
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::sources::Place;
-use crate::message::Name;
 use crate::store::batch::Churn;
 use crate::store::entry::{self, Parts};
 use crate::store::header::{Entry, Header, Marks, Role};
@@ -32,6 +31,8 @@ pub struct Stock {
     pub holder: Holder,
     /// Later declarations are greater.
     pub rank: u64,
+    /// `None` if its declaration is lost.
+    pub declared_at: Option<Place>,
     pub slots: BTreeMap<u64, Slot>,
     pub span: Option<Span>,
 }
@@ -117,7 +118,8 @@ impl State {
             }
             Header::Settle(_) => self.intend(open_promise?, place),
             Header::Declare(declare) => {
-                self.declare(Key(declare.key), entry::read_holder(&declare, record.raw)?);
+                let holder = entry::read_holder(&declare, record.raw)?;
+                self.declare(Key(declare.key), holder, Some(place));
             }
             Header::Delete(delete) => {
                 let stock = self.stocks.remove(&Key(delete.key));
@@ -175,7 +177,7 @@ impl State {
         Some(())
     }
 
-    fn declare(&mut self, key: Key, holder: Holder) {
+    fn declare(&mut self, key: Key, holder: Holder, declared_at: Option<Place>) {
         self.declarations += 1;
         let (slots, span) = (self.stocks.remove(&key))
             .map(|stock| (stock.slots, stock.span))
@@ -183,17 +185,17 @@ impl State {
         let stock = Stock {
             holder,
             rank: self.declarations,
+            declared_at,
             slots,
             span,
         };
         self.stocks.insert(key, stock);
     }
 
-    /// Messages whose holder's declaration was lost go to a queue named after its key.
+    /// Messages whose holder's declaration was lost are salvaged.
     fn stock(&mut self, key: Key) -> Option<&mut Stock> {
         if self.is_damaged && !self.stocks.contains_key(&key) {
-            let name = Name::new(&format!("salvaged.{:016x}", key.0)).expect("it is a plain name");
-            self.declare(key, Holder::Queue(name));
+            self.declare(key, Holder::salvaged(key), None);
         }
         self.stocks.get_mut(&key)
     }

@@ -9,6 +9,7 @@ use super::replay::{Ending, Replay};
 use super::snapshot;
 use super::sources::Sources;
 use super::state::State;
+use crate::selector::Selector;
 use crate::store::batch::Churn;
 use crate::store::directory::{Directory, Listing};
 use crate::store::disk::Disk;
@@ -71,6 +72,7 @@ impl<D: Disk> Survey<D> {
         };
         survey.refuse_shared_keys(findings)?;
         survey.oust_duplicates(findings);
+        survey.refuse_bad_selectors(findings)?;
         survey.collect_owed(findings)?;
         Ok(survey)
     }
@@ -115,6 +117,29 @@ impl<D: Disk> Survey<D> {
             ));
             surveyed.ousted.push(key);
         }
+    }
+
+    /// Without its selector a subscription would get what it has not asked for, so salvage keeps only
+    /// its messages.
+    fn refuse_bad_selectors(&mut self, findings: &mut Findings<D>) -> Result<(), StoreError> {
+        for (&key, stock) in self.shards.iter_mut().flat_map(|it| &mut it.state.stocks) {
+            if let Holder::Subscription {
+                selector: Some(text),
+                ..
+            } = &stock.holder
+                && let Err(error) = Selector::parse(text)
+            {
+                let place = stock.declared_at.expect("only a queue is made up");
+                let cause = format!(
+                    "the selector of {:?} cannot be used: {:?}",
+                    stock.holder.to_string(),
+                    error.to_string()
+                );
+                findings.damage(self.sources.name(place), place.offset, cause)?;
+                stock.holder = Holder::salvaged(key);
+            }
+        }
+        Ok(())
     }
 
     fn collect_owed(&mut self, findings: &mut Findings<D>) -> Result<(), StoreError> {

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::iter;
 
-use freshmq::engine::{RestoreError, Restored, Tick, open_store};
+use freshmq::engine::{Restored, Tick, open_store};
 use freshmq::ring::{Doorbell, Ringer};
 use freshmq::shard::{DiskEnds, Storage};
 use freshmq::store::{Chore, Disk, Keeper, Report, SimDisk, StoreError};
@@ -107,7 +107,7 @@ impl Sim {
     }
 
     /// Kills the broker, and starts another on the disk as it is. Its peers hear no more.
-    pub fn restart(&mut self, shards: usize) -> Result<(), RestoreError> {
+    pub fn restart(&mut self, shards: usize) -> Result<(), StoreError> {
         self.cores.clear();
         self.peers.iter_mut().for_each(|peer| peer.reads = false);
         (self.epoch_ms, self.tick) = (self.wall_ms(), Tick::ZERO);

@@ -4,7 +4,7 @@ mod image;
 
 use std::path::Path;
 
-use freshmq::engine::{RestoreError, Tally};
+use freshmq::engine::Tally;
 use freshmq::store::{self, Disk, RealDisk, SimDisk};
 
 use crate::conversation::{self, DISK_BYTES, Healthy, STORED, Stage};
@@ -80,14 +80,13 @@ fn serve(files: &image::Files, shards: usize, is_sound: bool) {
     image::fill(sim.disk(), files);
     match sim.restart(shards) {
         Ok(()) => sim.run(),
-        Err(RestoreError::Store(error)) => {
+        Err(error) => {
             assert!(!is_sound, "the check has missed this: {error}");
             return assert!(
                 image::read(sim.disk()) == *files,
                 "a refused store has changed"
             );
         }
-        Err(RestoreError::Selector(..)) => return,
     }
     let mut healthy = Healthy::named_after(&[]);
     healthy.connect(&mut sim);
