@@ -2,7 +2,8 @@
 //! formatted here.
 //!
 //! A census is no snapshot. What has ended is counted before what exists, and destinations before
-//! consumers, so whatever ends meanwhile can be missed but is never counted twice.
+//! consumers, so whatever ends meanwhile can be missed but is never counted twice. One subscription
+//! is counted in one turn, which for a wildcard takes time in proportion to its topics.
 
 use std::net::SocketAddr;
 use std::sync::Arc;

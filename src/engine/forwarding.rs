@@ -1,5 +1,6 @@
 //! Where the forward rules take a message. The whole chain is worked out where the message is sent,
-//! so each copy meets its destination's limits as if it had been sent there.
+//! so each copy meets its destination's limits as if it had been sent there. So holds, transactions
+//! and confirmations know nothing of forwards, and no message counts its hops.
 
 use super::Route;
 use super::network::names::is_reserved;

@@ -1,5 +1,6 @@
 //! The one place where rights are looked up. That happens when a producer or consumer names its
 //! destination, and what comes of it goes to the home, which knows the kind and whether it exists.
+//! A producer that is denied is bound to nothing, so no message pays for a check.
 
 use smol_str::SmolStr;
 

@@ -1,5 +1,8 @@
 //! Holds back some of a consumer's credit: to keep its own buffer short, or its rate down. What it is
 //! then not sent waits in the broker, where newer messages can replace it.
+//!
+//! So staleness and rates need no backlog of their own, and the `Window` that judges a consumer's pace
+//! is the one that locks use. A consumer without a bound has no governor.
 
 use std::time::Duration;
 

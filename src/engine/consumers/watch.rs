@@ -1,5 +1,7 @@
 //! Gives each consumer the policy of what it reads, checks it on a timer of its own, and acts on
 //! a finding. Only its queue's backlog has to be asked of another shard.
+//!
+//! A timer for each spreads the checks out, and a batch costs only a note of the time.
 
 use std::time::Duration;
 

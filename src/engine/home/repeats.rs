@@ -2,6 +2,7 @@
 //!
 //! The destination's home remembers, since it alone knows what has entered, and the client may come
 //! back on any shard. For a durable message the note is journalled in the batch that has the message.
+//! A send that was refused, or still waits, is never taken for a repeat.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 

@@ -3,7 +3,7 @@
 //! They are in the order of their sequence numbers, and a snapshot is whichever of those before the
 //! subscription's start are still here when it is read. A key that is updated meanwhile moves past
 //! that start, where the subscriber gets it live. So a snapshot needs no copy, and can be read in
-//! parts at any pace with no gap, repeat or step back.
+//! parts at any pace with no gap, repeat or step back. No turn's work grows with the number of keys.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;

@@ -1,4 +1,7 @@
 //! How much a producer may have on its way, in messages and in bytes.
+//!
+//! Credit is never taken back, since some clients mistake a reduction for a huge grant. A producer is
+//! stopped by getting no more.
 
 use super::{HELD_WINDOW_BYTES, PRODUCER_WINDOW};
 use crate::config::{Handling, WhenFull};
@@ -21,7 +24,7 @@ pub fn window_max_for(cx: &Context, route: &Route<Name>) -> (u32, usize) {
     windows.fold(own, |one, other| (one.0.min(other.0), one.1.min(other.1)))
 }
 
-/// Credit cannot be taken back safely, so what may have to be stopped gets little of it.
+/// What may have to be stopped gets little credit.
 fn window_max_at(cx: &Context, route: &Route<Name>) -> (u32, usize) {
     let of = |handling: &Handling| {
         let (count, bytes) = match handling.when_full {

@@ -233,6 +233,8 @@ impl Stock {
         }
     }
 
+    /// A durable message goes to the journal, so that its page can go at once. That costs a second
+    /// sequential write, and no straggler keeps a page alive.
     pub fn paged_in(&mut self, cx: &mut Context, items: Items, end: Position) {
         // Or the pages were those of a subscription that has since been emptied.
         if !self.spool.is_reading() {
