@@ -3,6 +3,7 @@
 
 use std::fmt::{self, Write};
 
+use base16ct::mixed::decode_vec;
 use smallvec::SmallVec;
 
 use crate::codec::amqp::Value;
@@ -76,23 +77,16 @@ pub(super) fn typed<'a>(text: &'a str, bytes: &'a mut Vec<u8>) -> Value<'a> {
     let typed = tagged.and_then(|(tag, rest)| match tag {
         "NO_PREFIX" | "STRING" => Some(Value::String(rest)),
         "ULONG" => rest.parse().ok().map(Value::Ulong),
-        "UUID" => Some(Value::Uuid(unhex(&rest.replace('-', ""))?.try_into().ok()?)),
+        "UUID" => Some(Value::Uuid(
+            decode_vec(rest.replace('-', "")).ok()?.try_into().ok()?,
+        )),
         "BINARY" => {
-            *bytes = unhex(rest)?;
+            *bytes = decode_vec(rest).ok()?;
             Some(Value::Binary(bytes))
         }
         _ => None,
     });
     typed.unwrap_or(Value::String(text))
-}
-
-fn unhex(text: &str) -> Option<Vec<u8>> {
-    let digit = |digit: u8| char::from(digit).to_digit(16);
-    let (pairs, []) = text.as_bytes().as_chunks() else {
-        return None;
-    };
-    let byte = |&[high, low]: &[u8; 2]| Some((digit(high)? << 4 | digit(low)?) as u8);
-    pairs.iter().map(byte).collect()
 }
 
 pub(super) fn write_uuid(out: &mut impl Write, bytes: [u8; 16]) -> fmt::Result {
