@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::context::{Alarm, Waiter};
 use super::placement::by_hash;
 use super::round::Lane;
-use super::{Engine, Envelope, Event, Now, Owner, Tick, Timer, forwarding};
+use super::{Engine, Envelope, Event, Now, Owner, Tick, Timer, TooManyHandles, forwarding};
 use crate::config::{Config, Limits};
 use crate::message::Name;
 
@@ -29,6 +29,14 @@ impl Engine {
 
     pub fn has_store(&self) -> bool {
         self.cx.keeping.is_some()
+    }
+
+    /// For a connection that would then have `count` of `what`, such as subscriptions.
+    pub fn check_handles(&self, count: usize, what: &'static str) -> Result<(), TooManyHandles> {
+        let max = self.limits().handles_max;
+        (count <= max)
+            .then_some(())
+            .ok_or(TooManyHandles { max, what })
     }
 
     pub fn random(&mut self) -> u64 {

@@ -89,7 +89,7 @@ pub use producers::Manner;
 #[cfg(feature = "internals")]
 pub use producers::PRODUCER_WINDOW;
 use producers::Producers;
-pub use refusal::{Refusal, Room};
+pub use refusal::{Refusal, Room, TooManyHandles};
 pub use request::*;
 pub use restore::{Restored, open_store};
 pub use roster::Roster;

@@ -174,6 +174,14 @@ fn denial(right: Right) -> &'static str {
     }
 }
 
+/// It is no `Refusal`, since it is known at once and would make every event larger.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("a connection may have {max} {what}; close some or raise `handles-max`")]
+pub struct TooManyHandles {
+    pub(super) max: usize,
+    pub(super) what: &'static str,
+}
+
 /// Whether a destination can take more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Room {

@@ -304,12 +304,7 @@ fn refuse(engine: &mut Engine, (out, reply): (&mut Vec<u8>, Reply), what: &str, 
     reply.refuse(out, fault);
 }
 
-fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
-    let max = engine.limits().handles_max;
-    let text =
-        format_args!("a connection can have {max} {what}; close some or raise `handles-max`");
-    match count > max {
-        true => Err(Fault::new(class::RESOURCES, text)),
-        false => Ok(()),
-    }
+fn check_count(engine: &Engine, count: usize, what: &'static str) -> Result<(), Fault> {
+    let result = engine.check_handles(count, what);
+    result.map_err(|error| Fault::new(class::RESOURCES, error))
 }

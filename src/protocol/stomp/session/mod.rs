@@ -285,8 +285,7 @@ impl Session {
     }
 }
 
-fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
-    let max = engine.limits().handles_max;
-    let text = format_args!("a connection may have {max} {what}; raise `handles-max` for more");
-    (count <= max).then_some(()).ok_or_else(|| Fault::new(text))
+fn check_count(engine: &Engine, count: usize, what: &'static str) -> Result<(), Fault> {
+    let result = engine.check_handles(count, what);
+    result.map_err(Fault::new)
 }

@@ -236,11 +236,7 @@ fn link_id(session: &Session, handle: u32) -> Result<LinkId, Fault> {
     })
 }
 
-pub fn check_count(engine: &Engine, count: usize, what: &str) -> Result<(), Fault> {
-    let max = engine.limits().handles_max;
-    if count >= max {
-        let text = format_args!("a connection may have {max} {what}; raise `handles-max` for more");
-        return Err(Fault::new(condition::RESOURCE_LIMIT_EXCEEDED, text));
-    }
-    Ok(())
+pub fn check_count(engine: &Engine, count: usize, what: &'static str) -> Result<(), Fault> {
+    let result = engine.check_handles(count + 1, what);
+    result.map_err(|error| Fault::new(condition::RESOURCE_LIMIT_EXCEEDED, error))
 }
