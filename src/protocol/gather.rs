@@ -34,12 +34,9 @@ impl Shared {
 
 impl Gather {
     #[inline]
+    #[allow(clippy::len_without_is_empty, reason = "nobody asks that")]
     pub fn len(&self) -> usize {
         self.own.len() + self.shared_bytes
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 
     /// Until `clear`, everything goes into `own`: for TLS and WebSocket, which go over it again.
