@@ -88,7 +88,7 @@ impl Builder {
     }
 
     /// How long a shard that has run out of work keeps polling before it sleeps. The default is
-    /// zero, and with [`Duration::MAX`] it never sleeps.
+    /// zero, and with [`Duration::MAX`] it never sleeps. Only the key is limited to a second.
     pub fn spin(mut self, time: Duration) -> Self {
         self.config.spin = time;
         self
