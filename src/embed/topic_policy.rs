@@ -24,6 +24,8 @@ use toml::{Table, Value};
 ///     publisher.publish(Message::text(price).with_property("TICKER", "ACME"))?;
 ///     publisher.flush()?;
 /// }
+/// assert_eq!(broker.counters()?.subscriptions[0].messages.evicted, 2);
+///
 /// // The one that its credit let through, and then the newest.
 /// assert_eq!(slow.recv()?.as_text(), Some("1"));
 /// assert_eq!(slow.recv()?.as_text(), Some("4"));

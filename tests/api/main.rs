@@ -1,23 +1,23 @@
 //! What the library promises, against its record in `tests/snapshots/api.txt`.
 //!
-//! `UPDATE_SURFACE=1 cargo test --test api` rewrites the record.
+//! `UPDATE_SURFACE=1 cargo test --workspace --test api` rewrites the record.
 
 mod listing;
 mod probes;
+#[path = "../support/snapshot.rs"]
+mod snapshot;
 mod sources;
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use listing::{FOREIGN, PRIVATE};
+use snapshot::{Lines, assert_snapshot};
 use sources::Sources;
 
-const RECORD: &str = "tests/snapshots/api.txt";
-
-static ITEMS: LazyLock<BTreeSet<String>> =
-    LazyLock::new(|| listing::list(&Sources::read(&path("src"))));
+static ITEMS: LazyLock<Lines> = LazyLock::new(|| listing::list(&Sources::read(&path("src"))));
 
 fn path(own: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(own)
@@ -51,7 +51,7 @@ fn features() -> Vec<(String, Vec<String>)> {
         .collect()
 }
 
-fn promises() -> BTreeSet<String> {
+fn promises() -> Lines {
     let mut lines = ITEMS.clone();
     let found = probes::findings().into_iter().filter(|&(.., has)| has);
     lines.extend(found.map(|(name, bound, _)| format!("{name}: impl {bound}")));
@@ -76,22 +76,7 @@ fn types_with(starts: &[&str]) -> BTreeSet<&'static str> {
 
 #[test]
 fn the_api_is_as_recorded() {
-    let now = promises();
-    if env::var_os("UPDATE_SURFACE").is_some() {
-        let text: String = now.iter().map(|line| format!("{line}\n")).collect();
-        return fs::write(path(RECORD), text).unwrap();
-    }
-    let recorded: BTreeSet<_> = read(RECORD).lines().map(str::to_owned).collect();
-    let lost = recorded.difference(&now).map(|line| format!("- {line}\n"));
-    let new = now.difference(&recorded).map(|line| format!("+ {line}\n"));
-    let changes: String = lost.chain(new).collect();
-    assert!(
-        changes.is_empty(),
-        "the public API differs from {RECORD}:\n\n{changes}\n\
-         A removed or changed line (-) breaks the promise to programs that use freshmq: undo it, \
-         or release it as an incompatible version. An added line (+) is a new promise.\n\
-         To record the change: UPDATE_SURFACE=1 cargo test --test api"
-    );
+    assert_snapshot("api", &promises());
 }
 
 #[test]
