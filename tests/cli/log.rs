@@ -1,5 +1,7 @@
 //! The broker's log, in both of its forms.
 
+use std::io::ErrorKind;
+
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -63,5 +65,8 @@ fn bash_completes_commands_and_their_flags() {
         _freshmq freshmq --log-f serve && echo "${COMPREPLY[@]}""#;
     let mut bash = std::process::Command::new("bash");
     let bash = bash.args(["-c", script, env!("CARGO_BIN_EXE_freshmq")]);
-    assert_eq!(bash.output().unwrap().stdout, b"--log-format\n");
+    match bash.output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => eprintln!("skipped: there is no bash"),
+        output => assert_eq!(output.unwrap().stdout, b"--log-format\n"),
+    }
 }
