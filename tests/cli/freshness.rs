@@ -96,3 +96,24 @@ fn a_signal_logs_each_subscription_with_the_stalest_first() {
     broker.process.signal(Signal::TERM);
     broker.process.exits_with(0);
 }
+
+#[test]
+fn evicting_for_want_of_the_key_is_logged_with_the_key() {
+    for (key, warnings) in [("TIKCER", 1), ("TICKER", 0)] {
+        let mut broker = Broker::start(&format!(
+            "[[topic]]\nmatch = 'P'\nkey = '{key}'\npending-limit = 2"
+        ));
+        let _slow = ["a", "b"].map(|_| broker.subscribe(&["P", "--read-rate=0.001", "--credit=1"]));
+        publish(&broker, "A", &["x", "--count=50"]);
+        let mut log = String::new();
+        while log.matches("is skipping messages").count() < 2 {
+            log += &broker.process.await_log_line("WARN");
+        }
+        let words = format!("that they have topic=\"P\" key=\"{key}\"");
+        // The two may be on different shards, each of which warns.
+        assert!(
+            (warnings..=2 * warnings).contains(&log.matches(&words).count()),
+            "{log}"
+        );
+    }
+}

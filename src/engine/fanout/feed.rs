@@ -2,9 +2,13 @@
 //! turn, and who wants them.
 
 use std::cell::OnceCell;
+use std::mem::take;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::warn;
 
 use super::batches::Batches;
 use super::encodings::{Encoded, Encodings};
@@ -27,6 +31,9 @@ const RUN_MIN: usize = 8;
 /// For fewer subscribers, each message is encoded for each.
 const SHARERS_MIN: usize = 3;
 
+/// The least time between two warnings that one feed evicts messages without its key.
+const KEYLESS_QUIET: Duration = Duration::from_secs(60);
+
 pub struct Feed {
     pub source: (ShardId, TopicId),
     pub policy: Arc<TopicPolicy>,
@@ -38,6 +45,9 @@ pub struct Feed {
     /// That its subscriptions have chosen.
     key: Option<Arc<str>>,
     pub throttle: Option<Box<Throttle>>,
+    /// What a table that is gone had yet to report, and when the log may next be told.
+    has_lost_keyless: bool,
+    keyless_quiet_until: Tick,
 }
 
 impl Feed {
@@ -65,6 +75,8 @@ impl Feed {
             last_values: None,
             key,
             throttle: None,
+            has_lost_keyless: false,
+            keyless_quiet_until: Tick::ZERO,
         }
     }
 
@@ -75,7 +87,7 @@ impl Feed {
     /// If the kind of eviction changes, no tap may have a backlog.
     pub fn set_policy(&mut self, policy: Arc<TopicPolicy>) {
         if policy.eviction != self.policy.eviction {
-            self.last_values = None;
+            (self.last_values, self.has_lost_keyless) = (None, false);
         }
         self.fresh.ledger.set_policy(policy.clone());
         self.policy = policy;
@@ -93,8 +105,31 @@ impl Feed {
     /// high, making it again for each short spell of conflation would cost that much each time.
     pub fn drop_idle_table(&mut self) {
         if !self.is_conflated() && !self.fresh.ledger.holds_many_keys() {
-            self.last_values = None;
+            self.has_lost_keyless |=
+                (self.last_values.take()).is_some_and(|own| own.has_lost_keyless);
         }
+    }
+
+    /// Warns if messages have been evicted for want of the key, which is most often mistyped.
+    /// Returns whether it has.
+    pub fn report_keyless(&mut self, now: Tick) -> bool {
+        if now < self.keyless_quiet_until {
+            return false;
+        }
+        let by_table =
+            (self.last_values.as_mut()).is_some_and(|own| take(&mut own.has_lost_keyless));
+        let has_lost = take(&mut self.has_lost_keyless) || by_table;
+        let Some(key) = self.policy.key().filter(|_| has_lost) else {
+            return false;
+        };
+        self.keyless_quiet_until = now + KEYLESS_QUIET;
+        warn!(
+            topic = self.fresh.topic().to_string(),
+            key = key.to_string(),
+            "messages without the key are being evicted, whatever they are about; \
+             check that `key` names a property that they have",
+        );
+        true
     }
 
     pub fn share_fresh(

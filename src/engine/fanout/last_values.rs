@@ -84,9 +84,9 @@ impl Member {
         self.queue.len() - self.keyless_places
     }
 
-    /// The oldest make room, and the rest move up into their places.
-    fn push_keyless(&mut self, held: Rc<Held>) {
-        let (count_max, bytes_max) = self.keyless_max;
+    /// The oldest make room, and the rest move up into their places. Returns whether any had to.
+    fn push_keyless(&mut self, held: Rc<Held>) -> bool {
+        let ((count_max, bytes_max), before) = (self.keyless_max, self.keyless.len());
         self.keyless.push(held);
         while self.keyless.len() > count_max
             || (self.keyless.len() > 1 && self.keyless.bytes() > bytes_max)
@@ -98,6 +98,7 @@ impl Member {
             self.queue.push_back(KEYLESS);
         }
         self.skip_spare_places();
+        self.keyless.len() <= before
     }
 
     /// Keeps the front of the queue a real message.
@@ -137,6 +138,8 @@ pub struct LastValues {
     bytes: usize,
     /// No member has more keys queued than this.
     keys_most: usize,
+    /// Whether a message has been evicted for want of a key. Its feed takes this.
+    pub has_lost_keyless: bool,
 }
 
 impl LastValues {
@@ -169,7 +172,7 @@ impl LastValues {
         };
         while let Some(held) = backlog.pop() {
             let Some(key) = held.key else {
-                member.push_keyless(held);
+                self.has_lost_keyless |= member.push_keyless(held);
                 continue;
             };
             let slot = Self::store(&mut self.slots, &mut self.bytes, key, held);
@@ -210,7 +213,7 @@ impl LastValues {
         self.updates += 1;
         let Some(key) = held.key else {
             for member in self.members.iter_mut().flatten() {
-                member.push_keyless(held.clone());
+                self.has_lost_keyless |= member.push_keyless(held.clone());
             }
             return;
         };

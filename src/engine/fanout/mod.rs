@@ -293,6 +293,12 @@ impl Fanout {
             if is_news {
                 cx.tell(subscription.owner, Event::Evicted { total });
             }
+            // One topic in each report, so that a wildcard cannot flood the log.
+            for &tap in &subscription.taps {
+                if self.feeds[self.taps[tap].feed].report_keyless(cx.now.tick) {
+                    break;
+                }
+            }
         }
         if conflated_away.is_some() {
             let next = report.quiet_until.max(cx.now.tick + REPORT_INTERVAL / 10);
