@@ -136,6 +136,8 @@ pub struct ConsumerRow {
     pub oldest_pending: Option<Duration>,
     /// For how long it has been behind and been sent nothing.
     pub starved: Option<Duration>,
+    /// The least that the age of the oldest can be, if it holds several deliveries.
+    pub oldest_unsettled: Option<Duration>,
     pub slow: Option<(Hindrance, Duration)>,
     pub left_at: Option<Tick>,
 }

@@ -38,7 +38,8 @@ pub fn consumers<'a>(
                 Some(own) => own.messages.evicted + own.messages.expired,
                 None => row.counters.map_or(0, |own| own.evicted + own.expired),
             };
-            let age = row.oldest_pending.max(row.starved).map(ms);
+            let age = row.oldest_pending.max(row.starved);
+            let age = age.max(row.oldest_unsettled).map(ms);
             all.push(Consumer {
                 id: id(shard, row.id),
                 connection: row.connection.map(|own| id(shard, own)),
@@ -69,6 +70,7 @@ fn slow((hindrance, time): (Hindrance, Duration)) -> Slow {
         Hindrance::NoCredit => Cause::NoCredit,
         Hindrance::SocketFull => Cause::SocketFull,
         Hindrance::NotAcknowledging => Cause::NotAcknowledging,
+        Hindrance::ReadingSlowly => Cause::ReadingSlowly,
         Hindrance::RateLimit => Cause::RateLimit,
     };
     let for_ms = ms(time);

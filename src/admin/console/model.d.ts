@@ -69,7 +69,7 @@ interface Consumer extends Target {
   skipped: number;
   price_age_ms: number | null;
   slow: {
-    cause: "no_credit" | "socket_full" | "not_acknowledging" | "rate_limit";
+    cause: "no_credit" | "socket_full" | "not_acknowledging" | "reading_slowly" | "rate_limit";
     for_ms: number;
   } | null;
   gone_ms: number | null;

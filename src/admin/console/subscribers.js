@@ -9,6 +9,7 @@ const CAUSES = {
   no_credit: ["no credit", "It has not asked for more messages."],
   socket_full: ["socket full", "It does not read its socket fast enough, or the network is slow."],
   not_acknowledging: ["not acknowledging", "It holds as many unsettled messages as it may."],
+  reading_slowly: ["reading slowly", "It acknowledges, but messages grow old in its own buffer."],
   rate_limit: ["rate limit", "A rate or an interval holds its messages back."],
 };
 

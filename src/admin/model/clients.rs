@@ -30,7 +30,7 @@ pub struct Consumer {
     pub pending: u64,
     /// Messages that it will never get: they gave way to newer ones, or expired.
     pub skipped: u64,
-    /// How long the oldest message that waits for it has done so or, if that is longer, how long
+    /// How long the oldest message has waited for it, here or unsettled, or if that is longer how long
     /// it has been behind and been sent nothing. Conflation keeps what waits young.
     pub price_age_ms: Option<u64>,
     pub slow: Option<Slow>,
@@ -57,6 +57,7 @@ pub enum Cause {
     NoCredit,
     SocketFull,
     NotAcknowledging,
+    ReadingSlowly,
     RateLimit,
 }
 
@@ -66,6 +67,7 @@ impl fmt::Display for Cause {
             Self::NoCredit => "no credit",
             Self::SocketFull => "socket full",
             Self::NotAcknowledging => "not acknowledging",
+            Self::ReadingSlowly => "reading slowly",
             Self::RateLimit => "rate limit",
         })
     }

@@ -60,6 +60,7 @@ impl Consumers {
             footprint: Footprint::default(),
             oldest_pending: None,
             starved: None,
+            oldest_unsettled: (consumer.pulse.holds_since(unacknowledged)).map(|at| now.since(at)),
             slow: (self.spell(consumer, now)).map(|(why, since)| (why, now.since(since))),
             left_at: None,
         };

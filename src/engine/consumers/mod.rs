@@ -11,6 +11,7 @@ mod patrol;
 mod reading;
 mod rights;
 mod taker;
+mod trail;
 mod watch;
 mod window;
 

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use tracing::{info, warn};
 
+use super::pace::{Finding, Slowness};
+use super::trail::{Counts, Trail};
 use super::{Consumer, Consumers, End};
 use crate::engine::census::{ConsumerRow, Holder};
 use crate::engine::context::{Alarm, Context};
@@ -22,6 +24,11 @@ const LOOKS_PER_TURN: usize = 64;
 const BEHIND_MAX: Duration = Duration::from_secs(2);
 const SILENCE_MAX: Duration = Duration::from_secs(5);
 
+/// How old a delivery may be that an acknowledgement leaves unsettled, and how young it must be
+/// to end a spell. A consumer that keeps up and acknowledges in batches leaves none that is old.
+const UNREAD_MAX: Duration = Duration::from_secs(5);
+const UNREAD_AFTER_SPELL_MAX: Duration = Duration::from_secs(1);
+
 /// The least time between two spells of one consumer in the log, and the lines of a shard in a
 /// period. A spell that is held back is logged later, if it lasts.
 const QUIET: Duration = Duration::from_secs(60);
@@ -29,12 +36,13 @@ const LINES_MAX: u32 = 20;
 
 const DEPARTED_MAX: usize = 100;
 
-/// Why a consumer is not sent what waits for it.
+/// Why messages wait for a consumer, in the broker or in its own buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hindrance {
     NoCredit,
     SocketFull,
     NotAcknowledging,
+    ReadingSlowly,
     RateLimit,
 }
 
@@ -44,6 +52,7 @@ impl fmt::Display for Hindrance {
             Self::NoCredit => "no credit",
             Self::SocketFull => "socket full",
             Self::NotAcknowledging => "not acknowledging",
+            Self::ReadingSlowly => "reading slowly",
             Self::RateLimit => "rate limit",
         })
     }
@@ -61,7 +70,10 @@ pub struct Pulse {
     asks_at: Tick,
     /// As the last look found it.
     spell: Option<(Hindrance, Tick)>,
+    trail: Trail,
     is_logged: bool,
+    /// What it had been delivered when its spell ended. It has caught up once that is settled.
+    owed: Option<u64>,
     quiet_until: Tick,
 }
 
@@ -83,6 +95,29 @@ impl Pulse {
 
     pub fn note_awaited(&mut self, now: Tick, is_awaited: bool) {
         self.awaited_at = is_awaited.then_some(now);
+    }
+
+    /// When the oldest of the deliveries that it holds was sent, if there are several.
+    pub fn holds_since(&self, held: usize) -> Option<Tick> {
+        self.trail.oldest(self.counts(held))
+    }
+
+    fn counts(&self, held: usize) -> Counts {
+        Counts {
+            delivered: self.delivered,
+            settled: self.delivered.saturating_sub(held as u64),
+            sent_at: self.sent_at,
+            moved_at: self.moved_at,
+        }
+    }
+
+    /// Whether the log should have it as slow. A backlog that has only moved into its own buffer
+    /// looks young there, so the end of a spell is no proof that it has caught up.
+    fn is_news(&mut self, counts: Counts) -> bool {
+        // A limit that was asked for is no news.
+        let is_slow = (self.spell).is_some_and(|(why, _)| why != Hindrance::RateLimit);
+        self.owed = (self.is_logged && !is_slow).then(|| self.owed.unwrap_or(counts.delivered));
+        is_slow || self.owed.is_some_and(|owed| owed > counts.settled + 1)
     }
 }
 
@@ -148,10 +183,12 @@ impl Consumers {
     fn look_at(&mut self, cx: &mut Context, id: ConsumerId) -> Option<Tick> {
         let now = cx.now.tick;
         let spell = self.spell(&self.consumers[id], now);
-        let Consumer { pulse, .. } = &mut self.consumers[id];
+        let Consumer { end, pulse, .. } = &mut self.consumers[id];
+        let held = end.window(&self.fanout).1;
+        let counts = pulse.counts(held);
+        pulse.trail.note(counts);
         pulse.spell = spell;
-        // A limit that was asked for is no news.
-        let is_news = spell.is_some_and(|(why, _)| why != Hindrance::RateLimit);
+        let is_news = pulse.is_news(counts);
         let may_change = is_news != pulse.is_logged && (!is_news || pulse.quiet_until <= now);
         if may_change && self.patrol.may_log(now) {
             pulse.is_logged = is_news;
@@ -166,7 +203,7 @@ impl Consumers {
             End::Plain(subscription) => {
                 let behind_since = self.fanout.behind_since(*subscription);
                 since = since.max(behind_since.unwrap_or(since));
-                behind_since.is_some() || self.fanout.window(*subscription).1 > 1
+                behind_since.is_some() || held > 1
             }
             End::Taker(taker) if !terms.browses && terms.carrier.is_none() => {
                 let (vitals, still) = (taker.vitals(), now.since(pulse.moved_at));
@@ -176,12 +213,13 @@ impl Consumers {
                     taker.ask_if_awaited(cx);
                 }
                 since = since.max(vitals.handed.map_or(since, |(_, own)| own));
-                is_shut || vitals.handed.is_some() || vitals.unacknowledged > 1
+                is_shut || vitals.handed.is_some() || held > 1
             }
             _ => false,
         };
-        // Others may take what waits for it, and nothing tells this shard.
-        let may_change = !pulse.is_logged || pulse.awaited_at.is_some();
+        // Others may take what waits for it, or it may work off what it holds, and nothing stirs
+        // the patrol.
+        let may_change = !pulse.is_logged || pulse.awaited_at.is_some() || held > 1;
         (is_at_risk && may_change).then_some(since)
     }
 
@@ -206,15 +244,32 @@ impl Consumers {
             End::Closed => return pulse.spell,
             End::Joining { .. } | End::Left(_) => return None,
         };
-        match behind_since.filter(|&since| has_lasted(since, BEHIND_MAX)) {
+        let is_silent = has_lasted(pulse.moved_at, SILENCE_MAX);
+        let spell = match behind_since.filter(|&since| has_lasted(since, BEHIND_MAX)) {
             Some(since) => Some((self.hindrance(consumer, now, PERIOD), since)),
             // One message may be a long job, which holds up nothing.
-            None if (held > 1 || is_awaited) && has_lasted(pulse.moved_at, SILENCE_MAX) => {
+            None if (held > 1 || is_awaited) && is_silent => {
                 let why = [Hindrance::NoCredit, Hindrance::NotAcknowledging];
                 Some((why[usize::from(held > 0)], pulse.moved_at))
             }
             None => None,
+        };
+        if is_silent || matches!(spell, Some((Hindrance::SocketFull, _))) {
+            return spell;
         }
+        let unread = self.unread_since(pulse, held);
+        (unread.map(|since| (Hindrance::ReadingSlowly, since))).or(spell)
+    }
+
+    /// Since when it has held its oldest delivery, if that was already too long ago when it last
+    /// acknowledged.
+    fn unread_since(&self, pulse: &Pulse, held: usize) -> Option<Tick> {
+        let max = match pulse.spell {
+            None | Some((Hindrance::RateLimit, _)) => UNREAD_MAX,
+            Some(_) => UNREAD_AFTER_SPELL_MAX,
+        };
+        let settled_at = pulse.trail.settled_at(pulse.counts(held));
+        (pulse.holds_since(held)).filter(|&since| since.max(self.deaf_until) + max <= settled_at)
     }
 
     fn hindrance(&self, consumer: &Consumer, now: Tick, patience: Duration) -> Hindrance {
@@ -239,18 +294,27 @@ impl Consumers {
         }
     }
 
-    /// Comes before it ends. `condemned` is for how long a policy has found it slow.
+    /// Comes before it ends. `condemned` is what a policy has found.
     pub(super) fn note_departure(
         &mut self,
         now: Tick,
         id: ConsumerId,
-        condemned: Option<Duration>,
+        condemned: Option<&Finding>,
     ) {
         let consumer = &self.consumers[id];
         let spell = self.spell(consumer, now);
         let slow = (spell.map(|(why, since)| (why, now.since(since))))
-            .or(condemned.map(|lag| (self.hindrance(consumer, now, Duration::ZERO), lag)))
+            .or(condemned.map(|own| (self.hindrance(consumer, now, Duration::ZERO), own.lag)))
             .filter(|(why, _)| *why != Hindrance::RateLimit);
+        // It may have been closed for its pace while it was acknowledging all along.
+        let was_moving = condemned.is_some_and(|own| {
+            own.slowness != Slowness::Silence
+                && now < consumer.pulse.moved_at + own.lag.min(SILENCE_MAX)
+        });
+        let slow = slow.map(|(why, lag)| match why {
+            Hindrance::NotAcknowledging if was_moving => (Hindrance::ReadingSlowly, lag),
+            _ => (why, lag),
+        });
         let Some(row) = slow.and_then(|_| self.row(id, now)) else {
             return;
         };

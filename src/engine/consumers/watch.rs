@@ -199,7 +199,7 @@ impl Consumers {
             SlowAction::CloseConsumer => Event::Closed(reason),
             SlowAction::CloseConnection => Event::Expelled(reason),
         };
-        self.note_departure(cx.now.tick, id, Some(finding.lag));
+        self.note_departure(cx.now.tick, id, Some(finding));
         self.end(cx, id, Leaving::Lost);
         cx.tell(self.consumers[id].owner, event);
     }

@@ -121,3 +121,88 @@ fn only_so_many_are_remembered() {
     let gone = slow(&mut sim);
     assert_eq!((gone.len(), gone[0].0.as_str()), (100, "desk-119"));
 }
+
+/// Settles these one by one, each after a pause.
+fn read(sim: &mut Sim, consumer: PeerId, numbers: std::ops::Range<usize>, each_ms: u64) {
+    for number in numbers {
+        sim.advance(ms(each_ms));
+        sim.settle(consumer, &format!("A{number}"), ACCEPTED);
+    }
+}
+
+#[test]
+fn one_whose_own_buffer_grows_old_is_named_until_it_has_read_that() {
+    for want in [from(TOPIC), from(QUEUE), DURABLE] {
+        let mut sim = Sim::with_handling("");
+        let (reader, feed) = (sim.consumer(want, AMPLE), sim.publisher(want.address));
+        sim.publish(feed, &series("A", 0..40));
+        read(&mut sim, reader, 0..9, 500);
+        assert_eq!(slow(&mut sim), [], "{want:?}");
+        for number in 9..38 {
+            read(&mut sim, reader, number..number + 1, 500);
+            assert_eq!(slow(&mut sim), [("sim".into(), ReadingSlowly, false)]);
+        }
+        let row = sim.consumer_rows().pop().unwrap();
+        assert_eq!((row.waiting, row.oldest_unsettled), (0, Some(seconds(19))));
+        read(&mut sim, reader, 38..40, 500);
+        assert_eq!(slow(&mut sim), []);
+    }
+}
+
+#[test]
+fn the_age_of_what_it_holds_follows_a_feed_that_it_loses_ground_to() {
+    let mut sim = Sim::with_handling("");
+    let (reader, feed) = (sim.consumer(TOPIC, AMPLE), sim.publisher(TOPIC));
+    for second in 0..200 {
+        sim.publish(feed, &series("A", 2 * second..2 * second + 2));
+        read(&mut sim, reader, second..second + 1, 1000);
+    }
+    // A200 is next, and was sent in the hundredth second.
+    let age = sim.consumer_rows().pop().unwrap().oldest_unsettled.unwrap();
+    assert!((seconds(96)..=seconds(100)).contains(&age), "{age:?}");
+}
+
+#[test]
+fn neither_batches_nor_one_long_job_among_quick_ones_is_slow_reading() {
+    // How many it acknowledges at once, and the first that it ever does.
+    for (batch, first) in [(4, 0), (1, 1)] {
+        let mut sim = Sim::with_queue("");
+        let (feed, worker) = sim.pair(QUEUE, AMPLE);
+        for number in 0..30 {
+            sim.publish(feed, &format!("A{number}"));
+            sim.advance(seconds(1));
+            assert_eq!(slow(&mut sim), [], "{batch} at {number}");
+            if (number + 1) % batch == 0 && number >= first {
+                let labels = series("A", number + 1 - batch..=number);
+                sim.settle(worker, &labels, ACCEPTED);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_backlog_that_moves_into_its_own_buffer_does_not_end_its_spell() {
+    let mut sim = Sim::with_handling("");
+    let (reader, feed) = (sim.consumer(TOPIC, 10), sim.publisher(TOPIC));
+    sim.publish(feed, &series("A", 0..40));
+    read(&mut sim, reader, 0..6, 500);
+    assert_eq!(slow(&mut sim).len(), 1);
+    sim.grant(reader, AMPLE);
+    for number in 6..10 {
+        read(&mut sim, reader, number..number + 1, 500);
+        assert_eq!(slow(&mut sim), [("sim".into(), ReadingSlowly, false)]);
+    }
+}
+
+#[test]
+fn one_that_is_closed_for_its_rate_is_remembered_for_what_it_did() {
+    for (acknowledged, expected) in [(5, ReadingSlowly), (0, NotAcknowledging)] {
+        let policy = "slow-consumer = 'rate'\nslow-rate-min = '10/s'\nslow-check-period = '1500ms'";
+        let mut sim = Sim::with_queue(&format!("{policy}\nslow-action = 'close-consumer'"));
+        let (feed, worker) = sim.pair(QUEUE, AMPLE);
+        sim.publish(feed, &series("A", 0..40));
+        read(&mut sim, worker, 0..acknowledged, 500);
+        sim.advance(seconds(4));
+        assert_eq!(slow(&mut sim), [("sim".into(), expected, true)]);
+    }
+}
