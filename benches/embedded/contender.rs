@@ -156,7 +156,9 @@ fn spinning_shard(cpu: usize) -> Broker {
 
 /// A topic whose name starts with a shard's number has its home there.
 fn spinning_shards(cpus: &[usize]) -> Broker {
-    let mut builder = Broker::builder().cpus(cpus.to_vec()).spin(Duration::MAX);
+    let mut builder = Broker::builder()
+        .cpus(cpus.to_vec())
+        .spin(Duration::from_secs(1));
     for shard in 0..cpus.len() {
         builder = builder.topic(format!("{shard}.*"), TopicPolicy::new().shard(shard));
     }

@@ -88,7 +88,7 @@ impl Builder {
     }
 
     /// How long a shard that has run out of work keeps polling before it sleeps. The default is
-    /// zero, and with [`Duration::MAX`] it never sleeps. Only the key is limited to a second.
+    /// zero, and [`start`](Builder::start) refuses more than a second.
     pub fn spin(mut self, time: Duration) -> Self {
         self.config.spin = time;
         self
@@ -214,6 +214,10 @@ impl Builder {
                 "a broker needs a CPU, and 1 to {} shards",
                 Config::SHARDS_MAX
             );
+            return Err(Error::invalid(text));
+        }
+        if self.config.spin > Config::SPIN_MAX {
+            let text = format!("a shard may spin for at most {:?}", Config::SPIN_MAX);
             return Err(Error::invalid(text));
         }
         let idle = (self.config.idle_listeners()).chain(self.config.access.idle_users());

@@ -210,6 +210,8 @@ fn a_mistake_is_an_error_that_names_its_cause() {
         "no shard 2",
     );
     invalid(builder().shards(0).start().unwrap_err(), "1 to 256");
+    let endless = builder().spin(std::time::Duration::MAX);
+    invalid(endless.start().unwrap_err(), "at most 1s");
     invalid(builder().cpus([100_000]).start().unwrap_err(), "CPU 100000");
     invalid(
         builder()

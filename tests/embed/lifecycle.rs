@@ -97,10 +97,10 @@ fn several_brokers_in_one_process_share_nothing() {
 }
 
 #[test]
-fn a_shard_that_never_sleeps_still_serves_and_stops() {
+fn a_shard_that_spins_still_serves_and_stops() {
     for io in [Io::Auto, Io::Epoll] {
         let builder = builder().shards(1).io(io).listen("127.0.0.1:0");
-        let broker = builder.spin(Duration::MAX).start().unwrap();
+        let broker = builder.spin(Duration::from_secs(1)).start().unwrap();
         let mut subscriber = broker.subscriber("plain").unwrap();
         let _client = std::net::TcpStream::connect(broker.listen_addresses()[0]).unwrap();
         broker
