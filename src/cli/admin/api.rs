@@ -163,6 +163,9 @@ impl Api {
         });
         answer.map_err(|error| {
             let cause = match error {
+                #[cfg(feature = "tls")]
+                ureq::Error::Io(cause) => super::https::explain(cause),
+                #[cfg(not(feature = "tls"))]
                 ureq::Error::Io(cause) => cause.to_string(),
                 other => other.to_string(),
             };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use crate::runtime::tls::{authorities, provider};
+use crate::runtime::tls::{Failure, authorities, provider};
 
 /// The certificates in `ca`, or else the system's.
 pub fn trusting(ca: Option<&Path>) -> Result<TlsConfig> {
@@ -18,4 +18,12 @@ pub fn trusting(ca: Option<&Path>) -> Result<TlsConfig> {
     Ok(config
         .unversioned_rustls_crypto_provider(provider())
         .build())
+}
+
+/// In the words that the other commands have for it, if TLS is what has failed.
+pub fn explain(error: std::io::Error) -> String {
+    match error.get_ref().and_then(|own| own.downcast_ref()) {
+        Some(cause) => Failure::of(cause).to_string(),
+        None => error.to_string(),
+    }
 }

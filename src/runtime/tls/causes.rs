@@ -72,8 +72,14 @@ fn certificate(why: &Certificate) -> (&'static str, Option<String>) {
             let detail = format!("{} was wanted, and it has {names}", expected.to_str());
             return ("its certificate is for another host", Some(detail));
         }
-        Certificate::UnknownIssuer | Certificate::BadSignature => {
+        // A trusted CA may have its issuer's name and another key, perhaps of another type.
+        Certificate::UnknownIssuer
+        | Certificate::BadSignature
+        | Certificate::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
             "its certificate is not from a CA that is trusted here"
+        }
+        Certificate::UnsupportedSignatureAlgorithmContext { .. } => {
+            "its certificate is signed by an algorithm that is not supported here, such as SHA-1"
         }
         Certificate::Expired | Certificate::ExpiredContext { .. } => "its certificate has expired",
         Certificate::NotValidYet | Certificate::NotValidYetContext { .. } => {

@@ -15,6 +15,8 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "cli")]
+pub use causes::Failure;
 pub use handshakes::run as serve;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;

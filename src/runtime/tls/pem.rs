@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustls::pki_types::pem::{Error, PemObject};
 
-use crate::config::without_controls;
+use crate::config::{decode, without_controls};
 use crate::runtime::TlsError;
 
 /// Several times a system's bundle of roots, and a CA's long list of revocations.
@@ -41,15 +41,17 @@ pub fn read<T: PemObject>(path: &Path, wanted: Wanted) -> Result<Vec<T>, TlsErro
         }
         None => fault(path, format!("cannot be read: {cause}")),
     })?;
-    // Editors add byte-order marks, and a certificate that is pasted keeps its indentation.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = decode(&bytes);
+    let is_pem = text.as_ref().is_ok_and(|own| own.contains("-----BEGIN"));
+    if let Some(form) = Foreign::by_content(&bytes).filter(|_| !is_pem) {
+        return Err(fault(path, form.advice(path, wanted)));
+    }
+    let text = text.map_err(|cause| fault(path, format!("at line {}: {cause}", cause.line)))?;
+    // A certificate that is pasted keeps its indentation.
     let lines: Vec<_> = text.split(['\r', '\n']).map(str::trim).collect();
     let text = lines
         .join("\n")
         .replace("----------BEGIN", "-----\n-----BEGIN");
-    if let Some(form) = Foreign::by_content(&bytes).filter(|_| !text.contains("-----BEGIN")) {
-        return Err(fault(path, form.advice(path, wanted)));
-    }
     if wanted == Wanted::Key && (text.contains("ENCRYPTED PRIVATE") || text.contains("4,ENCRYPTED"))
     {
         let (from, to) = (word(path), word(&path.with_extension("plain.pem")));

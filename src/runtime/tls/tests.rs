@@ -231,3 +231,16 @@ fn a_bad_file_is_named_with_its_fault_and_none_of_its_key() {
         "{absent}"
     );
 }
+
+#[test]
+fn a_trusted_namesake_of_the_issuer_with_another_type_of_key_is_no_trust() {
+    let why = rustls::CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext {
+        signature_algorithm_id: Vec::new(),
+        public_key_algorithm_id: Vec::new(),
+    };
+    let failure = super::causes::Failure::of(&why.into());
+    assert_eq!(
+        failure.to_string(),
+        "its certificate is not from a CA that is trusted here"
+    );
+}

@@ -159,6 +159,7 @@ def test_a_client_at_the_wrong_kind_of_port_is_told_and_logged_once(site, binary
         assert "amqps://" in publish("amqp", secure).stderr
     assert "does not speak TLS" in publish("amqps", plain, "--ca", ca.certificate).stderr
     assert "not from a CA" in publish("amqps", secure, "--ca", stranger.certificate).stderr
+    assert "pass --ca" in publish("amqps", secure).stderr
     assert "are for TLS" in publish("amqp", plain, "--ca", ca.certificate).stderr
     plain.wait_for_log("it speaks TLS, but this listener is plain")
     secure.wait_for_log("it does not trust the issuer of our certificate")
