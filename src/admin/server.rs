@@ -154,6 +154,7 @@ impl Server {
             placement: runtime.config.clone(),
             readers: Arc::new(Semaphore::new(READERS_MAX)),
         };
+        self.admin.counter.begin(&shards);
         self.admin.change(|own| {
             (own.state, own.config) = (State::Ready, runtime.config.clone());
             own.shards = Some(Arc::new(shards));

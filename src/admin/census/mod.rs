@@ -57,6 +57,18 @@ struct Books {
     disk: DiskGauge,
 }
 
+impl Counter {
+    /// Notes what the broker starts with, so that recovered messages count in no rate. It comes
+    /// before the API has the shards, and blocks until they have answered.
+    pub(super) fn begin(&self, shards: &Shards) {
+        if let Ok(mut books) = self.books.try_lock()
+            && books.take(shards).is_some()
+        {
+            books.trend.start_from_last();
+        }
+    }
+}
+
 impl Admin {
     pub async fn census(&self) -> Result<Arc<Census>, Failure> {
         let shards = self.shards()?;

@@ -59,6 +59,11 @@ impl Trend {
         sample
     }
 
+    /// What the last sample has counted belongs to no time.
+    pub fn start_from_last(&mut self) {
+        self.0.drain(..self.0.len() - 1);
+    }
+
     fn ends(&self) -> (&Sample, &Sample) {
         (&self.0[0], &self.0[self.0.len() - 1])
     }
