@@ -10,7 +10,7 @@ use axum::http::request::Parts;
 use super::login::unauthorized;
 use super::model::{self, Destination};
 use super::{Admin, Failure};
-use crate::config::{Config, Principal, Right};
+use crate::config::{Access, Config, Principal, Right};
 use crate::message::{Kind, Pattern};
 
 /// Someone who has logged in, or needs no login.
@@ -70,14 +70,42 @@ impl Caller {
     }
 
     pub(super) fn manages(&self, kind: model::Kind, name: &str) -> Result<(), Failure> {
-        let cause = || format!("you do not have the `manage` right for `{name}`");
+        let cause = || {
+            format!(
+                "you do not have the `manage` right for `{name}`; {}",
+                self.remedy()
+            )
+        };
         (self.sees_name(kind, name).then_some(()))
             .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, cause()))
     }
 
     pub fn manages_all(&self) -> Result<(), Failure> {
-        let cause = "this needs the `manage` right for every queue and topic";
+        let cause = || {
+            format!(
+                "this needs the `manage` right for every queue and topic; {}",
+                self.remedy()
+            )
+        };
         (self.manages_broker.then_some(()))
-            .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, cause))
+            .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, cause()))
+    }
+
+    /// It does not give away which roles a config's grants name.
+    fn remedy(&self) -> String {
+        let (admins, grants) = (Access::ADMINS, &self.config.access.grants);
+        let is_stock = grants.is_empty()
+            || grants
+                .iter()
+                .any(|own| own.manage.iter().any(|role| role == admins));
+        match is_stock {
+            true => format!(
+                "log in as a user with the role `{admins}`, which \
+                 `freshmq user add NAME --role {admins}` makes"
+            ),
+            false => "log in as a user with a role to which the config grants `manage`; \
+                      `freshmq explain` shows those"
+                .to_owned(),
+        }
     }
 }

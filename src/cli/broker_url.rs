@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use socket2::{Domain, Socket, Type};
 use url::Url;
 
-use super::password::password_of;
+use super::password::{password_of, usual_user};
 use super::tls_flags::TlsFlags;
 use crate::config::ClientTls;
 use crate::protocol::amqp::client::{Credentials, Options};
@@ -60,7 +60,11 @@ impl BrokerUrl {
             form()
         );
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let credentials = match (decode(url.username()), url.password().map(decode)) {
+        let user = match decode(url.username()) {
+            none if none.is_empty() => usual_user()?,
+            user => user,
+        };
+        let credentials = match (user, url.password().map(decode)) {
             (user, _) if user.is_empty() => None,
             (user, password) => Some(Credentials {
                 password: match password {
@@ -122,6 +126,7 @@ impl BrokerUrl {
                 Ok(stream) => {
                     let shake = |tls: &Connector| tls.shake_hands(&stream, host, CONNECT_TIMEOUT);
                     let session = (self.tls.as_ref().map(shake).transpose())
+                        .map_err(advise)
                         .with_context(|| format!("cannot connect to {self}"))?;
                     return Ok(Channel::new(stream, session));
                 }
@@ -129,6 +134,15 @@ impl BrokerUrl {
             }
         }
         Err(failure.context(format!("cannot connect to {self}")))
+    }
+}
+
+fn advise(error: std::io::Error) -> anyhow::Error {
+    match error.to_string().contains("is not from a CA") {
+        true => anyhow!(
+            "{error}; pass --ca with its issuer's certificate, or its own if it is self-signed"
+        ),
+        false => error.into(),
     }
 }
 

@@ -9,6 +9,7 @@ mod defines;
 mod demo;
 mod exit;
 mod feed;
+mod overrides;
 mod password;
 mod printable;
 mod publish;
@@ -44,7 +45,7 @@ enum Command {
     #[command(flatten)]
     Admin(admin::Command),
     /// Report what becomes of every setting in a config file
-    Check(config::Input),
+    Check(config::check::Arguments),
     /// Show the policy that a config file gives a queue or a topic
     Explain(config::explain::Arguments),
     /// Print a config file as TOML that gives the same policies
@@ -70,7 +71,7 @@ pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Admin(command) => admin::run(command),
-        Command::Check(input) => config::check::run(&input),
+        Command::Check(arguments) => config::check::run(&arguments),
         Command::Explain(arguments) => config::explain::run(&arguments),
         Command::Migrate(input) => config::migrate::run(&input),
         Command::Demo(arguments) => demo::run(arguments),

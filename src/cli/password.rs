@@ -1,4 +1,4 @@
-//! Where a command gets a password from.
+//! Where a command gets a login from.
 
 use std::env::VarError;
 use std::io::{self, BufRead, IsTerminal};
@@ -6,6 +6,14 @@ use std::io::{self, BufRead, IsTerminal};
 use anyhow::{Result, bail};
 
 use crate::config::Password;
+
+/// Who logs in where a URL names nobody. Empty for nobody.
+pub fn usual_user() -> Result<String> {
+    match std::env::var("FRESHMQ_USER") {
+        Err(VarError::NotUnicode(_)) => bail!("FRESHMQ_USER is not UTF-8"),
+        user => Ok(user.unwrap_or_default()),
+    }
+}
 
 /// From the environment or the terminal, since other users of a machine can see a command line.
 pub fn password_of(user: &str) -> Result<Option<String>> {

@@ -34,6 +34,8 @@ pub use access::{
 pub use admin::{Admin, AdminAddress};
 pub use decoding::decode;
 pub use defines::Defines;
+#[cfg(feature = "cli")]
+pub use entries::listen_address;
 pub use escaping::without_controls;
 pub use freshness::{FeedOption, FeedPolicy};
 pub use handling::{DeadLetters, Expiry, Handling, Redelivery, Template, Undeliverable, WhenFull};

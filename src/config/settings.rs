@@ -52,6 +52,8 @@ impl Config {
     pub const SPIN_MAX: Duration = Duration::from_secs(1);
     pub const SERVE_ADDRESS: &str = "127.0.0.1:5672";
     pub const SERVE_DATA: &str = "freshmq-data";
+    /// Ends each note that says why `serve` falls back on that.
+    pub const DATA_ADVICE: &str = "pass `--data` to choose the place";
 
     /// What `serve` uses, unless a flag says otherwise.
     pub fn data_to_serve(&self) -> Option<PathBuf> {

@@ -64,6 +64,10 @@ fn users_are_added_listed_and_removed_and_a_broker_follows_on_sighup() {
     publish("ann@", "hunter2", true);
     assert!(publish("ann@", "guess", false).contains("password"));
     assert!(publish("", "hunter2", false).contains("give a user name"));
+    let mut usual = Command::new(env!("CARGO_BIN_EXE_freshmq"));
+    usual.args(["pub", &format!("--url=amqp://{address}"), "queue://a", "1"]);
+    usual.envs([("FRESHMQ_USER", "ann"), ("FRESHMQ_PASSWORD", "hunter2")]);
+    assert!(usual.output().unwrap().status.success());
 
     user(&["add", "ann", "--replace"], "another", true);
     assert_eq!(user(&["list"], "", true), "ann  desk, admins\n");

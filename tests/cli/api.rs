@@ -446,3 +446,55 @@ fn with_a_certificate_it_speaks_https_and_takes_up_a_new_one_on_sighup() {
     assert_eq!(&status(second).unwrap(), b"HTTP/1.1 200");
     assert!(status(first).is_err());
 }
+
+/// What an admin command says on its standard error.
+fn remarks(api: &Api, arguments: &[&str]) -> String {
+    Process::start(&[arguments, &["--admin", &api.address]].concat()).exits_with(0)
+}
+
+#[test]
+fn an_empty_listing_says_where_the_messages_are() {
+    let config = file("[[topic]]\nmatch = 'P'\nkey = 'TIKCER'\nretain = true");
+    let (broker, api) = start(&config);
+    (broker.publish(&["P", "1", "--property=TICKER=ACME"])).exits_with(0);
+    let log = remarks(&api, &["stat", "last-values", "P"]);
+    assert!(log.contains("has had the key \"TIKCER\""), "{log}");
+
+    (broker.publish(&["queue://Q", "x", "--count=5"])).exits_with(0);
+    let holder = broker.subscribe(&["queue://Q", "--read-rate=0.001", "--credit=100"]);
+    api.await_that("/api/destinations?name=Q", |page| {
+        page["items"][0]["messages"]["pending"] == 0
+    });
+    let log = remarks(&api, &["browse", "Q"]);
+    assert!(log.starts_with("0 messages, not counting "), "{log}");
+    drop(holder);
+}
+
+#[test]
+fn recovered_messages_count_in_no_rate() {
+    let (config, data) = (file(""), tempfile::tempdir().unwrap());
+    let data = ["--data", data.path().to_str().unwrap()];
+    let mut process = serve(&config, &data);
+    let url = format!("amqp://{}", process.await_log("ready on "));
+    let broker = Broker { process, url };
+    (broker.publish(&["queue://Q", "x", "--count=50", "--persistent"])).exits_with(0);
+    drop(broker);
+
+    let mut process = serve(&config, &data);
+    let api = Api::of(&mut process);
+    process.await_log("ready on ");
+    let queue = &api.get("/api/destinations?name=Q")["items"][0];
+    assert_eq!(queue["messages"]["entered"], 50);
+    assert_eq!(queue["rates"]["incoming"], 0.0);
+}
+
+#[test]
+fn a_user_who_may_not_manage_is_told_who_may() {
+    let config = file("[[access-key]]\nname = 'ann'\nsecret = 'ann-secret'");
+    let (_broker, api) = start(&config);
+    for route in ["/api/overview", "/api/messages?name=Q"] {
+        let answer = (api.user("ann:ann-secret")).send("GET", route, String::new());
+        let error = answer.body()["error"].to_string();
+        assert!(error.contains("--role admins"), "{error}");
+    }
+}

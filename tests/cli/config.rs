@@ -299,3 +299,51 @@ fn the_flag_for_spinning_has_the_bound_of_its_key() {
     let refusal = Process::start(&[&serve[..], &["--spin=1001ms"]].concat()).exits_with(2);
     assert!(refusal.contains("1s or less"), "{refusal}");
 }
+
+#[test]
+fn check_judges_a_file_as_the_flags_of_serve_leave_it() {
+    let xml = "<broker dataDirectory='${activemq.data}'><transportConnectors>\
+               <transportConnector uri='amqp://0.0.0.0:5673'/></transportConnectors></broker>";
+    let plain = run("check", xml, &[]);
+    assert!(!plain.is_success && plain.out.contains("pass `--data`"));
+    let trial = run("check", xml, &["--listen=127.0.0.1:5674", "--data=trial"]);
+    assert!(trial.is_success && !trial.out.contains("pass `--data`"));
+    assert_eq!(trial.line("listens:"), "listens: 127.0.0.1:5674");
+    assert_eq!(trial.line("data:"), "data: \"trial\"");
+
+    let xml = file(xml);
+    let flags = [
+        "--listen=127.0.0.1:0",
+        "--no-admin",
+        "--no-data",
+        "--shards=1",
+    ];
+    let mut broker = Process::start(&[&["serve", "--config", path(&xml)][..], &flags].concat());
+    let first = broker.await_log_line("WARN");
+    assert!(!first.contains("pass `--data`"), "{first}");
+}
+
+#[test]
+fn a_port_alone_is_no_address_to_listen_on() {
+    for arguments in [
+        ["serve", "--listen=38612"],
+        ["serve", "--admin=38612"],
+        ["demo", "--listen=38612"],
+    ] {
+        let log = Process::start(&arguments).exits_with(2);
+        assert!(log.contains("write HOST:PORT"), "{log}");
+    }
+}
+
+#[test]
+fn a_migrated_keyed_topic_draws_no_warning() {
+    let xml = "<broker><destinationPolicy><policyMap><policyEntries><policyEntry topic='P'>\
+               <pendingMessageLimitStrategy><constantPendingMessageLimitStrategy limit='5'/>\
+               </pendingMessageLimitStrategy><messageEvictionStrategy>\
+               <uniquePropertyMessageEvictionStrategy propertyName='K'/></messageEvictionStrategy>\
+               </policyEntry></policyEntries></policyMap></destinationPolicy></broker>";
+    let toml = run("migrate", xml, &[]).out;
+    assert!(toml.contains("key = \"K\""), "{toml}");
+    let settings = run("check", &toml, &[]).line("settings:");
+    assert!(settings.contains(" 0 adjusted"), "{settings}");
+}

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::api::Api;
 use super::figures::size;
 use super::output::Output;
+use super::stat::look_up;
 use super::table::Cell;
 use crate::admin::model::{BodyKind, Browse, Kind, Message, MessageState, Messages};
 use crate::cli::printable::{value_word, word};
@@ -57,7 +58,7 @@ impl Arguments {
             shown += messages.items.len();
             browse.after = messages.next;
             if browse.after.is_none() {
-                eprintln!("{}", counted(shown, "message"));
+                eprintln!("{}{}", counted(shown, "message"), held(api, &browse)?);
                 return Ok(());
             }
         }
@@ -67,6 +68,21 @@ impl Arguments {
         );
         Ok(())
     }
+}
+
+/// A remark on the messages that are out with consumers, if there are any.
+fn held(api: &Api, browse: &Browse) -> Result<String> {
+    let Some(name) = &browse.name else {
+        return Ok(String::new());
+    };
+    let destination = look_up(api, browse.kind, name)?;
+    Ok(match destination.map_or(0, |own| own.messages.in_flight) {
+        0 => String::new(),
+        count => format!(
+            ", not counting {} held by consumers; `freshmq stat consumers` shows which",
+            grouped(count)
+        ),
+    })
 }
 
 /// As `freshmq sub` prints one, after the id that `--id` takes.

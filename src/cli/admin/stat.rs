@@ -180,13 +180,22 @@ impl Stat<'_> {
 
     fn last_values(&self, topic: String, filter: Filter) -> Result<()> {
         let mut listing = filter.listing(None, false);
-        listing.name = Some(super::bare_name(Kind::Topic, &topic)?);
+        let name = super::bare_name(Kind::Topic, &topic)?;
+        listing.name = Some(name.clone());
         listing.limit.get_or_insert(super::api::PAGE_ROWS_MAX);
         let values: LastValues = self.api.get("/api/last-values", &listing)?;
         ensure!(
             values.retains,
             "the topic {topic:?} keeps no last values; set `retain = true` in its policy"
         );
+        if let (0, None, Some(key)) = (values.total, &listing.search, &values.key)
+            && look_up(self.api, Kind::Topic, &name)?.is_some_and(|own| own.incoming() > 0)
+        {
+            eprintln!(
+                "no message on {name:?} has had the key {key:?}, unless it has since expired or \
+                 been deleted; check that `key` names a property that the messages have"
+            );
+        }
         let page = Page {
             total: values.total,
             items: values.items.clone(),
@@ -211,9 +220,15 @@ fn named(kind: Kind, name: &str) -> Listing {
     }
 }
 
+pub fn look_up(api: &Api, kind: Kind, name: &str) -> Result<Option<Destination>> {
+    Ok(api
+        .list("/api/destinations", &named(kind, name))?
+        .items
+        .pop())
+}
+
 pub fn find(api: &Api, kind: Kind, name: &str) -> Result<Destination> {
-    let mut page = api.list("/api/destinations", &named(kind, name))?;
-    page.items.pop().ok_or_else(|| {
+    look_up(api, kind, name)?.ok_or_else(|| {
         let error = anyhow!("there is no {kind} {name:?}; `freshmq stat {kind}s` lists them");
         Status::NotFound.of(error)
     })

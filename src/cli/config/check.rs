@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anyhow::ensure;
 
 use super::{Input, links, print};
+use crate::cli::overrides::Overrides;
 use crate::config::{AccessError, Config, Format, Loaded, Note, Verdict, without_controls};
 use crate::runtime::{Certificates, StartError, TlsUser, choose_cpus};
 
@@ -18,8 +19,18 @@ const VERDICTS: [Verdict; 6] = [
     Verdict::Security,
 ];
 
-pub fn run(input: &Input) -> anyhow::Result<()> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten, next_help_heading = "As `serve` would be given")]
+    overrides: Overrides,
+}
+
+pub fn run(Arguments { input, overrides }: &Arguments) -> anyhow::Result<()> {
     let mut loaded = input.read()?;
+    overrides.overrule(&mut loaded);
+    overrides.apply(&mut loaded.config);
     let faults = Certificates::faults(&loaded.config);
     for error in choose_cpus(&loaded.config).err().into_iter().chain(faults) {
         let refusal = refusal(&loaded, &error).ok_or(error)?;
@@ -152,6 +163,12 @@ fn write_summary(report: &mut String, loaded: &Loaded) -> std::fmt::Result {
     }
     for warning in access.idle_users() {
         writeln!(report, "warning:   {warning}")?;
+    }
+    for warning in config.idle_listeners() {
+        writeln!(
+            report,
+            "warning:   {warning}: --listen replaces the file's listeners"
+        )?;
     }
     match config.data_to_serve() {
         Some(data) => writeln!(report, "data:      {data:?}")?,

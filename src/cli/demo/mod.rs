@@ -40,7 +40,7 @@ const CATCH_UP_MAX: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where other clients can attach [default: 127.0.0.1:5672, or a free port if that is taken]
-    #[arg(long, value_name = "HOST:PORT")]
+    #[arg(long, value_name = "HOST:PORT", value_parser = crate::config::listen_address)]
     listen: Option<String>,
     /// Lets --listen be an address that other machines can reach. The demo has no users
     #[arg(long, requires = "listen")]

@@ -13,7 +13,6 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 use tracing::{info, warn};
@@ -23,9 +22,10 @@ use self::log::LogFlags;
 use self::reload::ConfigFile;
 use super::access::AccessFlags;
 use super::defines::DefineFlags;
+use super::overrides::Overrides;
 use crate::Counters;
 use crate::admin::{Server, ServerError};
-use crate::config::{AdminAddress, Config, Io};
+use crate::config::Config;
 use crate::runtime::{Certificates, Failure, Runtime, StartError, tallies};
 use crate::store::StoreError;
 
@@ -41,61 +41,37 @@ pub struct Arguments {
     defines: DefineFlags,
     #[command(flatten)]
     access: AccessFlags,
-    /// The directory for durable messages and pages [default: freshmq-data]
-    #[arg(long, value_name = "DIR")]
-    data: Option<PathBuf>,
-    /// Keeps everything in memory, so that nothing outlives the broker
-    #[arg(long, conflicts_with_all = ["data", "standby"])]
-    no_data: bool,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Waits for the broker that has the data directory to end, and takes over
-    #[arg(long)]
+    #[arg(long, conflicts_with = "no_data")]
     standby: bool,
-    /// Replaces the file's listeners; may be repeated [default: 127.0.0.1:5672]
-    #[arg(long, value_name = "HOST:PORT")]
-    listen: Vec<String>,
-    /// Where the HTTP API, the metrics and the console are served [default: 127.0.0.1:8672, if free]
-    #[arg(long, value_name = "HOST:PORT", overrides_with_all = ["admin", "no_admin"])]
-    admin: Option<String>,
-    /// Serves none of those
-    #[arg(long, overrides_with = "no_admin")]
-    no_admin: bool,
-    /// Threads, each pinned to a CPU [default: one for each CPU]
-    #[arg(long, value_name = "N", value_parser = shard_count())]
-    shards: Option<usize>,
-    /// The CPUs to pin them to, such as 2,3 [default: all that the process may use]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    cpus: Option<Vec<usize>>,
-    /// How shards wait for sockets [default: auto]
-    #[arg(long)]
-    io: Option<Io>,
-    /// How long an idle shard keeps polling before it sleeps, such as 200us [default: 0s]
-    #[arg(long, value_name = "TIME", value_parser = spin)]
-    spin: Option<Duration>,
     #[command(flatten)]
     log: LogFlags,
 }
 
-fn shard_count() -> RangedU64ValueParser<usize> {
-    (1..=Config::SHARDS_MAX as u64).into()
-}
-
-fn spin(text: &str) -> anyhow::Result<Duration> {
-    let (time, max) = (humantime::parse_duration(text)?, Config::SPIN_MAX);
-    anyhow::ensure!(time <= max, "it must be {max:?} or less");
-    Ok(time)
-}
-
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    arguments.log.around(|| serve(arguments))
+    arguments.log.around(|| serve(&arguments))
 }
 
-fn serve(arguments: Arguments) -> anyhow::Result<()> {
+fn serve(arguments: &Arguments) -> anyhow::Result<()> {
     let stands_by = arguments.standby;
-    let load = |path| ConfigFile::load(path, arguments.defines.defines());
+    let load = |path| {
+        ConfigFile::load(
+            path,
+            arguments.defines.defines(),
+            arguments.overrides.clone(),
+        )
+    };
     let file = arguments.config.clone().map(load).transpose()?;
     let config = file.as_ref().map(|file| file.original.clone());
     let access = arguments.access.clone();
-    let mut config = configure(config.unwrap_or_default(), arguments);
+    let mut config = config.unwrap_or_default();
+    arguments.overrides.apply(&mut config);
+    if config.listen.is_empty() {
+        config.listen.push(Config::SERVE_ADDRESS.to_owned());
+    }
+    config.data = config.data_to_serve();
     access.apply(&mut config)?;
     config.access.idle_users().for_each(|own| warn!("{own}"));
     let reload = |running: &Config| reload(file.as_ref(), &access, running);
@@ -234,25 +210,4 @@ fn start(
             result => return Ok(Some(result?)),
         }
     }
-}
-
-fn configure(mut config: Config, arguments: Arguments) -> Config {
-    if !arguments.listen.is_empty() {
-        config.listen = arguments.listen;
-    }
-    if config.listen.is_empty() {
-        config.listen.push(Config::SERVE_ADDRESS.to_owned());
-    }
-    let data = arguments.data.or(config.data_to_serve());
-    config.data = data.filter(|_| !arguments.no_data);
-    if arguments.no_admin {
-        config.admin.address = AdminAddress::Off;
-    } else if let Some(address) = arguments.admin {
-        config.admin.address = AdminAddress::At(address);
-    }
-    config.cpus = arguments.cpus.or(config.cpus);
-    config.shards = arguments.shards.or(config.shards);
-    config.io = arguments.io.unwrap_or(config.io);
-    config.spin = arguments.spin.unwrap_or(config.spin);
-    config
 }

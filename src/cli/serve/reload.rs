@@ -4,20 +4,27 @@ use std::path::PathBuf;
 
 use tracing::{error, warn};
 
+use crate::cli::overrides::Overrides;
 use crate::config::{self, Config, ConfigError, Defines};
 
 pub struct ConfigFile {
     path: PathBuf,
     defines: Defines,
+    overrides: Overrides,
     /// As the broker started on it.
     pub original: Config,
 }
 
 impl ConfigFile {
-    pub fn load(path: PathBuf, defines: Defines) -> Result<Self, ConfigError> {
+    pub fn load(
+        path: PathBuf,
+        defines: Defines,
+        overrides: Overrides,
+    ) -> Result<Self, ConfigError> {
         let mut file = Self {
             path,
             defines,
+            overrides,
             original: Config::default(),
         };
         file.original = file.read()?;
@@ -25,7 +32,8 @@ impl ConfigFile {
     }
 
     fn read(&self) -> Result<Config, ConfigError> {
-        let loaded = config::load(&self.path, &self.defines)?;
+        let mut loaded = config::load(&self.path, &self.defines)?;
+        self.overrides.overrule(&mut loaded);
         loaded.warnings().for_each(|note| warn!("{note}"));
         Ok(loaded.config)
     }

@@ -75,9 +75,9 @@ impl<'a> Storage<'a> {
 fn read_data(broker: Node, directory: Node) -> Option<PathBuf> {
     let unused = |cause: &str| {
         let text = format!(
-            "{directory} {cause}, so `serve` keeps its data in `{}` in the working directory; \
-             pass `--data` to choose the place",
-            Config::SERVE_DATA
+            "{directory} {cause}, so `serve` keeps its data in `{}` in the working directory; {}",
+            Config::SERVE_DATA,
+            Config::DATA_ADVICE
         );
         directory.note(Verdict::Adjusted, text);
         None

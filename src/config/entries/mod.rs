@@ -9,6 +9,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "cli")]
+pub use self::network::listen_address;
 pub(super) use self::network::{peer_address, web_origin, web_origins};
 use super::{
     Config, ConfigError, EntryOrigins, Format, Forward, Loaded, Note, Origin, Origins, QueuePolicy,

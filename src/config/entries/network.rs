@@ -60,13 +60,7 @@ impl Entries {
     }
 
     fn listen_address(&mut self, at: &Origin, written: &str) -> Option<String> {
-        host_and_port(written).or_else(|| {
-            let text = format!(
-                "cannot listen on `{written}`; write HOST:PORT with a port up to 65535, \
-                 such as 127.0.0.1:5672, 0.0.0.0:5672 or [::1]:5672"
-            );
-            self.refuse(at, text)
-        })
+        listen_address(written).map_or_else(|text| self.refuse(at, text), Some)
     }
 
     pub fn add_link(&mut self, link: Link, origins: EntryOrigins) {
@@ -113,6 +107,16 @@ impl Entries {
             },
         )
     }
+}
+
+/// `HOST:PORT` to listen on, in its usual spelling.
+pub fn listen_address(written: &str) -> Result<String, String> {
+    host_and_port(written).ok_or_else(|| {
+        format!(
+            "cannot listen on `{written}`; write HOST:PORT with a port up to 65535, \
+             such as 127.0.0.1:5672, 0.0.0.0:5672 or [::1]:5672"
+        )
+    })
 }
 
 /// `HOST:PORT` of another broker, in its usual spelling.

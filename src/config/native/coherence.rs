@@ -26,8 +26,7 @@ pub(super) fn check_queue(table: &mut Table, policy: &QueuePolicy) {
             "ring-size",
             "contradicts `last-value-key`, which keeps a message for every key; remove one of them",
         );
-        let cause = "with `last-value-key`, which ignores priority";
-        table.note_idle(&["priority-order"], cause);
+        note_priority(table, &policy.handling, "last-value-key");
     }
     if policy.is_entity && policy.handling.dead_letters.address != Some(Template::of_entity()) {
         let advice = "contradicts `service-bus`, which gives each entity its own \
@@ -44,7 +43,7 @@ pub(super) fn check_topic(table: &mut Table, policy: &TopicPolicy) {
     if table.get("key").is_some() {
         let advice = "contradicts `key`, which evicts by key; remove one of them";
         table.refuse_key("eviction", advice);
-        table.note_idle(&["priority-order"], "with `key`, which ignores priority");
+        note_priority(table, &policy.handling, "key");
     } else {
         for limit in ["keys-max", "key-bytes-max"] {
             table.refuse_key(limit, "needs a key; add `key = \"PROPERTY\"` to this entry");
@@ -64,6 +63,16 @@ pub(super) fn check_topic(table: &mut Table, policy: &TopicPolicy) {
         table.note_idle(&graces, "with `eviction = \"none\"`");
     } else if policy.pending_limit == PendingLimit::Unlimited {
         table.note_idle(&graces, "while `pending-limit` is unlimited");
+    }
+}
+
+/// `priority-order = false` only says what the key does anyway.
+fn note_priority(table: &mut Table, handling: &Handling, key: &str) {
+    if handling.priority_order {
+        table.note_idle(
+            &["priority-order"],
+            &format!("with `{key}`, which ignores priority"),
+        );
     }
 }
 
@@ -107,6 +116,7 @@ fn note_handling(table: &mut Table, handling: &Handling) {
     }
 
     note_slow(table, handling.slow);
+    handling.slow.inspect(|slow| note_late_checks(table, slow));
     note_redelivery(table, &handling.redelivery);
 
     let has_expiry_address = handling.expiry.address.is_some();
@@ -153,6 +163,22 @@ fn note_slow(table: &mut Table, slow: Option<SlowPolicy>) {
         ];
         table.note_idle(&limits, "without `slow-consumer`");
         table.note_idle(&others, "without `slow-consumer`");
+    }
+}
+
+/// Only a check starts the timers that the durations set.
+fn note_late_checks(table: &mut Table, slow: &SlowPolicy) {
+    let (key, time) = match (slow.test, slow.duration_max) {
+        (SlowTest::Silence { after, .. }, _) if !after.is_zero() => ("slow-silence", after),
+        (SlowTest::Rate { .. }, _) | (_, None) => return,
+        (_, Some(max)) => ("slow-duration-max", max),
+    };
+    if time < slow.check_period {
+        let period = humantime::format_duration(slow.check_period);
+        let cause = format!(
+            "until the next check, which can be {period} away; shorten `slow-check-period`"
+        );
+        table.note_idle(&[key], &cause);
     }
 }
 

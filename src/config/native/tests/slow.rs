@@ -89,3 +89,21 @@ fn a_key_of_another_test_gets_a_note() {
         );
     }
 }
+
+#[test]
+fn a_duration_that_is_shorter_than_the_check_period_gets_a_note() {
+    for keys in [
+        "slow-silence = '10s'\nslow-consumer = 'silence'",
+        "slow-duration-max = '10s'\nslow-consumer = 'full-buffer'",
+    ] {
+        let notes = loaded(&topic(keys)).notes;
+        assert!(
+            matches!(&notes[..], [note] if note.line == 3 && note.text.contains("30s away")),
+            "{keys}: {notes:?}"
+        );
+        assert_eq!(
+            loaded(&topic(&format!("{keys}\nslow-check-period = '10s'"))).notes,
+            []
+        );
+    }
+}

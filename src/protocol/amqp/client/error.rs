@@ -15,7 +15,7 @@ pub enum ClientError {
     Join(#[from] JoinError),
     #[error("the broker broke the protocol: {0}")]
     Protocol(&'static str),
-    #[error("the broker does not offer a {wanted} login, only {offered:?}; {remedy}")]
+    #[error("the broker does not offer login by {wanted}, only {offered:?}; {remedy}")]
     Mechanism {
         wanted: &'static str,
         offered: Vec<String>,
