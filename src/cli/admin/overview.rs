@@ -96,7 +96,7 @@ impl Summary {
             (all.dead_letters, "dead letters"),
         ]);
         let trouble = listed(&[
-            (all.slow_consumers, "reading slowly"),
+            (all.slow_consumers, "falling behind"),
             (all.blocked_producers, "held back from sending"),
             (all.links_down, "of the links down"),
         ]);
