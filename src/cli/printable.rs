@@ -88,7 +88,8 @@ impl<'a> Printable<'a> {
             expires: sections.absolute_expiry_ms.map(instant),
             persistent: sections.header.durable,
             group: standard.group_id,
-            delivery_count: NonZero::new(sections.header.delivery_count),
+            delivery_count: NonZero::new(sections.header.delivery_count)
+                .map(|failures| failures.saturating_add(1)),
             snapshot,
             skipped,
             properties,

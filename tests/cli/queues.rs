@@ -76,7 +76,7 @@ fn each_outcome_has_its_effect() {
     for (outcome, line) in [
         ("release", "Q #1 (persistent) | a"),
         ("fail", "Q #1 (persistent) | a"),
-        ("reject", "Q #1 (persistent) (delivery count 1) | a"),
+        ("reject", "Q #1 (persistent) (delivery count 2) | a"),
         ("undeliverable", "Q #2 (persistent) | b"),
     ] {
         assert_eq!(broker.read(&[Q, "--count=1", "--outcome", outcome]), [line]);

@@ -149,7 +149,12 @@ impl Stat<'_> {
         T: Serialize + DeserializeOwned,
     {
         let page = self.api.list(&format!("/api/{noun}"), listing)?;
-        self.page(noun, columns, &page)
+        let noun = match (listing.slow, listing.search.is_some()) {
+            (_, true) => format!("such {noun}"),
+            (true, false) => format!("slow {noun}"),
+            (false, false) => noun.to_owned(),
+        };
+        self.page(&noun, columns, &page)
     }
 
     fn page<T: Serialize>(&self, noun: &str, columns: &[Column<T>], page: &Page<T>) -> Result<()> {

@@ -106,7 +106,7 @@ pub enum JobError {
     TopicOnly,
     #[error("it is the broker's own, or a client's temporary one, and ends by itself")]
     Private,
-    #[error("the config declares it; remove it from `declare` and reload")]
+    #[error("the config declares it, by `declare` or an exact `match`; remove that and reload")]
     Declared,
     #[error("it has subscribers; close them, or delete their subscriptions")]
     HasSubscribers,
