@@ -41,7 +41,7 @@ impl Frame {
             SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         }
-        let command = format!("freshmq sub --url amqp://{address} {TOPIC} --read-rate 10 --skips");
+        let command = format!("freshmq sub --url amqp://{address} {TOPIC} --rate 10 --skips");
         let jms = format!("amqp://{address}, topic {TOPIC}");
         vec![
             vec![

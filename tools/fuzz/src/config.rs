@@ -101,10 +101,13 @@ pub fn seeds(_: &[Vec<u8>]) -> Vec<Vec<u8>> {
             &[(6, "ann=secret"), (7, "amq=ann")],
         ),
     ]);
-    // A file of properties may end inside a character, or inside what could be a byte order mark.
-    let placeholders = seeds[seeds.len() - 3].clone();
-    for cut_short in [&b"\xef"[..], b"\xff\xfea"] {
-        seeds.push([&placeholders, SEPARATOR, &[2], cut_short].concat());
-    }
     seeds
+}
+
+#[test]
+fn properties_that_end_inside_a_character_are_refused() {
+    let placeholders = seeds(&[]).into_iter().nth_back(2).unwrap();
+    for cut_short in [&b"\xef"[..], b"\xff\xfea"] {
+        assert!(!run(&[&placeholders, SEPARATOR, &[2], cut_short].concat()));
+    }
 }
