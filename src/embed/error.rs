@@ -43,6 +43,9 @@ enum Source {
 /// The kinds of [`Error`] that a program can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+// In a `Result` it lies over a word of a `Delivery`. Were it a byte, that word would be stored in
+// pieces and loaded whole, which stalls the core for every message received.
+#[repr(usize)]
 pub enum ErrorKind {
     /// A setting, a config file, a name, a selector or a combination of options is wrong.
     Invalid,
