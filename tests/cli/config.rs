@@ -310,6 +310,7 @@ fn check_judges_a_file_as_the_flags_of_serve_leave_it() {
     assert!(trial.is_success && !trial.out.contains("pass `--data`"));
     assert_eq!(trial.line("listens:"), "listens: 127.0.0.1:5674");
     assert_eq!(trial.line("data:"), "data: \"trial\"");
+    assert!(plain.out.contains("speaks:") && !trial.out.contains("speaks:"));
 
     let xml = file(xml);
     let flags = [

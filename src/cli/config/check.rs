@@ -133,7 +133,7 @@ fn write_summary(report: &mut String, loaded: &Loaded) -> std::fmt::Result {
     } else {
         writeln!(report, "listens:   {}", config.listen.join(", "))?;
     }
-    for listener in &config.listeners {
+    for listener in (config.listeners.iter()).filter(|own| config.listen.contains(&own.address)) {
         for (label, text) in links::listener_summary(listener) {
             writeln!(report, "{label:10} {}", without_controls(&text))?;
         }
