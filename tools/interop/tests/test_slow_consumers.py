@@ -44,8 +44,9 @@ def bodies(consumer, count):
 
 @pytest.fixture
 def assert_closed(by_protocol):
-    # OpenWire's command to close a consumer has no room for a reason.
-    told = by_protocol("too slow", openwire="The Consumer is closed")
+    # OpenWire's command to close a consumer has no room for a reason. After its connection is
+    # closed, ActiveMQ's client may notice the socket before it has closed the consumer.
+    told = by_protocol("too slow", openwire="The Consumer is closed|channel has already failed")
 
     def assert_closed(consumer):
         with pytest.raises(ClientError, match=told):
