@@ -67,9 +67,9 @@ pub async fn show(
     caller: Caller,
     Parameters(subject): Parameters<Subject>,
 ) -> Result<Json<History>, Failure> {
-    let census = admin.census().await?;
-    let is_subject = |row: &&Destination| row.kind == subject.kind && row.name == subject.name;
-    let row = census.destinations.iter().find(is_subject);
+    let is_subject = |row: &Destination| row.kind == subject.kind && row.name == subject.name;
+    let census = admin.census_with(is_subject).await?;
+    let row = census.destinations.iter().find(|row| is_subject(row));
     match row {
         Some(row) if caller.sees(row) => {}
         // Whose a deleted subscription was is no longer known.

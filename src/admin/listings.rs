@@ -140,12 +140,15 @@ pub async fn destinations(
     Parameters(listing): Parameters<Listing>,
 ) -> Listed<Destination> {
     listing.allow(&["search", "kind", "name"])?;
-    let census = admin.census().await?;
+    let is_wanted = |row: &Destination| {
+        listing.kind.is_none_or(|kind| kind == row.kind) && listing.names(&row.name)
+    };
+    let census = match listing.name.is_some() {
+        true => admin.census_with(is_wanted).await?,
+        false => admin.census().await?,
+    };
     let rows = census.destinations.iter().filter(|row| {
-        listing.kind.is_none_or(|kind| kind == row.kind)
-            && listing.names(&row.name)
-            && listing.finds([Some(&row.name), row.topics.as_ref()])
-            && caller.sees(row)
+        is_wanted(row) && listing.finds([Some(&row.name), row.topics.as_ref()]) && caller.sees(row)
     });
     (listing.page(rows, &[DESTINATIONS, BY_TOPIC].concat())).map(Json)
 }

@@ -498,3 +498,14 @@ fn a_user_who_may_not_manage_is_told_who_may() {
         assert!(error.contains("--role admins"), "{error}");
     }
 }
+
+#[test]
+fn a_queue_that_has_just_been_made_is_found_by_its_name() {
+    let config = file("[[queue]]\nmatch = '>'\ncounter-history-days = 1");
+    let (broker, api) = start(&config);
+    api.get("/api/overview");
+    broker.publish(&["queue://A", "x"]).exits_with(0);
+    assert_eq!(api.get("/api/destinations?name=A")["total"], 1);
+    broker.publish(&["queue://B", "x"]).exits_with(0);
+    assert_eq!(api.status("/api/history?kind=queue&name=B"), 200);
+}

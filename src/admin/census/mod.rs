@@ -89,6 +89,19 @@ impl Admin {
         census.ok().flatten().ok_or_else(Failure::stopping)
     }
 
+    /// For a destination that is asked for by name. Whoever has just made it expects it to be found.
+    pub(super) async fn census_with(
+        &self,
+        is_wanted: impl Fn(&Destination) -> bool,
+    ) -> Result<Arc<Census>, Failure> {
+        let census = self.census().await?;
+        if census.destinations.iter().any(is_wanted) {
+            return Ok(census);
+        }
+        self.outdate_census();
+        self.census().await
+    }
+
     /// The next census must show what has just been done.
     pub(super) fn outdate_census(&self) {
         self.counter.is_outdated.store(true, Relaxed);
